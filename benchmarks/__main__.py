@@ -1,0 +1,68 @@
+"""Run benchmarks and rewrite their sections of docs/benchmarks.md."""
+
+import argparse
+import fcntl
+import pkgutil
+import re
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.harness import Table, Unavailable, hardware
+
+HERE = Path(__file__).parent
+INTRODUCTION = """# Benchmarks
+
+`make bench` runs every benchmark and rewrites this page; `make bench ARGS='NAME ...'` runs some.
+Those on real data need `RADAREDGE_DATA` (see [development](development.md)).
+Those that train networks take hours without a GPU.
+"""
+
+
+def sections_of(text: str) -> dict[str, str]:
+    _, *pieces = re.split(r"^<!-- (\w+) -->\n", text, flags=re.MULTILINE)
+    return {name: body.strip() for name, body in zip(pieces[::2], pieces[1::2], strict=True)}
+
+
+def update(page: Path, sections: dict[str, str]) -> None:
+    with page.open("a+", encoding="utf-8") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # benchmarks may run side by side
+        file.seek(0)
+        merged = sections_of(file.read()) | sections
+        file.truncate(0)
+        file.write(INTRODUCTION + "".join(f"\n<!-- {name} -->\n{merged[name]}\n" for name in sorted(merged)))
+
+
+def measure(name: str) -> str:
+    report = import_module(f"benchmarks.bench_{name}").run()
+    parts = [part.markdown() if isinstance(part, Table) else part for part in report.parts]
+    torch = sys.modules.get("torch")
+    gpu = f", {torch.cuda.get_device_name()}" if torch and torch.cuda.is_initialized() else ""
+    return "\n\n".join([f"## {report.title}", *parts, f"`python -m benchmarks {name}` on {hardware()}{gpu}."])
+
+
+def main() -> None:
+    modules = [module.name for module in pkgutil.iter_modules([str(HERE)])]
+    known = [name.removeprefix("bench_") for name in modules if name.startswith("bench_")]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; all by default")
+    parser.add_argument("--page", type=Path, default=HERE.parent / "docs" / "benchmarks.md")
+    parser.add_argument("--merge", type=Path, help="take the sections of a page written on another machine")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(known):
+        parser.error(f"no benchmark named {', '.join(sorted(unknown))}")
+    if arguments.merge:
+        update(arguments.page, sections_of(arguments.merge.read_text(encoding="utf-8")))
+        return
+    for name in arguments.names or known:
+        try:
+            section = measure(name)
+        except Unavailable as reason:
+            print(f"Skipped {name}: {reason}", file=sys.stderr)
+            continue
+        print(section, end="\n\n", flush=True)
+        update(arguments.page, {name: section})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+"""The part of radaredge that runs on a sensor or server."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from edge.errors import RadarEdgeError
+    from edge.radar import ChirpProfile, Frame, RdiProcessor
+    from edge.recordings import Recording, open_recording
+
+__all__ = ["ChirpProfile", "Frame", "RadarEdgeError", "RdiProcessor", "Recording", "open_recording"]
+
+_HOMES = {"RadarEdgeError": "errors", "Recording": "recordings", "open_recording": "recordings"}
+
+
+def __getattr__(name: str) -> object:
+    # Resolved on first use, so that the command line starts without NumPy.
+    if name not in __all__:
+        raise AttributeError(f"module 'edge' has no attribute {name!r}")
+    return getattr(import_module(f"edge.{_HOMES.get(name, 'radar')}"), name)

@@ -1,0 +1,1 @@
+"""Live boards, each beside its emulator."""

@@ -1,0 +1,65 @@
+"""The `radaredge` command: gathers the subcommands and turns faults into one message."""
+
+import logging
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from importlib.metadata import entry_points
+
+import typer
+
+from edge.errors import RadarEdgeError
+
+_EXTRAS = {
+    "train": ["torch", "onnx", "onnxscript", "captum", "optuna", "safetensors", "sklearn"],
+    "plot": ["matplotlib"],
+    "sar": ["rasterio", "sarkit", "pycocotools"],
+    "cluster": ["dask", "distributed"],
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Count people in rooms with a mmWave radar, and scan SAR scenes.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    groups: dict[str, typer.Typer] = {}
+    for name in ["edge.cli.commands", *(point.value for point in entry_points(group="radaredge.commands"))]:
+        for module in pkgutil.iter_modules(import_module(name).__path__, f"{name}."):
+            commands = import_module(module.name).commands
+            # A named Typer is a group; edge and trainer may each add to the same one.
+            group = commands.info.name
+            if not isinstance(group, str):
+                app.registered_commands += commands.registered_commands
+            elif group in groups:
+                groups[group].registered_commands += commands.registered_commands
+            else:
+                groups[group] = commands
+                app.add_typer(commands)
+    return app
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    for package in ("edge", "trainer"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        build_app()()
+    except RadarEdgeError as error:
+        sys.exit(f"error: {error}")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(
+            f"error: {where}{error.strerror or error}. Check the path, its permissions and the free space."
+        )
+    except ModuleNotFoundError as error:
+        missing = (error.name or "").partition(".")[0]
+        extra = next((extra for extra, modules in _EXTRAS.items() if missing in modules), None)
+        if extra is None:
+            raise
+        sys.exit(f"error: This needs {missing}. In radaredge's folder, run: pip install '.[{extra}]'")

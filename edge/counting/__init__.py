@@ -1,0 +1,1 @@
+"""The model input, and the count over time."""

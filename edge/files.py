@@ -1,0 +1,61 @@
+"""Writes that survive a kill or a full disk, and never clobber by accident."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edge.errors import RadarEdgeError
+
+
+def refuse_overwrite(path: Path, force: bool) -> None:
+    occupied = any(path.iterdir()) if path.is_dir() else path.exists()
+    if occupied and not force:
+        raise RadarEdgeError(f"{path} already exists. Choose another name, or pass --force to replace it.")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that becomes `path` only if the block succeeds."""
+    scratch = _scratch_beside(path)
+    try:
+        yield scratch
+        _flush(scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a scratch folder that replaces `path`, whole, only if the block succeeds."""
+    scratch = _scratch_beside(path)
+    scratch.mkdir()
+    try:
+        yield scratch
+        for file in filter(Path.is_file, scratch.rglob("*")):
+            _flush(file)
+        previous = path.rename(_scratch_beside(path)) if path.exists() else None
+        scratch.rename(path)
+        if previous:
+            shutil.rmtree(previous)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _scratch_beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

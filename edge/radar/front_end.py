@@ -1,0 +1,62 @@
+"""From ADC frames to the quantised images that training, replay and the live service all read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float32, Int16
+
+from edge.radar.frame import Frame
+from edge.radar.profile import ChirpProfile
+from edge.radar.rdi import RdiProcessor
+
+_FULL_SCALE = 32767
+
+
+@dataclass(frozen=True, slots=True)
+class RdiFrame:
+    """`values` times a map's scale is the RDI. `fault` says why the frame cannot be counted, if it cannot."""
+
+    values: Int16[np.ndarray, "antenna 4 doppler range"]
+    macro_scale: float
+    micro_scale: float
+    micro_frames: int
+    number: int
+    time_s: float
+    utc_s: float | None = None
+    fault: str | None = None
+
+    def to_float(self) -> Float32[np.ndarray, "antenna 4 doppler range"]:
+        scales = np.array([self.macro_scale, self.micro_scale], np.float32).repeat(2)
+        return self.values * scales[:, None, None]
+
+
+class FrontEnd:
+    """Feed it one sensor's frames, in order."""
+
+    def __init__(self, profile: ChirpProfile, max_range_m: float | None = None) -> None:
+        self.profile = profile
+        self._processor = RdiProcessor(profile, max_range_m)
+
+    def process(self, frame: Frame) -> RdiFrame:
+        values, macro_scale, micro_scale = quantise(self._processor.process(frame))
+        return RdiFrame(
+            values,
+            macro_scale,
+            micro_scale,
+            self._processor.micro_frames,
+            frame.number,
+            frame.time_s,
+            frame.utc_s,
+        )
+
+
+def quantise(
+    rdi: Float32[np.ndarray, "antenna 4 doppler range"],
+) -> tuple[Int16[np.ndarray, "antenna 4 doppler range"], float, float]:
+    """The values and the macro and micro scales. `rdi` is used as scratch space."""
+    maps = rdi.reshape(len(rdi), 2, -1)
+    peaks = np.maximum(maps.max(axis=(0, 2)), -maps.min(axis=(0, 2)))
+    scales = np.maximum(peaks, 1e-20) / _FULL_SCALE
+    maps *= (1 / scales)[:, None]
+    values = np.rint(maps, out=maps).astype(np.int16).reshape(rdi.shape)
+    return values, float(scales[0]), float(scales[1])

@@ -1,0 +1,145 @@
+"""Macro and micro range-Doppler images."""
+
+from functools import lru_cache
+
+import numpy as np
+from jaxtyping import Complex64, Float32, Inexact
+
+from edge.errors import RadarEdgeError
+from edge.radar.frame import Frame
+from edge.radar.profile import ChirpProfile
+
+# A gap of up to this share of the micro window is interpolated; a longer one restarts the window.
+MAX_GAP_SHARE = 0.25
+
+
+class RdiProcessor:
+    """Turns one sensor's frames, in order, into range-Doppler images cropped to `max_range_m`."""
+
+    def __init__(self, profile: ChirpProfile, max_range_m: float | None = None) -> None:
+        import scipy.fft  # slow to load, and commands that only read a profile do without it
+
+        self.profile = profile
+        self.range_bins = profile.range_bins_within(max_range_m)
+        self._fft = scipy.fft.fft
+        self._range_fft = scipy.fft.fft if profile.complex_samples else scipy.fft.rfft
+        sample_type = np.complex64 if profile.complex_samples else np.float32
+        self._range_window = np.hamming(profile.samples).astype(np.float32)
+        window = _doppler_window(profile.chirps, profile.chirps) * self._range_window
+        # Complex samples are weighted as pairs of floats, which halves the multiplications.
+        self._window = window.repeat(2, axis=1) if profile.complex_samples else window
+        self._averager = np.full(profile.chirps, 1 / profile.chirps, np.float32)
+        self._chirps = np.empty(profile.frame_shape, sample_type)
+        self._spectra = np.empty((profile.antennas, 2, profile.chirps, self.range_bins), np.complex64)
+        self._history = _MicroHistory(profile.antennas, profile.chirps, self.range_bins)
+        self._background: Inexact[np.ndarray, "antenna sample"] | None = None
+
+    @property
+    def micro_frames(self) -> int:
+        """How many frames the latest micro map spans, at most `profile.chirps`."""
+        return self._history.filled
+
+    def process(self, frame: Frame) -> Float32[np.ndarray, "antenna 4 doppler range"]:
+        """Macro real, macro imaginary, micro real, micro imaginary; zero speed is row chirps // 2."""
+        mean_chirp = self._remove_static(frame)
+        self._spectra[:, 0] = self._range_spectra(self._chirps)
+        self._stack_micro(mean_chirp, frame.number, out=self._spectra[:, 1])
+        maps = self._doppler_spectra(self._spectra)
+        rdi = np.empty((maps.shape[0], 4, *maps.shape[2:]), np.float32)
+        rdi[:, 0::2] = maps.real
+        rdi[:, 1::2] = maps.imag
+        return rdi
+
+    def macro(self, frame: Frame) -> Complex64[np.ndarray, "antenna doppler range"]:
+        """The macro map alone. It leaves the micro window as it was."""
+        self._remove_static(frame)
+        return self._doppler_spectra(self._range_spectra(self._chirps))
+
+    def _remove_static(self, frame: Frame) -> Inexact[np.ndarray, "antenna sample"]:
+        """Leave the windowed moving part in `_chirps`, and return the mean chirp."""
+        samples = frame.samples
+        if samples.shape != self._chirps.shape or np.iscomplexobj(samples) != self.profile.complex_samples:
+            raise RadarEdgeError(
+                f"Frame {frame.number} is {samples.dtype} {samples.shape}, but the profile describes "
+                f"{'complex' if self.profile.complex_samples else 'real'} {self._chirps.shape}. "
+                "Use the profile that it was recorded with."
+            )
+        self._chirps[...] = samples
+        floats = self._chirps.view(np.float32)
+        mean = self._averager @ floats
+        floats -= mean[:, None]
+        floats *= self._window
+        return mean.view(self._chirps.dtype)
+
+    def _stack_micro(
+        self,
+        mean_chirp: Inexact[np.ndarray, "antenna sample"],
+        number: int,
+        out: Complex64[np.ndarray, "antenna chirp range"],
+    ) -> None:
+        if self._history.restarts_at(number) or self._background is None:
+            self._background = mean_chirp
+        # The offset cancels in the map; without it, static clutter would use up float32's precision.
+        spectrum = self._range_spectra((mean_chirp - self._background) * self._range_window)
+        history = self._history.push(spectrum, number).view(np.float32)
+        filled = history.shape[1]
+        np.matmul(_micro_filter(filled, self.profile.chirps), history, out=out.view(np.float32))
+
+    def _range_spectra(self, chirps: Inexact[np.ndarray, "... sample"]) -> Complex64[np.ndarray, "... range"]:
+        return self._range_fft(chirps)[..., : self.range_bins]
+
+    def _doppler_spectra(
+        self, spectra: Complex64[np.ndarray, "... chirp range"]
+    ) -> Complex64[np.ndarray, "... doppler range"]:
+        maps = self._fft(spectra, axis=-2, overwrite_x=True)
+        return np.fft.fftshift(maps, axes=-2) if self.profile.chirps % 2 else maps
+
+
+class _MicroHistory:
+    """The range spectra of the latest mean chirps, evenly spaced by frame number."""
+
+    def __init__(self, antennas: int, length: int, range_bins: int) -> None:
+        self.filled = 0
+        self._length = length
+        self._next = 0
+        self._last_number = 0
+        # Each entry is stored twice, so that any window is one slice, oldest first.
+        self._ring = np.zeros((antennas, 2 * length, range_bins), np.complex64)
+
+    def restarts_at(self, number: int) -> bool:
+        lost = number - self._last_number - 1
+        return not self.filled or not 0 <= lost <= self._length * MAX_GAP_SHARE
+
+    def push(
+        self, spectrum: Complex64[np.ndarray, "antenna range"], number: int
+    ) -> Complex64[np.ndarray, "antenna frame range"]:
+        if self.restarts_at(number):
+            self.filled = 0
+        elif (steps := number - self._last_number) > 1:
+            last = self._ring[:, self._next - 1].copy()
+            for step in range(1, steps):
+                self._append(last + (spectrum - last) * (step / steps))
+        self._append(spectrum)
+        self._last_number = number
+        end = self._next + self._length
+        return self._ring[:, end - self.filled : end]
+
+    def _append(self, spectrum: Complex64[np.ndarray, "antenna range"]) -> None:
+        self._ring[:, self._next :: self._length] = spectrum[:, None]
+        self._next = (self._next + 1) % self._length
+        self.filled = min(self.filled + 1, self._length)
+
+
+def _doppler_window(length: int, chirps: int) -> Float32[np.ndarray, "length 1"]:
+    window = np.hamming(length).astype(np.float32)
+    if chirps % 2 == 0:
+        window[1::2] *= -1  # moves zero speed to the middle row, as fftshift would
+    return window[:, None]
+
+
+@lru_cache(maxsize=8)
+def _micro_filter(filled: int, chirps: int) -> Float32[np.ndarray, "chirp frame"]:
+    """Mean removal, window and zero padding as one matrix."""
+    matrix = np.zeros((chirps, filled), np.float32)
+    matrix[:filled] = _doppler_window(filled, chirps) * (np.eye(filled) - 1 / filled)
+    return matrix

@@ -1,0 +1,81 @@
+"""Recordings by Infineon's ifxdaq and Radar Fusion GUI."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float64, Int64
+
+from edge.errors import RadarEdgeError
+from edge.radar import ChirpProfile
+from edge.recordings.infineon_config import read_infineon_config
+from edge.recordings.npy_frames import NpyFrames
+from edge.recordings.recording import Recording, Timeline
+
+_JITTER_WINDOW_FRAMES = 16
+
+
+def find_sensor_folder(path: Path) -> Path | None:
+    """The folder with radar.npy, given that file, that folder or the recording's folder."""
+    if path.is_file():
+        return path.parent if path.name == "radar.npy" else None
+    if (path / "radar.npy").exists():
+        return path
+    sensors = sorted(folder for folder in path.glob("RadarIfx*") if folder.is_dir())
+    if len(sensors) > 1:
+        names = ", ".join(folder.name for folder in sensors)
+        raise RadarEdgeError(f"{path} holds several sensors ({names}). Give the folder of one of them.")
+    return sensors[0] if sensors else None
+
+
+def open_infineon(folder: Path, profile: ChirpProfile | None = None) -> Recording:
+    samples_path, config_path = folder / "radar.npy", folder / "config.json"
+    if not samples_path.exists():
+        raise RadarEdgeError(f"{folder} has no radar.npy. Copy the whole recording.")
+    if profile is None:
+        if not config_path.exists():
+            raise RadarEdgeError(f"{folder} has no config.json. Copy it there, or name one with --profile.")
+        profile = read_infineon_config(config_path).profile(_is_bgt60tr13c(folder))
+    stored = NpyFrames(samples_path, profile)
+    timeline, notes = _read_timeline(folder / "radar_timestamp.csv", stored.frames, profile.frame_period_s)
+    path = folder.parent if folder.name.startswith("RadarIfx") else folder
+    return Recording(path, profile, timeline, stored.read, [samples_path], stored.notes + notes)
+
+
+def _is_bgt60tr13c(folder: Path) -> bool:
+    meta = folder / "meta.json"
+    return "BGT60TR13C" in folder.name or (meta.is_file() and b"BGT60TR13C" in meta.read_bytes())
+
+
+def _read_timeline(path: Path, frames: int, period_s: float) -> tuple[Timeline, list[str]]:
+    regular = Timeline.regular(frames, period_s)
+    if not path.exists():
+        return regular, []
+    fallback = "Times follow the frame period instead."
+    try:
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns of blank rows
+            utc_s = np.loadtxt(path, ndmin=1, usecols=0, max_rows=frames, encoding="utf-8-sig", quotechar='"')
+    except ValueError as error:
+        return regular, [f"{path} is not one number of seconds a line ({error}). {fallback}"]
+    if len(utc_s) < frames or not np.isfinite(utc_s).all() or (np.diff(utc_s) < 0).any():
+        return regular, [f"{path} does not give {frames} rising times. {fallback}"]
+    times_s = utc_s - utc_s[0]
+    if frames > 1 and not 0.2 < np.median(np.diff(times_s)) / period_s < 5:
+        return regular, [f"The times in {path} are not {period_s:g} s apart. {fallback}"]
+    numbers = _frame_numbers(times_s, period_s)
+    lost = int(numbers[-1]) + 1 - frames
+    notes = [f"The timestamps in {path} show {lost} lost frames."] if lost else []
+    return Timeline(numbers, times_s, utc_s), notes
+
+
+def _frame_numbers(times_s: Float64[np.ndarray, " frame"], period_s: float) -> Int64[np.ndarray, " frame"]:
+    """Host timestamps come late and catch up, so only a delay that lasts is a lost frame."""
+    indices = np.arange(len(times_s))
+    delays = times_s / period_s - indices
+    lost = np.zeros(len(times_s), np.int64)
+    for index in np.flatnonzero(np.diff(delays) > 0.5) + 1:
+        start = max(0, index - _JITTER_WINDOW_FRAMES)
+        before = delays[start:index] + (lost[start:index].sum() - lost[start:index].cumsum())
+        after = delays[index : index + _JITTER_WINDOW_FRAMES]
+        lost[index] = max(0, int(after.min() - before.min() + 0.25))
+    return indices + lost.cumsum()

@@ -1,0 +1,45 @@
+"""A model folder, checked, loaded and warm."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from edge.errors import RadarEdgeError
+from edge.runtime.card import GRAPH_FILE, ModelCard, read_card
+from edge.runtime.providers import Provider, open_session
+
+_WARM_UP_RUNS = 2
+
+
+class Model:
+    """A stateless graph with a batch axis."""
+
+    def __init__(self, folder: Path, card: ModelCard, provider: Provider, threads: int) -> None:
+        self.folder = folder
+        self.card = card
+        path = folder / GRAPH_FILE
+        if not path.is_file() or hashlib.sha256(graph := path.read_bytes()).hexdigest() != card.graph_sha256:
+            raise RadarEdgeError(
+                f"{path} is missing or differs from its card's checksum. Copy the model again."
+            )
+        try:
+            self._session, self.provider = open_session(graph, provider, threads)
+            self._outputs = [output.name for output in self._session.get_outputs()]
+            for _ in range(_WARM_UP_RUNS):
+                self.run({name: np.zeros(shape, np.float32) for name, shape in card.warm_up_shapes.items()})
+        except RadarEdgeError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise RadarEdgeError(f"{path} does not run here: {error}. Export the model again.") from error
+
+    def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+
+
+def load_model(path: Path, task: str, provider: Provider = "auto", threads: int = 1) -> Model:
+    card = read_card(path)
+    if card.task != task:
+        raise RadarEdgeError(f"{path} is a {card.task} model. This command needs a {task} model.")
+    return Model(path, card, provider, threads)

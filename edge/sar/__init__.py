@@ -1,0 +1,1 @@
+"""SAR scenes: readers, scan and overlay."""

@@ -1,0 +1,1 @@
+"""Rooms and people, as ADC frames."""

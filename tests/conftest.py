@@ -1,0 +1,42 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Test workers already fill the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    root = os.environ.get("RADAREDGE_DATA")
+    if not root or not Path(root).is_dir():
+        pytest.skip("set RADAREDGE_DATA to the folder of public recordings")
+    return Path(root)
+
+
+@pytest.fixture(scope="session")
+def radaredge():
+    """Runs the command as a user would. With fails=True it must fail, and without a traceback."""
+
+    def run(*arguments, fails=False, **options):
+        command = [sys.executable, "-m", "edge", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=280, **options)
+        assert "Traceback" not in result.stderr, result.stderr
+        assert (result.returncode != 0) == fails, result.stderr
+        return result
+
+    return run

@@ -1,0 +1,1 @@
+"""Offline training with torch: counting, feedback and SAR, on one loop and one exporter."""

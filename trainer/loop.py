@@ -1,0 +1,128 @@
+"""The one training loop: seeded, with early stopping, a time budget and resume."""
+
+import itertools
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+
+from edge.errors import RadarEdgeError
+from edge.progress import progress_bar
+from trainer.checkpoint import TrainingState, load_checkpoint, save_checkpoint
+
+log = logging.getLogger(__name__)
+
+Batch = TypeVar("Batch")
+
+_WARM_UP_SHARE = 0.05
+_MAX_GRADIENT_NORM = 5.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The learning rate warms up, then decays to zero by the last step or `max_seconds`, whichever is first.
+
+    Training stops early after `patience` epochs without a better score.
+    """
+
+    epochs: int
+    steps_per_epoch: int
+    learning_rate: float = 1e-3
+    weight_decay: float = 1e-2
+    patience: int | None = None
+    max_seconds: float = math.inf
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Objective(Generic[Batch]):
+    """`batches` gives an epoch's batches, drawn with the generator that it is handed.
+
+    `loss` moves a batch to the model's device itself. `score` rates held-out data: higher is better.
+    """
+
+    batches: Callable[[np.random.Generator], Iterable[Batch]]
+    loss: Callable[[Batch], torch.Tensor]
+    score: Callable[[], float] | None = None
+
+
+def training_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def fit(
+    model: torch.nn.Module, objective: Objective[Batch], schedule: Schedule, checkpoint: Path | None = None
+) -> TrainingState:
+    """Train `model` where it lies, and leave it in eval mode with its best weights.
+
+    `checkpoint` is written after each epoch, and resumed if it exists.
+    """
+    on_gpu = next(model.parameters()).is_cuda
+    optimiser = torch.optim.AdamW(
+        model.parameters(), weight_decay=schedule.weight_decay, fused=on_gpu or None
+    )
+    state = TrainingState()
+    if checkpoint and checkpoint.exists():
+        state = load_checkpoint(checkpoint, model, optimiser)
+        log.info("Resuming after epoch %d", state.epochs_done)
+    while not _finished(state, schedule):
+        started_s = time.monotonic()
+        loss = _train_epoch(model, objective, schedule, optimiser, state)
+        model.eval()
+        with torch.no_grad():
+            score = objective.score() if objective.score else None
+        state.record_epoch(model, score, time.monotonic() - started_s)
+        rating = "" if score is None else f", score {score:.4f}"
+        log.info("Epoch %d of %d: loss %.4f%s", state.epochs_done, schedule.epochs, loss, rating)
+        if checkpoint:
+            save_checkpoint(checkpoint, model, optimiser, state)
+    if state.best_weights:
+        model.load_state_dict(state.best_weights)
+    model.eval()
+    return state
+
+
+def _finished(state: TrainingState, schedule: Schedule) -> bool:
+    stalled = schedule.patience is not None and state.epochs_done - state.best_epoch >= schedule.patience
+    return stalled or state.epochs_done >= schedule.epochs or state.seconds >= schedule.max_seconds
+
+
+def _train_epoch(
+    model: torch.nn.Module,
+    objective: Objective[Batch],
+    schedule: Schedule,
+    optimiser: torch.optim.Optimizer,
+    state: TrainingState,
+) -> float:
+    # Seeded by epoch, so that a resumed run repeats an uninterrupted one.
+    random = np.random.default_rng([schedule.seed, state.epochs_done])
+    torch.manual_seed(int(random.integers(2**62)))
+    model.train()
+    origin_s = time.monotonic() - state.seconds
+    losses = []
+    with progress_bar() as bar:
+        batches = itertools.islice(objective.batches(random), schedule.steps_per_epoch)
+        title = f"Epoch {state.epochs_done + 1}"
+        for step, batch in enumerate(bar.track(batches, schedule.steps_per_epoch, description=title)):
+            done_by_steps = (state.epochs_done + (step + 0.5) / schedule.steps_per_epoch) / schedule.epochs
+            done = min(1.0, max(done_by_steps, (time.monotonic() - origin_s) / schedule.max_seconds))
+            shape = min(1.0, done / _WARM_UP_SHARE) * (1 + math.cos(math.pi * done)) / 2
+            optimiser.param_groups[0]["lr"] = schedule.learning_rate * shape
+            loss = objective.loss(batch)
+            optimiser.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
+            optimiser.step()
+            losses.append(loss.detach())
+            if done >= 1:
+                break
+    mean_loss = torch.stack(losses).mean().item()
+    if not math.isfinite(mean_loss):
+        raise RadarEdgeError(f"Training diverged in epoch {state.epochs_done + 1}. Lower the learning rate.")
+    return mean_loss
