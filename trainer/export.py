@@ -41,7 +41,7 @@ def export_model(graph: Graph, trainable: torch.nn.Module, card: ModelCard, fold
         onnx.save(_to_onnx(graph), scratch / GRAPH_FILE)
         weights = {name: value.detach().cpu().contiguous() for name, value in trainable.state_dict().items()}
         save_file(weights, scratch / WEIGHTS_FILE)
-        (scratch / WEIGHTS_FILE).chmod((scratch / GRAPH_FILE).stat().st_mode)  # written owner-only
+        (scratch / WEIGHTS_FILE).chmod((scratch / GRAPH_FILE).stat().st_mode)  # was 0600
         card = msgspec.structs.replace(
             card,
             created_utc=datetime.now(UTC).isoformat(timespec="seconds"),

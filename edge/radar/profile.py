@@ -47,11 +47,12 @@ class ChirpProfile(msgspec.Struct, frozen=True, kw_only=True):
                 f"A frame of this profile has {size:,} samples; the limit is {MAX_SAMPLES_PER_FRAME:,}. "
                 "Use fewer chirps or samples."
             )
-        positions_m = self.antenna_positions_m
-        if positions_m is not None and (
-            len(positions_m) != self.antennas or not np.isfinite(positions_m).all()
-        ):
-            raise ProfileError(f"The profile needs one finite position for each of {self.antennas} antennas.")
+        if (positions_m := self.antenna_positions_m) is not None:
+            finite = math.isfinite(sum(x + y for x, y in positions_m))
+            if len(positions_m) != self.antennas or not finite:
+                raise ProfileError(
+                    f"The profile needs a finite position for each of {self.antennas} antennas."
+                )
 
     @property
     def antennas(self) -> int:
