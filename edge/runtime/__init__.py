@@ -2,5 +2,6 @@
 
 from edge.runtime.card import ModelCard, read_card
 from edge.runtime.model import Model, load_model
+from edge.runtime.store import ModelStore, model_folder
 
-__all__ = ["Model", "ModelCard", "load_model", "read_card"]
+__all__ = ["Model", "ModelCard", "ModelStore", "load_model", "model_folder", "read_card"]

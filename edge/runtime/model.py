@@ -9,6 +9,7 @@ import numpy as np
 from edge.errors import RadarEdgeError
 from edge.runtime.card import GRAPH_FILE, ModelCard, read_card
 from edge.runtime.providers import Provider, open_session
+from edge.runtime.store import model_folder
 
 _WARM_UP_RUNS = 2
 
@@ -39,7 +40,9 @@ class Model:
 
 
 def load_model(path: Path, task: str, provider: Provider = "auto", threads: int = 1) -> Model:
-    card = read_card(path)
+    """`path` is a model folder, or a store, meaning its current version."""
+    folder = model_folder(path)
+    card = read_card(folder)
     if card.task != task:
         raise RadarEdgeError(f"{path} is a {card.task} model. This command needs a {task} model.")
-    return Model(path, card, provider, threads)
+    return Model(folder, card, provider, threads)
