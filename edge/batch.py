@@ -1,0 +1,235 @@
+"""Runs independent jobs here, on a process pool or on a Dask cluster, and resumes an interrupted batch."""
+
+import hashlib
+import logging
+import multiprocessing
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+
+from edge.errors import RadarEdgeError
+from edge.files import atomic_file, refuse_overwrite
+from edge.network import is_loopback
+from edge.progress import progress_bar
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+JOURNAL_FOLDER = ".radaredge-batch"
+_CONNECT_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True)
+class Job(Generic[Result]):
+    """`function` is a top-level one, and writes `outputs` atomically.
+
+    The job counts as unchanged while its arguments' repr and the files in `inputs`, such as the model, are.
+    """
+
+    name: str
+    function: Callable[..., Result]
+    arguments: tuple[Any, ...]
+    inputs: Sequence[Path]
+    outputs: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`cluster` is a Dask scheduler's address. Without one, `processes` run here: by default, one a core."""
+
+    processes: int | None = None
+    cluster: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Result]):
+    """`results` has an entry a job, in order: None where `failures` has a message."""
+
+    results: list[Result | None]
+    failures: list[str]
+
+    def raise_failures(self) -> None:
+        if len(self.results) == 1 and self.failures:
+            raise RadarEdgeError(self.failures[0])
+        if self.failures:
+            listing = "".join(f"\n  {failure}" for failure in self.failures)
+            raise RadarEdgeError(f"{len(self.failures)} of {len(self.results)} inputs failed:{listing}")
+
+
+class _Entry(msgspec.Struct):
+    fingerprint: str
+    done: bool = False
+    result: Any = None
+
+
+def run_batch(
+    jobs: Sequence[Job[Result]],
+    result_type: type[Result],
+    workers: Workers,
+    folder: Path | None = None,
+    force: bool = False,
+) -> Outcome[Result]:
+    """With `folder`, a journal there lets a rerun skip what is done. msgspec must be able to store a result."""
+    _refuse_shared_outputs(jobs)
+    journal = _Journal(folder, jobs)
+    results: list[Result | None] = [None] * len(jobs)
+    pending = {}
+    for index, job in enumerate(jobs):
+        entry = None if force else journal.read(index)
+        if entry and entry.done and all(output.exists() for output in job.outputs):
+            results[index] = msgspec.convert(entry.result, result_type)
+            continue
+        for output in job.outputs:
+            refuse_overwrite(output, force or entry is not None)
+        pending[index] = job
+    if len(pending) < len(jobs):
+        log.info("Resuming: %d of %d are done already", len(jobs) - len(pending), len(jobs))
+    for index in pending:
+        journal.write(index)
+    failures = {}
+    with progress_bar(len(pending) > 1) as bar:
+        for index, (result, failure) in bar.track(_run(pending, workers), len(pending), description="Batch"):
+            if failure is None:
+                results[index] = result
+                journal.write(index, done=True, result=result)
+            else:
+                failures[index] = failure if jobs[index].name in failure else f"{jobs[index].name}: {failure}"
+    if not failures:
+        journal.clear()
+    return Outcome(results, [failures[index] for index in sorted(failures)])
+
+
+class _Journal:
+    def __init__(self, folder: Path | None, jobs: Sequence[Job]) -> None:
+        self._folder = folder / JOURNAL_FOLDER if folder and len(jobs) > 1 else None
+        self._jobs = jobs
+        self._release = version("radaredge") if self._folder else ""
+        self._fingerprints = [self._fingerprint(job) for job in jobs] if self._folder else []
+
+    def read(self, index: int) -> _Entry | None:
+        if not (path := self._path(index)) or not path.exists():
+            return None
+        try:
+            entry = msgspec.msgpack.decode(path.read_bytes(), type=_Entry)
+        except ValueError:
+            return None
+        return entry if entry.fingerprint == self._fingerprints[index] else None
+
+    def write(self, index: int, done: bool = False, result: object = None) -> None:
+        if path := self._path(index):
+            with atomic_file(path) as scratch:
+                scratch.write_bytes(msgspec.msgpack.encode(_Entry(self._fingerprints[index], done, result)))
+
+    def clear(self) -> None:
+        for path in filter(None, map(self._path, range(len(self._jobs)))):
+            path.unlink(missing_ok=True)
+        if self._folder and self._folder.exists() and not any(self._folder.iterdir()):
+            self._folder.rmdir()
+
+    def _path(self, index: int) -> Path | None:
+        return self._folder / _digest(self._jobs[index].name) if self._folder else None
+
+    def _fingerprint(self, job: Job) -> str:
+        files = [
+            file for path in job.inputs for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
+        ]
+        stamps = [
+            (str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()
+        ]
+        return _digest((self._release, job.function.__qualname__, job.arguments, stamps))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:32]
+
+
+def _refuse_shared_outputs(jobs: Sequence[Job]) -> None:
+    # Compared without case, as Windows and macOS would.
+    uses = Counter(str(output).casefold() for job in jobs for output in job.outputs)
+    for output in (output for job in jobs for output in job.outputs if uses[str(output).casefold()] > 1):
+        names = [
+            job.name for job in jobs if str(output).casefold() in map(str.casefold, map(str, job.outputs))
+        ]
+        raise RadarEdgeError(
+            f"{' and '.join(names)} would both write {output}. Rename one, or run them apart."
+        )
+
+
+Attempt = tuple[Any, str | None]
+
+
+def _attempt(job: Job) -> Attempt:
+    try:
+        return job.function(*job.arguments), None
+    except (RadarEdgeError, OSError) as error:
+        return None, str(error)
+
+
+def _run(jobs: dict[int, Job], workers: Workers) -> Iterator[tuple[int, Attempt]]:
+    processes = min(len(jobs), workers.processes or os.cpu_count() or 1)
+    if not jobs or (not workers.cluster and processes == 1):
+        yield from ((index, _attempt(job)) for index, job in jobs.items())
+        return
+    with _cluster(workers.cluster) if workers.cluster else _pool(processes) as (executor, deaths):
+        futures: dict[Future[Attempt], int] = {
+            executor.submit(_attempt, job): index for index, job in jobs.items()
+        }
+        try:
+            for future in as_completed(futures):
+                try:
+                    yield futures[future], future.result()
+                except deaths:
+                    yield futures[future], (None, "its worker died. Run the command again to resume.")
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+Engine = tuple[Executor, type[Exception]]
+
+
+@contextmanager
+def _pool(processes: int) -> Iterator[Engine]:
+    # Forking would copy the threads' locks of ONNX Runtime and ZeroMQ.
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker) as pool:
+        yield pool, BrokenExecutor
+
+
+def _start_worker() -> None:
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    logging.basicConfig(format="%(message)s")
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Engine]:
+    from distributed import Client, KilledWorker
+
+    parts = urlsplit(address if "://" in address else f"tcp://{address}")
+    if parts.scheme != "tls" and not is_loopback(parts.hostname or ""):
+        raise RadarEdgeError(f"{address} is across the network, where Dask needs TLS. Use a tls:// address.")
+    try:
+        client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise RadarEdgeError(
+            f"No Dask scheduler answers at {address}: {error}. Check the address."
+        ) from error
+    with client:
+        if not client.nthreads():
+            log.warning("The cluster has no workers yet; waiting for one.")
+        yield client.get_executor(pure=False), KilledWorker

@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Force = Annotated[bool, typer.Option("--force", help="Replace outputs that exist.")]
+Profile = Annotated[
+    Path | None,
+    typer.Option("--profile", help="The board config, for a recording that does not carry its own."),
+]
+Model = Annotated[
+    Path | None, typer.Option("--model", help="A model folder or store.", show_default="shipped")
+]
+MaxRange = Annotated[
+    float | None, typer.Option("--max-range-m", min=0.1, help="Crop the maps at this range.")
+]
+Config = Annotated[Path, typer.Option("--config", "-c", help="The site's YAML file.")]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", min=1, help="Processes for a batch.", show_default="one a core")
+]
+Cluster = Annotated[str | None, typer.Option("--cluster", help="Run a batch on this Dask scheduler.")]
