@@ -1,0 +1,140 @@
+"""A simulated room as a source of frames."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Float32
+
+from edge.errors import RadarEdgeError
+from edge.radar import ChirpProfile, Frame
+from edge.simulation.antennas import Antennas
+from edge.simulation.behaviour import Habits, random_habits
+from edge.simulation.body import chest_m
+from edge.simulation.clutter import Clutter
+from edge.simulation.faults import Fault, Sampler
+from edge.simulation.floor_plan import FloorPlan
+from edge.simulation.nuisances import Curtain, Fan
+from edge.simulation.paths import Mover, legs_of
+from edge.simulation.propagation import Echoes, Propagation
+from edge.simulation.receiver import Receiver
+from edge.simulation.site import Site, random_site
+from edge.simulation.traffic import Crowd, People, Schedule, Traffic, checked_plan
+
+# Geometry is worked out for this many looks at once: enough to hide Python's overhead, and to stay in cache.
+_LOOKS_PER_BLOCK = 32
+_LONGEST_BLOCK_S = 4.0
+
+
+@dataclass(frozen=True, slots=True)
+class SimulatedFrame(Frame):
+    """`places` has the range in metres and the azimuth in radians of each person inside the room."""
+
+    places: Float32[np.ndarray, "person 2"] = field(kw_only=True)
+
+    @property
+    def count(self) -> int:
+        return len(self.places)
+
+
+@dataclass(frozen=True)
+class SimulatedRoom:
+    """Every pass over it gives the same frames, as fast as they can be made, in constant memory."""
+
+    profile: ChirpProfile
+    seconds: float | None
+    seed: int
+    people: Schedule | Traffic
+    site: Site
+    habits: Habits
+    faults: Sequence[Fault]
+
+    def __iter__(self) -> Iterator[SimulatedFrame]:
+        scene = _Scene(self)
+        period_s = self.profile.frame_period_s
+        total = math.inf if self.seconds is None else max(1, round(self.seconds / period_s))
+        block = max(1, min(_LOOKS_PER_BLOCK // scene.looks, int(_LONGEST_BLOCK_S / period_s)))
+        for first in itertools.count(0, block):
+            if first >= total:
+                return
+            for frame in scene.frames(range(first, first + block)):
+                if frame.number >= total:
+                    return
+                yield frame
+
+
+def simulate_room(
+    profile: ChirpProfile,
+    seconds: float | None,
+    seed: int = 0,
+    people: People = None,
+    *,
+    site: Site | None = None,
+    habits: Habits | None = None,
+    faults: Sequence[Fault] = (),
+) -> SimulatedRoom:
+    """A scene of `seconds`, or an endless one. Whatever is not given is drawn from `seed`.
+
+    `people` is a fixed count, a list of (time in seconds, count from then on), or random Traffic.
+    """
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise RadarEdgeError(f"A scene cannot last {seconds} s. Give a time above 0.")
+    if seed < 0:
+        raise RadarEdgeError(f"The seed is {seed}. Give 0 or more.")
+    site = site or random_site(profile, seed)
+    habits = habits or random_habits(np.random.default_rng([seed, 100]))
+    return SimulatedRoom(profile, seconds, seed, checked_plan(people), site, habits, tuple(faults))
+
+
+class _Scene:
+    """The state of one pass. Each part has its own random numbers, so a change to one leaves the rest."""
+
+    def __init__(self, room: SimulatedRoom) -> None:
+        profile, site = room.profile, room.site
+        rngs = np.random.default_rng([room.seed, site.seed, 101]).spawn(7)
+        traffic, crowd, things, noise, drift, trouble, self._losses = rngs
+        self._profile, self._site = profile, site
+        self._plan = plan = FloorPlan(site)
+        legs, antennas = legs_of(plan), Antennas(profile, plan)
+        changes = room.people.changes(traffic) if isinstance(room.people, Traffic) else iter(room.people)
+        self._crowd = Crowd(plan, legs, room.habits, changes, crowd)
+        self._things: list[Mover] = [
+            *self._crowd.pets,
+            *(Fan(plan, legs, index, *things.spawn(1)) for index in range(site.fans)),
+            *(Curtain(plan, legs, index, *things.spawn(1)) for index in range(site.curtains)),
+        ]
+        self._propagation = Propagation(profile, plan, legs, antennas)
+        self._receiver = Receiver(profile, site, noise)
+        self._clutter = Clutter(plan, legs, antennas, self._propagation, self._receiver, drift)
+        self._sampler = Sampler(profile, site, self._receiver, room.faults, trouble)
+        self.looks = self._receiver.looks
+
+    def frames(self, numbers: range) -> Iterator[SimulatedFrame]:
+        receiver, looks = self._receiver, self.looks
+        starts_s = np.array(numbers) * self._profile.frame_period_s
+        times_s = (starts_s[:, None, None] + receiver.look_times_s).reshape(-1, 3)
+        people = self._crowd.present(starts_s[0], times_s.max())
+        movers = [*people, *self._things]
+        motions = [mover.motion(times_s.ravel()) for mover in movers]
+        static = self._clutter.at(times_s, motions)
+        echoes = None
+        if movers:
+            echoes = receiver.amplify(self._propagation.echoes([m.paths for m in movers], motions, times_s))
+
+        chests_m = np.array([chest_m(motion)[:: 3 * looks] for motion in motions[: len(people)]])
+        places = self._plan.range_and_azimuth(chests_m.reshape(len(people), len(numbers), 3))
+        stays_s = np.array([(body.behaviour.enter_s, body.behaviour.leave_s) for body in people]).reshape(
+            -1, 2
+        )
+        inside = (stays_s[:, :1] <= starts_s + 1e-9) & (starts_s + 1e-9 < stays_s[:, 1:])
+        lost = self._losses.random(len(numbers)) < self._site.lost_frame_share
+        for index, number in enumerate(numbers):
+            if lost[index] and number:
+                continue
+            span = slice(index * looks, (index + 1) * looks)
+            signal = receiver.mix(echoes and Echoes(*(array[span] for array in echoes)), static[span])
+            time_s = float(starts_s[index])
+            here = places[inside[:, index], index].astype(np.float32)
+            yield SimulatedFrame(self._sampler.sample(signal, time_s), number, time_s, places=here)
