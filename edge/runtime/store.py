@@ -210,11 +210,12 @@ class ModelStore:
             return _Deployments(format_version=STORE_VERSION)
         except (OSError, ValueError, RecursionError) as error:
             raise RadarEdgeError(
-                f"{path} is damaged or half copied: {error}. Copy it again, or delete it and deploy a version."
+                f"{path} is damaged or half copied: {error}. Copy it again, or delete it and deploy."
             ) from error
         if deployments.format_version > STORE_VERSION:
             raise RadarEdgeError(
-                f"{path} has format {deployments.format_version}, newer than {STORE_VERSION}. Upgrade radaredge."
+                f"{path} has format {deployments.format_version}, newer than {STORE_VERSION}. "
+                "Upgrade radaredge."
             )
         return deployments
 
