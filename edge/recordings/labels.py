@@ -1,0 +1,145 @@
+"""LABELS.csv: how many people each recording shows, and splits that keep groups whole."""
+
+import math
+import os
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from edge.errors import RadarEdgeError
+from edge.recordings.tables import Row, read_table, write_table
+
+
+@dataclass(frozen=True)
+class Label:
+    """`count` people are in `recording` from `start_s` up to `end_s`; None means its start or end."""
+
+    recording: Path
+    count: int
+    start_s: float | None
+    end_s: float | None
+    group: str
+
+
+class Grouped(Protocol):
+    @property
+    def group(self) -> str: ...
+    @property
+    def count(self) -> int: ...
+
+
+Item = TypeVar("Item", bound=Grouped)
+
+
+def read_labels(path: Path) -> list[Label]:
+    rows = read_table(path, required=["recording", "count"], optional=["start_s", "end_s", "group"])
+    if not rows:
+        raise RadarEdgeError(f"{path} has a header and no rows. Add a line for each recording.")
+    spellings: dict[str, str] = {}
+    labels = {_label(row, path.parent, spellings): row.where for row in rows}  # a repeated row counts once
+    _refuse_overlaps(labels)
+    return list(labels)
+
+
+def write_labels(path: Path, labels: Iterable[Label]) -> None:
+    rows = [
+        (_relative(label.recording, path.parent), label.count, label.start_s, label.end_s, label.group)
+        for label in labels
+    ]
+    write_table(path, ["recording", "count", "start_s", "end_s", "group"], rows)
+
+
+def split_by_group(
+    items: Sequence[Item], held_out_share: float, seed: int = 0
+) -> tuple[list[Item], list[Item]]:
+    """The rest and the held-out part. The latter spans the counts, and never takes a count's last group."""
+    counts = _counts_by_group(items, seed, needed=2)
+    groups = list(counts)
+    wanted = min(max(1, round(held_out_share * len(groups))), len(groups) - 1)
+    offset = random.Random(seed).random()
+    holders = Counter(count for some in counts.values() for count in some)
+    held_out: set[str] = set()
+    for step in range(wanted):
+        start = int((step + offset) * len(groups) / wanted)
+        for group in groups[start:] + groups[:start]:
+            if group not in held_out and all(holders[count] > 1 for count in counts[group]):
+                held_out.add(group)
+                holders.subtract(counts[group])
+                break
+    if not held_out:
+        raise RadarEdgeError(
+            "No group can be held out, because each is the only one with one of the counts. "
+            "Add a second recording of a count, in a group of its own."
+        )
+    return _partition(items, held_out)
+
+
+def folds_by_group(items: Sequence[Item], folds: int, seed: int = 0) -> list[tuple[list[Item], list[Item]]]:
+    """The rest and the held-out part of each fold. Every group is held out once."""
+    if folds < 2:
+        raise RadarEdgeError(f"Cross-validation needs 2 folds or more, not {folds}.")
+    groups = list(_counts_by_group(items, seed, needed=folds))
+    return [_partition(items, set(groups[fold::folds])) for fold in range(folds)]
+
+
+def _label(row: Row, folder: Path, spellings: dict[str, str]) -> Label:
+    name, count = row.text("recording"), row.whole_number("count")
+    if name is None or count is None:
+        raise RadarEdgeError(
+            f"{row.where} has no {'count' if name else 'recording'}. Fill it in, or delete the row."
+        )
+    if count < 0:
+        raise RadarEdgeError(f"{row.where}: count is {count}. Write 0 or more.")
+    start_s, end_s = row.number("start_s"), row.number("end_s")
+    if not 0 <= (start_s or 0) < (math.inf if end_s is None else end_s):
+        raise RadarEdgeError(f"{row.where}: start_s must be 0 or more, and end_s must be later.")
+    recording = folder / name.replace("\\", "/")
+    if not os.path.exists(recording):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        raise RadarEdgeError(
+            f"{row.where}: {recording} does not exist. Paths are relative to the labels file."
+        )
+    recording = recording.resolve()
+    if group := row.text("group"):
+        # "Room A" and "room a" are one group: were they two, they could fall on both sides of a split.
+        group = spellings.setdefault(" ".join(group.casefold().split()), group)
+    return Label(recording, count, start_s, end_s, group or _relative(recording, folder))
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+
+
+def _refuse_overlaps(labels: dict[Label, str]) -> None:
+    for first, second in pairwise(sorted(labels, key=lambda label: (label.recording, label.start_s or 0))):
+        if first.recording == second.recording and (
+            first.end_s is None or first.end_s > (second.start_s or 0)
+        ):
+            raise RadarEdgeError(
+                f"{labels[first]} and {labels[second]} label the same part of {first.recording.name}. "
+                "Delete one, or set start_s and end_s so that they do not overlap."
+            )
+
+
+def _counts_by_group(items: Sequence[Grouped], seed: int, needed: int) -> dict[str, set[int]]:
+    """In order of mean count, with ties shuffled, so that evenly spaced picks span the counts."""
+    counts = defaultdict(set)
+    for item in items:
+        counts[item.group].add(item.count)
+    if len(counts) < needed:
+        raise RadarEdgeError(
+            f"This split needs {needed} groups or more, and the labels have {len(counts)}. "
+            "Add recordings, or give unrelated ones different values in the group column."
+        )
+    groups = sorted(counts)
+    random.Random(seed).shuffle(groups)
+    groups.sort(key=lambda group: sum(counts[group]) / len(counts[group]))
+    return {group: counts[group] for group in groups}
+
+
+def _partition(items: Sequence[Item], held_out: set[str]) -> tuple[list[Item], list[Item]]:
+    rest = [item for item in items if item.group not in held_out]
+    return rest, [item for item in items if item.group in held_out]
