@@ -45,11 +45,13 @@ class Objective(Generic[Batch]):
     """`batches` gives an epoch's batches, drawn with the generator that it is handed.
 
     `loss` moves a batch to the model's device itself. `score` rates held-out data: higher is better.
+    `prepare` runs before each epoch, and is told how many are done.
     """
 
     batches: Callable[[np.random.Generator], Iterable[Batch]]
     loss: Callable[[Batch], torch.Tensor]
     score: Callable[[], float] | None = None
+    prepare: Callable[[int], None] | None = None
 
 
 def training_device() -> torch.device:
@@ -73,7 +75,9 @@ def fit(
         log.info("Resuming after epoch %d", state.epochs_done)
     while not _finished(state, schedule):
         started_s = time.monotonic()
-        loss = _train_epoch(model, objective, schedule, optimiser, state)
+        if objective.prepare:
+            objective.prepare(state.epochs_done)
+        loss = _train_epoch(model, objective, schedule, optimiser, state, started_s - state.seconds)
         model.eval()
         with torch.no_grad():
             score = objective.score() if objective.score else None
@@ -99,12 +103,12 @@ def _train_epoch(
     schedule: Schedule,
     optimiser: torch.optim.Optimizer,
     state: TrainingState,
+    origin_s: float,
 ) -> float:
     # Seeded by epoch, so that a resumed run repeats an uninterrupted one.
     random = np.random.default_rng([schedule.seed, state.epochs_done])
     torch.manual_seed(int(random.integers(2**62)))
     model.train()
-    origin_s = time.monotonic() - state.seconds
     losses = []
     with progress_bar() as bar:
         batches = itertools.islice(objective.batches(random), schedule.steps_per_epoch)

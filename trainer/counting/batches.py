@@ -1,0 +1,90 @@
+"""Class-paired batches, drawn from a pool and augmented where the pool lies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int64
+from torch import Tensor
+
+from edge.counting.history import HISTORY_STEPS
+from edge.counting.tracker import CLASSES, MAX_COUNT
+from trainer.counting.augment import augment_grid, augment_raw, gate_ranges, superpose
+from trainer.counting.pool import Pool, Steps
+
+_FORGETFUL_SHARE = 0.15
+_GAIN_SPREAD_DB = 3.0
+
+
+class Batch(NamedTuple):
+    inputs: Float[Tensor, "batch plane row range"]
+    counts: Int64[Tensor, " batch"]
+    density: Float[Tensor, "batch range"]
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """A batch holds `pairs` pairs of each count in the pool.
+
+    `superposed_share` of it is made of two scenes of one profile, whose counts add up to the label.
+    """
+
+    pairs: int = 4
+    augment: bool = True
+    superposed_share: float = 0.0
+
+
+def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> Iterator[Batch]:
+    """Endless batches from the steps that `pool` holds now."""
+    labelled = pool.labelled
+    by_count = _Buckets(labelled, pool.counts[labelled], CLASSES)
+    keys = pool.profile_ids * CLASSES + pool.counts
+    by_profile = _Buckets(labelled, keys[labelled], len(pool.profiles) * CLASSES)
+    paired = np.tile(pool.classes, 2 * mixing.pairs)
+    while True:
+        counts = random.permutation(paired)
+        steps = by_count.draw(counts, random)
+        if not mixing.augment:
+            yield Batch(pool.inputs(steps), _tensor(counts, pool), pool.density(steps))
+        elif not pool.holds_snapshots:
+            yield Batch(augment_raw(pool.inputs(steps), random), _tensor(counts, pool), pool.density(steps))
+        else:
+            split = int(len(steps) * mixing.superposed_share)
+            part = random.integers(0, counts[:split] // 2 + 1)
+            halves = keys[steps[:split]] - np.stack([part, counts[:split] - part])
+            possible = by_profile.sizes[halves].all(axis=0)
+            first, second = by_profile.draw(halves[:, possible], random)
+            whole = np.concatenate([steps[:split][~possible], steps[split:]])
+            yield _augmented(pool, np.concatenate([first, whole]), second, random)
+
+
+def _augmented(pool: Pool, steps: Steps, added: Steps, random: np.random.Generator) -> Batch:
+    counts, ages, density = pool.counts[steps], pool.ages[steps], pool.density(steps)
+    counts[: len(added)] += pool.counts[added]
+    density[: len(added)] += pool.density(added)
+    ages[: len(added)] = np.minimum(ages[: len(added)], pool.ages[added])
+    forgetful = random.random(len(steps)) < _FORGETFUL_SHARE
+    ages = np.where(forgetful, np.minimum(ages, HISTORY_STEPS ** random.random(len(steps))), ages)
+    gains = _tensor(10 ** (random.normal(0, _GAIN_SPREAD_DB, (2, len(steps))) / 10), pool)
+    inputs = pool.summary(steps, superpose(pool.taps(steps), pool.taps(added), gains), ages)
+    inputs, density = augment_grid(inputs, density, random)
+    people = density.sum(1)
+    inputs, density, hidden = gate_ranges(inputs, density, random)
+    left = (people - hidden).nan_to_num().round().long().clamp(0, MAX_COUNT)
+    return Batch(inputs, torch.where(hidden > 0.5, left, _tensor(counts, pool)), density)
+
+
+def _tensor(array: np.ndarray, pool: Pool) -> Tensor:
+    return torch.from_numpy(array).to(pool.device, non_blocking=True)
+
+
+class _Buckets:
+    def __init__(self, steps: Steps, keys: Int64[np.ndarray, " step"], buckets: int) -> None:
+        self.sizes = np.bincount(keys, minlength=buckets)
+        self._starts = self.sizes.cumsum() - self.sizes
+        self._steps = steps[np.argsort(keys, kind="stable")]
+
+    def draw(self, keys: Int64[np.ndarray, "..."], random: np.random.Generator) -> Int64[np.ndarray, "..."]:
+        return self._steps[self._starts[keys] + random.integers(0, self.sizes[keys])]

@@ -1,0 +1,63 @@
+"""Fit a counting network to pools of steps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from trainer.counting.batches import Batch, Mixing, paired_batches
+from trainer.counting.losses import Losses, sample_losses
+from trainer.counting.networks import CountingNetwork
+from trainer.counting.pool import Pool
+from trainer.counting.tracking import logits_at
+from trainer.loop import Objective, Schedule, fit
+
+_MAX_SCORED_STEPS = 8192
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Each batch joins one draw from every source. `prepare` may add to the pools before each epoch."""
+
+    sources: Sequence[tuple[Pool, Mixing]]
+    validation: Pool | None = None
+    losses: Losses = Losses()  # noqa: RUF009 (frozen)
+    prepare: Callable[[int], None] | None = None
+
+
+def fit_network(
+    network: CountingNetwork, lesson: Lesson, schedule: Schedule, checkpoint: Path | None = None
+) -> None:
+    """Train `network` where it lies, and leave it with the weights that did best on validation."""
+
+    def batches(random: np.random.Generator) -> Iterator[tuple[Batch, ...]]:
+        return zip(*(paired_batches(pool, mixing, random) for pool, mixing in lesson.sources), strict=True)
+
+    def loss(draws: tuple[Batch, ...]) -> torch.Tensor:
+        inputs, counts, density = (_joined(parts, network.device) for parts in zip(*draws, strict=True))
+        return sample_losses(network, inputs, counts, lesson.losses, density).mean()
+
+    def score() -> float:
+        assert lesson.validation is not None
+        return expected_accuracy(network, lesson.validation)
+
+    fit(
+        network,
+        Objective(batches, loss, score if lesson.validation else None, lesson.prepare),
+        schedule,
+        checkpoint,
+    )
+
+
+def expected_accuracy(network: CountingNetwork, pool: Pool) -> float:
+    """The mean probability given to the true count: smoother than accuracy, and bounded, unlike the loss."""
+    steps = pool.labelled
+    steps = steps[:: -(-len(steps) // _MAX_SCORED_STEPS)]
+    probabilities = torch.from_numpy(logits_at(network, pool, steps)).softmax(1)
+    return probabilities[np.arange(len(steps)), pool.counts[steps]].mean().item()
+
+
+def _joined(parts: Sequence[torch.Tensor], device: torch.device) -> torch.Tensor:
+    return (parts[0] if len(parts) == 1 else torch.cat(list(parts))).to(device)

@@ -1,0 +1,134 @@
+"""The compact network that ships, and the two-branch network that it is measured against."""
+
+from typing import ClassVar, NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from edge.counting.grid import MAP_ROWS
+from edge.counting.history import PLANES
+from edge.counting.model import GRID_RECIPE, RAW_RECIPE
+from edge.counting.tracker import CLASSES, MAX_COUNT
+
+EMBEDDING_SIZE = 32
+
+
+class Outputs(NamedTuple):
+    logits: Float[Tensor, "batch count"]
+    embedding: Float[Tensor, "batch embedding"]
+    density: Float[Tensor, "batch range"] | None = None
+
+
+class CountingNetwork(nn.Module):
+    """Calling it gives logits, like any classifier. `noise_std` suits its input in stability training."""
+
+    kind: ClassVar[str]
+    recipe: ClassVar[str]
+    noise_std: ClassVar[float]
+    default_width: ClassVar[int]
+
+    def __init__(self, input_shape: tuple[int, ...], width: int | None) -> None:
+        super().__init__()
+        self.input_shape = input_shape
+        self.width = width or self.default_width
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def outputs(self, maps: Float[Tensor, "batch plane row range"]) -> Outputs:
+        raise NotImplementedError
+
+    def forward(self, maps: Float[Tensor, "batch plane row range"]) -> Float[Tensor, "batch count"]:
+        return self.outputs(maps).logits
+
+
+def conv_block(
+    inputs: int,
+    outputs: int,
+    kernel: tuple[int, int],
+    stride: tuple[int, int] = (1, 1),
+    dilation: int = 1,
+) -> nn.Sequential:
+    padding = ((kernel[0] - 1) // 2, dilation * (kernel[1] - 1) // 2)
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+class CompactNetwork(CountingNetwork):
+    """Finds people along range, as a density, and scores each count by the density's sum and the whole scene."""
+
+    kind, recipe, noise_std, default_width = "compact", GRID_RECIPE, 0.03, 32
+
+    def __init__(self, input_shape: tuple[int, ...], width: int | None = None) -> None:
+        super().__init__(input_shape, width)
+        width, trunk = self.width, 3 * self.width
+        self.stem = nn.Sequential(
+            conv_block(len(PLANES), width, (3, 3), (2, 1)), conv_block(width, 2 * width, (3, 3), (2, 2))
+        )
+        self.merge = conv_block(2 * width * MAP_ROWS // 4, trunk, (1, 1))
+        # Wide enough to see a ghost and its source at once.
+        self.trunk = nn.ModuleList(conv_block(trunk, trunk, (1, 3), dilation=d) for d in (1, 2, 4, 8, 1))
+        self.density = nn.Conv2d(trunk, 1, 1)
+        self.embed = nn.Sequential(
+            nn.Linear(2 * trunk, 2 * width), nn.ReLU(), nn.Linear(2 * width, EMBEDDING_SIZE)
+        )
+        self.classify = nn.Linear(EMBEDDING_SIZE, CLASSES + 1)
+        nn.init.constant_(self.density.bias, -2.0)  # type: ignore[arg-type]
+
+    def features(
+        self, maps: Float[Tensor, "batch plane row range"]
+    ) -> Float[Tensor, "batch channel 1 range"]:
+        return self.merge(self.stem(maps).flatten(1, 2).unsqueeze(2))
+
+    def outputs(self, maps: Float[Tensor, "batch plane row range"]) -> Outputs:
+        features = self.features(maps)
+        for block in self.trunk:
+            features = features + block(features)
+        with torch.autocast(maps.device.type, enabled=False):
+            features = features.float()
+            density = nn.functional.softplus(self.density(features)).flatten(1)
+            embedding = self.embed(torch.cat([features.mean((2, 3)), features.amax((2, 3))], dim=1))
+            offsets, sharpness = self.classify(embedding).split(CLASSES, dim=1)
+            miss = density.sum(1, keepdim=True).clamp(max=MAX_COUNT + 1) - torch.arange(
+                CLASSES, device=maps.device
+            )
+            return Outputs(offsets - nn.functional.softplus(sharpness) * miss * miss, embedding, density)
+
+
+class TwoBranchNetwork(CountingNetwork):
+    """A macro and a micro branch of 5 × 5 blocks, which a 2 × 2 cross-convolution joins after each block.
+
+    At width 128 the last map has 1024 channels.
+    """
+
+    kind, recipe, noise_std, default_width = "two-branch", RAW_RECIPE, 0.01, 64
+
+    def __init__(self, input_shape: tuple[int, ...], width: int | None = None) -> None:
+        super().__init__(input_shape, width)
+        widths = [self.width, 2 * self.width, 4 * self.width]
+        stages = list(zip([input_shape[0] // 2, *widths], widths, strict=False))
+        self.macro, self.micro = (
+            nn.ModuleList(
+                nn.Sequential(conv_block(inputs, outputs, (5, 5)), nn.MaxPool2d(2, ceil_mode=True))
+                for inputs, outputs in stages
+            )
+            for _ in range(2)
+        )
+        self.cross = nn.ModuleList(
+            nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), conv_block(2 * width, 2 * width, (2, 2)))
+            for width in widths
+        )
+        self.embed = nn.Sequential(nn.Linear(2 * widths[-1], 128), nn.ReLU(), nn.Linear(128, EMBEDDING_SIZE))
+        self.classify = nn.Linear(EMBEDDING_SIZE, CLASSES)
+
+    def outputs(self, maps: Float[Tensor, "batch channel doppler range"]) -> Outputs:
+        for macro_block, micro_block, cross in zip(self.macro, self.micro, self.cross, strict=True):
+            half = maps.shape[1] // 2
+            maps = cross(torch.cat([macro_block(maps[:, :half]), micro_block(maps[:, half:])], dim=1))
+        embedding = self.embed(maps.mean((2, 3))).float()
+        return Outputs(self.classify(embedding).float(), embedding)
+
+
+NETWORKS: dict[str, type[CountingNetwork]] = {kind.kind: kind for kind in (CompactNetwork, TwoBranchNetwork)}

@@ -1,0 +1,87 @@
+"""Labelled RDIs as unbroken runs of steps, made by the code that serves. No torch: workers import this."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Float16, Float32, Int8
+
+from edge.counting.grid import RANGE_AXIS_M, RANGE_CELLS, RangeGates
+from edge.counting.memory import Stepper
+from edge.counting.model import GRID_RECIPE, RAW_RECIPE
+from edge.counting.raw_input import raw_input
+from edge.counting.tracker import MAX_COUNT
+from edge.radar import ChirpProfile, RdiFrame
+
+UNLABELLED = -1
+
+_MAX_RUN_BYTES = 2**25
+_PERSON_SPREAD_M = 0.25
+_LARGEST_HALF = 6e4
+
+
+class LabelledRdi(NamedTuple):
+    """A frame without a count is only history for later ones. `ranges_m` has each person's range, if known."""
+
+    rdi: RdiFrame
+    count: int | None
+    ranges_m: Float[np.ndarray, " person"] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`maps` are snapshots, or for the raw recipe whole inputs. `count` and `group` let splits take a run."""
+
+    profile: ChirpProfile
+    group: str
+    maps: Float16[np.ndarray, "step ..."]
+    counts: Int8[np.ndarray, " step"]
+    density: Float16[np.ndarray, "step range"]
+    watched: Float32[np.ndarray, " range"]
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def count(self) -> int:
+        return int(self.counts.max())
+
+
+def runs_of(
+    profile: ChirpProfile,
+    frames: Iterable[LabelledRdi],
+    group: str = "",
+    excluded_ranges_m: RangeGates = (),
+    recipe: str = GRID_RECIPE,
+) -> Iterator[Run]:
+    """A new run starts wherever serving would forget, and every few minutes, which bounds memory."""
+    stepper = Stepper(profile, excluded_ranges_m)
+    rows: list[tuple[np.ndarray, int, np.ndarray]] = []
+    watched = np.ones(RANGE_CELLS, np.float32)
+
+    def finished() -> Iterator[Run]:
+        if any(count != UNLABELLED for _, count, _ in rows):
+            maps, counts, density = zip(*rows, strict=True)
+            yield Run(profile, group, np.stack(maps), np.array(counts, np.int8), np.stack(density), watched)
+        rows.clear()
+
+    for rdi, count, ranges_m in frames:
+        if (step := stepper.step(rdi)) is None:
+            continue
+        maps = raw_input(profile, rdi, excluded_ranges_m) if recipe == RAW_RECIPE else step.snapshot
+        maps = maps.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
+        if step.restarted or len(rows) * maps.nbytes > _MAX_RUN_BYTES:
+            yield from finished()
+        watched = step.watched
+        label = UNLABELLED if count is None else min(count, MAX_COUNT)
+        rows += [(maps, label, _density(ranges_m))] * step.steps
+    yield from finished()
+
+
+def _density(ranges_m: Float[np.ndarray, " person"] | None) -> Float16[np.ndarray, " range"]:
+    if ranges_m is None:
+        return np.full(RANGE_CELLS, np.nan, np.float16)
+    offsets_m = np.minimum(ranges_m, RANGE_AXIS_M[-1])[:, None] - RANGE_AXIS_M
+    bumps = np.exp(-0.5 * (offsets_m / _PERSON_SPREAD_M) ** 2)
+    return (bumps / bumps.sum(axis=1, keepdims=True)).sum(axis=0).astype(np.float16)

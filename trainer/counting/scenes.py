@@ -1,0 +1,126 @@
+"""Simulated scenes for training and validation, made on every core. No torch: workers import this."""
+
+import itertools
+import multiprocessing
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+
+from edge.counting import MAX_COUNT
+from edge.counting.grid import GRID_RANGE_M
+from edge.counting.model import GRID_RECIPE
+from edge.radar import ChirpProfile, FrontEnd
+from edge.recordings import FIRMWARE_CFG, read_profile
+from edge.simulation import MIXED, ONLY_BREATHING, SimulatedRoom, Traffic, random_site, simulate_room
+from trainer.counting.runs import LabelledRdi, Run, runs_of
+
+REFERENCE_CONFIG = FIRMWARE_CFG / "bgt60tr13c_room.json"
+
+_KINDS = {
+    "start-up": 0.4,
+    "steady": 0.23,
+    "traffic": 0.17,
+    "quiet traffic": 0.08,
+    "empty": 0.07,
+    "still": 0.05,
+}
+_START_UP_S, _SCENE_S = 5.0, 45.0
+_SCENES_AHEAD = 256
+
+
+@dataclass(frozen=True)
+class Scenes:
+    """An endless, numbered series of scenes, each in a room of its own and with one of `profiles`.
+
+    Series with different `seed` or `held_out` share no room, with each other or with seeds below 2⁴⁰.
+    """
+
+    profiles: Sequence[ChirpProfile]
+    seed: int = 0
+    held_out: bool = False
+    recipe: str = GRID_RECIPE
+
+    def room(self, index: int) -> SimulatedRoom:
+        seed = ((2 * self.seed + self.held_out + 1) << 40) + index
+        random = np.random.default_rng(seed)
+        profile = self.profiles[random.integers(len(self.profiles))]
+        site = random_site(profile, seed)
+        habits = MIXED if random.random() < 0.3 else None
+        seconds = _SCENE_S
+        people: int | Traffic
+        match random.choice(list(_KINDS), p=list(_KINDS.values())):
+            case "start-up":
+                seconds, people = _START_UP_S, int(random.integers(random.choice([3, MAX_COUNT + 1])))
+                habits = ONLY_BREATHING if random.random() < 0.2 else habits
+            case "steady":
+                people = int(random.integers(1, MAX_COUNT + 2))
+            case "traffic":
+                people = Traffic(mean_stay_s=25)
+            case "quiet traffic":
+                people = Traffic(most=int(random.integers(1, 4)), mean_stay_s=14)
+            case "empty":
+                people = 0
+                site = replace(site, fans=int(random.integers(3)), spikes_per_hour=300 * random.random())
+            case _:
+                people, habits = int(random.choice([1, 1, 1, 2, 3])), ONLY_BREATHING
+        return simulate_room(profile, seconds, seed, people, site=site, habits=habits)
+
+    def runs(self, index: int) -> list[Run]:
+        return simulated_runs(self.room(index), self.recipe)
+
+
+def simulated_runs(room: SimulatedRoom, recipe: str = GRID_RECIPE) -> list[Run]:
+    return list(runs_of(room.profile, labelled_rdis(room), f"scene {room.seed}", recipe=recipe))
+
+
+def labelled_rdis(room: SimulatedRoom) -> Iterator[LabelledRdi]:
+    """Only the frames that counting reads."""
+    front_end = FrontEnd(room.profile, GRID_RANGE_M)
+    for frame in room:
+        yield LabelledRdi(front_end.process(frame), frame.count, frame.places[:, 0])
+
+
+def simulate_scenes(scenes: Scenes, indices: range, processes: int | None = None) -> Iterator[list[Run]]:
+    """The runs of each scene, in order. Workers keep ahead while the caller does something else."""
+    processes = min(processes or os.cpu_count() or 1, len(indices))
+    if processes <= 1:
+        yield from map(scenes.runs, indices)
+        return
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as workers:
+        submitted = (workers.submit(scenes.runs, index) for index in indices)
+        ahead = deque(itertools.islice(submitted, _SCENES_AHEAD))
+        try:
+            while ahead:
+                ahead.extend(itertools.islice(submitted, 1))
+                yield ahead.popleft().result()
+        finally:
+            workers.shutdown(cancel_futures=True)
+
+
+def shipped_families() -> list[list[ChirpProfile]]:
+    """What the shipped model covers. A profile listed several times is simulated that much more often."""
+    reference = read_profile(REFERENCE_CONFIG)
+    positions_m = reference.antenna_positions_m
+    assert positions_m is not None
+    arrays = [positions_m, positions_m, positions_m[::2], positions_m[1:], positions_m[:1], positions_m[:1]]
+    timings = [(64, 0.05), (64, 0.1), (64, 0.075), (32, 0.05), (32, 0.1), (128, 0.1)]
+    infineon = [reference] * 18 + [
+        msgspec.structs.replace(
+            reference,
+            rx=len(array),
+            antenna_positions_m=array,
+            chirps=chirps,
+            frame_period_s=frame_period_s,
+            chirp_period_s=(300e-6, 391.55e-6, 600e-6)[(row + column) % 3],
+            samples=64 if (row + 2 * column) % 6 == 5 else 128,
+        )
+        for row, array in enumerate(arrays)
+        for column, (chirps, frame_period_s) in enumerate(timings)
+    ]
+    boards = {read_profile(path): None for path in sorted(FIRMWARE_CFG.iterdir()) if path.suffix != ".md"}
+    return [infineon, *([profile] * 5 for profile in boards if profile != reference)]

@@ -1,0 +1,92 @@
+"""A network's counts on a pool as they would be reported, and the tracker settings that suit it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import torch
+from jaxtyping import Float, Int64
+
+from edge.counting.history import STEP_S
+from edge.counting.tracker import MAX_SETTLE_S, CountTracker, TrackerSettings
+from trainer.counting.networks import CountingNetwork
+from trainer.counting.pool import Pool, Steps
+from trainer.counting.runs import UNLABELLED
+
+UNKNOWN = -2
+
+_EVIDENCE_S = (0.25, 0.5, 1.0, 2.0)
+_MIN_MISTAKES_TO_CALIBRATE = 20
+
+
+class Opinions(NamedTuple):
+    """A network's logits at each step of one run, beside the labels."""
+
+    logits: Float[np.ndarray, "step count"]
+    truth: Int64[np.ndarray, " step"]
+
+
+class Tracked(NamedTuple):
+    """For the labelled steps of some runs. `counts` are UNKNOWN where none was reported."""
+
+    truth: Int64[np.ndarray, " step"]
+    counts: Int64[np.ndarray, " step"]
+    features: Float[np.ndarray, "step feature"]
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.counts == self.truth))
+
+
+@torch.no_grad()
+def logits_at(network: CountingNetwork, pool: Pool, steps: Steps) -> Float[np.ndarray, "step count"]:
+    network.eval()
+    return (
+        torch.cat([network(inputs.to(network.device)) for inputs in pool.input_chunks(steps)]).cpu().numpy()
+    )
+
+
+def opinions_on(network: CountingNetwork, pool: Pool) -> list[Opinions]:
+    logits = logits_at(network, pool, np.arange(len(pool)))
+    return [Opinions(logits[span], pool.counts[span]) for _, span in pool.spans]
+
+
+def track(runs: Sequence[Opinions], settings: TrackerSettings) -> Tracked:
+    rows = []
+    for run in runs:
+        tracker = CountTracker()
+        for logits, truth in zip(*run, strict=True):
+            count = tracker.update(logits, settings).count
+            if truth != UNLABELLED:
+                rows.append((truth, UNKNOWN if count is None else count, tracker.confidence_features))
+    return Tracked(*map(np.array, zip(*rows, strict=True)))
+
+
+def fit_tracker(runs: Sequence[Opinions], start: TrackerSettings) -> TrackerSettings:
+    """Choose the smoothing and calibrate the confidence on held-out runs. Ties keep `start`'s smoothing."""
+    from sklearn.linear_model import LogisticRegression
+
+    candidates = [
+        start,
+        *(msgspec.structs.replace(start, evidence_s=s) for s in _EVIDENCE_S if s != start.evidence_s),
+    ]
+    settings, tracked = max(
+        ((each, track(runs, each)) for each in candidates), key=lambda pair: pair[1].accuracy
+    )
+    known = tracked.counts != UNKNOWN
+    right = (tracked.counts == tracked.truth)[known]
+    if min(right.sum(), (~right).sum()) < _MIN_MISTAKES_TO_CALIBRATE:
+        return settings
+    fit = LogisticRegression(fit_intercept=False).fit(tracked.features[known], right)
+    return msgspec.structs.replace(settings, confidence_weights=tuple(fit.coef_[0].round(4).tolist()))
+
+
+def settle_time_s(runs: Sequence[Opinions]) -> float:
+    """How long after start-up the network may still take an occupied room for empty, with a margin."""
+    steps = [
+        np.flatnonzero((run.logits.argmax(axis=1) == 0)[:early] & (run.truth[:early] > 0))
+        for run in runs
+        for early in [round(MAX_SETTLE_S / STEP_S)]
+    ]
+    return min(MAX_SETTLE_S, 2 * STEP_S * float(np.concatenate(steps).max(initial=-1) + 1))
