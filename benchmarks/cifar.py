@@ -1,0 +1,61 @@
+"""CIFAR-10 and the ResNets that classify it."""
+
+import io
+from itertools import pairwise
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import nn
+
+from benchmarks.harness import real_data
+from trainer.feedback import Examples
+
+TRAINING_IMAGES = 50_000
+_SHIFT = 4
+
+
+class _Block(nn.Module):
+    def __init__(self, before: int, after: int) -> None:
+        super().__init__()
+        stride = 1 if before == after else 2
+        self.body = nn.Sequential(_conv(before, after, 3, stride), nn.ReLU(), _conv(after, after, 3, 1))
+        self.shortcut = nn.Identity() if stride == 1 else _conv(before, after, 1, stride)
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return (self.body(maps) + self.shortcut(maps)).relu()
+
+
+def _conv(before: int, after: int, size: int, stride: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(before, after, size, stride, size // 2, bias=False), nn.BatchNorm2d(after))
+
+
+def resnet(widths: tuple[int, ...]) -> nn.Module:
+    """One block for each width."""
+    blocks = [_Block(*pair) for pair in pairwise((widths[0], *widths))]
+    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], 10)]
+    return nn.Sequential(_conv(3, widths[0], 3, 1), nn.ReLU(), *blocks, *head)
+
+
+def load_cifar(device: torch.device, augment: bool) -> Examples:
+    """The training images, then the test images. Augmentation is a shift and a mirror."""
+    with np.load(real_data("cifar10/cifar10_jpegbytes.npz")) as archive:
+        pixels = [
+            np.asarray(Image.open(io.BytesIO(jpeg)).convert("RGB"))
+            for part in ("train", "test")
+            for jpeg in np.split(archive[f"jpeg_{part}"], archive[f"offsets_{part}"][1:-1])
+        ]
+        labels = torch.as_tensor(np.concatenate([archive["y_train"], archive["y_test"]])).long().to(device)
+    images = torch.as_tensor(np.stack(pixels)).to(device)
+    side = torch.arange(32, device=device)
+
+    def scaled(batch: torch.Tensor) -> torch.Tensor:
+        return batch.permute(0, 3, 1, 2) / 64 - 1.9
+
+    def augmented(indices: torch.Tensor) -> torch.Tensor:
+        shifts = torch.randint(-_SHIFT, _SHIFT + 1, (2, len(indices), 1), device=device)
+        rows, columns = (side + shifts).clamp(0, 31)
+        columns = torch.where(torch.rand(len(indices), 1, device=device) < 0.5, columns, 31 - columns)
+        return scaled(images[indices[:, None, None], rows[:, :, None], columns[:, None, :]])
+
+    return Examples(labels, lambda indices: scaled(images[indices]), augmented if augment else None)

@@ -1,0 +1,82 @@
+"""How much more a misclassified example counts than a base example."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from jaxtyping import Float, Int
+
+from trainer.feedback.attribution import Outputs, shap_maps
+
+Method = Literal["equal", "probability", "masked", "localised", "uniform"]
+
+MAX_WEIGHT = 10.0
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """An error's weight is 1 plus an extra, which is bounded to 0 and `MAX_WEIGHT` - 1.
+
+    equal: no extra. probability: P(predicted) - P(true). masked and localised: differences of SHAP maps.
+    uniform: the control, which gives every error the mean of localised's extras.
+
+    The methods' scales differ a thousandfold, so the extras are scaled to average `mean_extra`; None leaves
+    them as the equations give them. `samples` is the number of gradients behind each map of masked.
+    """
+
+    method: Method = "localised"
+    mean_extra: float | None = 1.0
+    samples: int = 16
+    seed: int = 0
+
+
+def error_weights(
+    outputs: Outputs,
+    batches: Iterable[tuple[Float[torch.Tensor, "batch *feature"], Int[torch.Tensor, " batch"]]],
+    background: Float[torch.Tensor, "reference *feature"],
+    weighting: Weighting,
+) -> Float[torch.Tensor, " example"]:
+    """Weights for batches of (inputs, true labels). `outputs` gives logits, and must be in eval mode."""
+    with torch.no_grad():
+        expected = outputs(background).mean(0)
+        extras = torch.cat([_extras(outputs, *batch, background, expected, weighting) for batch in batches])
+    extras = extras.float().nan_to_num(0, 0, 0).clamp(min=0)
+    if weighting.mean_extra is not None and extras.sum() > 0:
+        extras *= weighting.mean_extra / extras.mean()
+    weights = (1 + extras).clamp(max=MAX_WEIGHT)
+    return weights.mean().expand_as(weights) if weighting.method == "uniform" else weights
+
+
+def masked_difference(
+    predicted_map: Float[torch.Tensor, "batch *feature"], true_map: Float[torch.Tensor, "batch *feature"]
+) -> Float[torch.Tensor, " batch"]:
+    """Each channel's mean difference over the pixels that argue for the wrong class, summed over channels.
+
+    The first feature axis is the channel. A flat vector of features is one channel.
+    """
+    shape = (len(true_map), true_map.shape[1] if true_map.ndim > 2 else 1, -1)
+    argues = predicted_map.reshape(shape) > 0
+    difference = (predicted_map - true_map).reshape(shape)
+    return ((difference * argues).sum(2) / argues.sum(2).clamp(min=1)).sum(1)
+
+
+def _extras(
+    outputs: Outputs,
+    inputs: torch.Tensor,
+    labels: torch.Tensor,
+    background: torch.Tensor,
+    expected: Float[torch.Tensor, " label"],
+    weighting: Weighting,
+) -> Float[torch.Tensor, " batch"]:
+    if weighting.method == "equal":
+        return torch.zeros_like(labels)
+    logits = outputs(inputs)
+    classes = torch.stack([logits.argmax(1), labels], dim=1)
+    if weighting.method == "masked":
+        maps = shap_maps(outputs, inputs, classes, background, weighting.samples, weighting.seed)
+        return masked_difference(maps[:, 0], maps[:, 1])
+    # SHAP values sum to the output minus its background mean, so the localised difference needs no maps.
+    scores = logits.softmax(1) if weighting.method == "probability" else logits - expected
+    predicted, true = scores.gather(1, classes).T
+    return predicted - true
