@@ -80,7 +80,7 @@ def run_batch(
     folder: Path | None = None,
     force: bool = False,
 ) -> Outcome[Result]:
-    """With `folder`, a journal there lets a rerun skip what is done. msgspec must be able to store a result."""
+    """A journal in `folder` lets a rerun skip what is done, so msgspec must be able to store a result."""
     _refuse_shared_outputs(jobs)
     journal = _Journal(folder, jobs)
     results: list[Result | None] = [None] * len(jobs)

@@ -1,0 +1,106 @@
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge.cli import options
+from edge.errors import RadarEdgeError
+
+if TYPE_CHECKING:
+    from edge.batch import Workers
+    from edge.service.replay_report import FrameLine, ReplayTask
+
+commands = typer.Typer()
+
+
+@commands.command(rich_help_panel="Recordings")
+def replay(
+    paths: Annotated[list[Path], typer.Argument(help="A recording, or several with --out.")],
+    profile: options.Profile = None,
+    model: options.Model = None,
+    json: Annotated[bool, typer.Option("--json", help="Write each frame as a line of JSON.")] = False,
+    summary: Annotated[bool, typer.Option("--summary", help="Print only the summary.")] = False,
+    csv: Annotated[Path | None, typer.Option(help="Also write the frames to this CSV file.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw range against time, with the count.")] = None,
+    realtime: Annotated[bool, typer.Option("--realtime", help="Keep to the recording's pace.")] = False,
+    max_range_m: options.MaxRange = None,
+    exclude_m: Annotated[
+        list[str] | None, typer.Option(metavar="NEAR:FAR", help="Ignore these ranges.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write NAME.csv, or NAME.jsonl, for each recording here.")
+    ] = None,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+    force: options.Force = False,
+) -> None:
+    """Count the people in a recording: a line a frame, then a summary."""
+    from edge.batch import Workers
+    from edge.service.replay import ReplayOptions
+    from edge.service.replay_report import ReplayTask, sensor_name
+
+    settings = ReplayOptions(realtime, max_range_m, tuple(map(_parse_range, exclude_m or ())))
+    if out is None:
+        if len(paths) > 1 or cluster:
+            raise RadarEdgeError("A batch needs a folder for its results. Add --out DIR.")
+        _replay_one(ReplayTask(paths[0], profile, model, settings, None, csv, plot), json, summary, force)
+        return
+    if csv or plot:
+        raise RadarEdgeError(
+            "--csv and --plot name one recording's files. Leave them out, or leave out --out."
+        )
+    # Absolute, since a cluster's workers have their own working folders.
+    shared = profile and profile.absolute(), model and model.absolute(), settings
+    tasks = []
+    for path in paths:
+        output = out.absolute() / f"{sensor_name(path)}.{'jsonl' if json else 'csv'}"
+        tasks.append(ReplayTask(path.absolute(), *shared, *((output, None) if json else (None, output))))
+    _replay_many(tasks, Workers(jobs, cluster), out, force)
+
+
+def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool) -> None:
+    import msgspec
+
+    from edge.files import refuse_overwrite
+    from edge.service.replay_report import run_replay
+
+    def show(line: "FrameLine", words: str) -> None:
+        text = (
+            msgspec.json.encode(line).decode()
+            if json
+            else f"frame {line.frame:5}  {line.time_s:8.2f} s  {words}"
+        )
+        print(text, flush=task.options.realtime)
+
+    for output in task.outputs:
+        refuse_overwrite(output, force)
+    summary = run_replay(task, None if summary_only else show)
+    sys.stdout.flush()
+    typer.echo(
+        msgspec.json.encode(summary) if json and summary_only else summary.describe(), err=not summary_only
+    )
+
+
+def _replay_many(tasks: list["ReplayTask"], workers: "Workers", out: Path, force: bool) -> None:
+    from edge.batch import Job, run_batch
+    from edge.counting import load_counting_model
+    from edge.service.replay_report import Summary, recording_inputs, run_replay
+
+    model = load_counting_model(tasks[0].model, "cpu").folder
+    jobs = [Job(str(t.recording), run_replay, (t,), [model, *recording_inputs(t)], t.outputs) for t in tasks]
+    outcome = run_batch(jobs, Summary, workers, out, force)
+    for summary in filter(None, outcome.results):
+        typer.echo(summary.describe())
+    outcome.raise_failures()
+
+
+def _parse_range(text: str) -> tuple[float, float]:
+    try:
+        near_m, far_m = map(float, text.split(":"))
+    except ValueError:
+        near_m = far_m = math.nan
+    if not 0 <= near_m < far_m < math.inf:
+        raise RadarEdgeError(f"--exclude-m {text} is not a range. Write NEAR:FAR in metres, such as 4.5:6.")
+    return near_m, far_m

@@ -1,0 +1,87 @@
+"""The one HTTP port: metrics, health and the web page, on a thread of their own."""
+
+import os
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp
+
+from edge.errors import RadarEdgeError
+from edge.service.config import HttpSettings
+
+MAX_CONNECTIONS = 128
+
+
+def build_app(
+    registry: CollectorRegistry,
+    is_alive: Callable[[], bool],
+    is_ready: Callable[[], bool],
+    routes: Sequence[BaseRoute],
+) -> Starlette:
+    async def metrics(_: Request) -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    def probe(path: str, check: Callable[[], bool]) -> Route:
+        async def answer(_: Request) -> Response:
+            return PlainTextResponse("ok\n") if check() else PlainTextResponse("not counting\n", 503)
+
+        return Route(path, answer)
+
+    return Starlette(
+        routes=[Route("/metrics", metrics), probe("/healthz", is_alive), probe("/readyz", is_ready), *routes]
+    )
+
+
+def listen(settings: HttpSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise RadarEdgeError(
+            f"Cannot serve HTTP on {settings.host} port {settings.port}: {cause}. "
+            "Stop what is using it, or choose another port."
+        ) from error
+
+
+@contextmanager
+def serving_http(app: ASGIApp, listener: socket.socket, settings: HttpSettings) -> Iterator[None]:
+    config = uvicorn.Config(
+        app,
+        http="h11",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_graceful_shutdown=1,
+        ssl_certfile=settings.tls_certificate,
+        ssl_keyfile=settings.tls_key,
+    )
+    try:
+        config.load()
+    except (ssl.SSLError, OSError) as error:
+        raise RadarEdgeError(
+            f"{settings.tls_certificate} and {settings.tls_key} do not load as a TLS certificate and its key "
+            f"({error}). Give two PEM files."
+        ) from error
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(3)

@@ -1,0 +1,32 @@
+"""Work that repeats beside the counting thread, and never takes it down."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def every(period_s: float, work: Callable[[], object], name: str) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat() -> None:
+        last_fault = ""
+        while not stop.wait(period_s):
+            try:
+                work()
+                last_fault = ""
+            except Exception as error:
+                if repr(error) != last_fault:
+                    log.error("%s failed, and will be tried again: %r", name, error)
+                last_fault = repr(error)
+
+    thread = threading.Thread(target=repeat, name=name, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

@@ -1,0 +1,75 @@
+"""Range against time, with the count below it."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from edge.counting import Count
+from edge.errors import RadarEdgeError
+from edge.files import atomic_file
+from edge.radar import RdiFrame
+from edge.recordings import Recording
+
+_MAX_COLUMNS = 2000
+_FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+
+
+class RangeTimePlot:
+    """A long recording shares each column between frames, so memory does not grow with it."""
+
+    def __init__(self, recording: Recording, path: Path) -> None:
+        if path.suffix.lower() not in _FORMATS:
+            raise RadarEdgeError(f"Cannot draw {path}. End its name in one of {', '.join(_FORMATS)}.")
+        self._path = path
+        self._profile = recording.profile
+        self._frames_per_column = math.ceil(len(recording) / _MAX_COLUMNS)
+        self._frames = 0
+        self._columns: list[np.ndarray] = []
+        self._times_s: list[float] = []
+        self._counts: list[float] = []
+        self._end_s = 0.0
+
+    def add(self, rdi: RdiFrame, count: Count) -> None:
+        power = (
+            np.square(rdi.values[:, :2], dtype=np.float32).sum(axis=(0, 1)).max(axis=0) * rdi.macro_scale**2
+        )
+        if self._frames % self._frames_per_column:
+            np.maximum(self._columns[-1], power, out=self._columns[-1])
+        else:
+            self._columns.append(power)
+            self._times_s.append(rdi.time_s)
+            self._counts.append(math.nan if count.count is None else count.count)
+        self._frames += 1
+        self._end_s = rdi.time_s + self._profile.frame_period_s
+
+    def save(self, title: str) -> None:
+        decibels = 10 * np.log10(np.stack(self._columns, axis=1) + 1e-12)
+        decibels -= np.median(decibels)
+        edges_s = np.array([*self._times_s, self._end_s])
+        edges_m = (np.arange(len(decibels) + 1) - 0.5) * self._profile.range_resolution_m
+        figure = Figure(figsize=(10, 5.5), layout="constrained")
+        ranges, people = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+        mesh = ranges.pcolormesh(edges_s, edges_m, decibels, vmin=0, cmap="magma", rasterized=True)
+        figure.colorbar(mesh, ax=ranges, label="Strongest mover (dB over the median)")
+        ranges.set_title(title, parse_math=False)
+        ranges.set(ylabel="Range (m)", ylim=(0, None))
+        counts = np.array([*self._counts, self._counts[-1]])
+        top = max(2, int(np.nan_to_num(counts).max()))
+        people.step(edges_s, counts, where="post", linewidth=2)
+        if np.isnan(counts).any():
+            people.fill_between(
+                edges_s,
+                -0.4,
+                np.where(np.isnan(counts), top + 0.4, -0.4),
+                step="post",
+                color="0.85",
+                label="unknown",
+            )
+            people.legend(loc="upper right")
+        people.set(
+            xlabel="Time (s)", ylabel="People", ylim=(-0.4, top + 0.4), yticks=range(0, top + 1, 1 + top // 5)
+        )
+        with atomic_file(self._path) as scratch:
+            figure.savefig(scratch, dpi=120)

@@ -1,0 +1,184 @@
+"""The serve loop, and the parts that run beside it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import zmq
+
+from edge.service.clip_inbox import ClipInbox
+from edge.service.config import SiteSettings
+from edge.service.config_watcher import ConfigWatcher
+from edge.service.engine import Counted, Engine
+from edge.service.frame_log import FrameLog
+from edge.service.http import build_app, listen, serving_http
+from edge.service.http_guard import Guard, Tokens
+from edge.service.intake import Intake
+from edge.service.metrics import SiteMetrics
+from edge.service.models import SITE, ServingModels
+from edge.service.periodic import every
+from edge.service.publisher import Publisher
+from edge.service.roster import Roster
+from edge.service.sensor import Ranges
+from edge.service.site import Site
+from edge.service.watchdog import Watchdog
+from edge.stream import sockets
+from edge.stream.gatekeeper import Gatekeeper
+
+log = logging.getLogger(__name__)
+
+_TICK_S = 0.25
+_HOUSEKEEPING_S = 1.0
+_MQTT_S = 0.1
+_STUCK_AFTER_S = 10.0
+
+
+class Server:
+    """Entering it takes the ports and loads the models, or raises. `run` counts on the calling thread."""
+
+    def __init__(self, config: ConfigWatcher) -> None:
+        self.on_counted: Callable[[list[Counted]], None] = lambda results: None
+        self._config = config
+        self._applied = config.settings
+        self._ticked_s = time.monotonic()
+        self._counting = self._readers_revoked = False
+        self._sensor_names: set[str] = set()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._open(stack, self._config.settings)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def run(self, stop: threading.Event) -> None:
+        settings = self._config.settings
+        model = self.site.models.model_for(SITE)
+        log.info(
+            "Counting with %s on %s. Page and metrics: %s",
+            model.card.identity,
+            model.provider,
+            settings.http.url,
+        )
+        poller, watchdog = zmq.Poller(), Watchdog()
+        poller.register(self._intake.socket, zmq.POLLIN)
+        if self._gatekeeper:
+            poller.register(self._gatekeeper.socket, zmq.POLLIN)
+        self._counting = True
+        while not stop.is_set():
+            if not self._intake.waiting:
+                poller.poll(int(_TICK_S * 1000))
+            if self._gatekeeper:
+                self._gatekeeper.answer()
+            if results := self._engine.turn():
+                self._hand_on(results)
+            if time.monotonic() - self._ticked_s >= _TICK_S:
+                self._tick()
+                watchdog.beat()
+        self._counting = False
+
+    def _open(self, stack: ExitStack, settings: SiteSettings) -> None:
+        context, keys = zmq.Context(), settings.key_folder
+        stack.callback(context.destroy, linger=0)
+        self._gatekeeper = Gatekeeper(context, keys) if keys else None
+        tokens = self._tokens()
+        roster = Roster(_gates(settings), settings.max_sensors)
+        self._intake = Intake(
+            sockets.bind(context, zmq.ROUTER, settings.stream, keys), roster, self._gatekeeper
+        )
+        self._publisher = Publisher(context, settings.counts, keys)
+        listener = stack.enter_context(listen(settings.http))
+        models = ServingModels(_model_sources(settings), settings.provider)
+        self._engine = Engine(self._intake, models.model_for)
+        self._intake.on_report = self._publisher.publish_status
+        self._metrics = metrics = SiteMetrics(roster, self._intake, models)
+        metrics.flag("config_refused", "1 while the site's file does not load.", lambda: self._config.refused)
+        self.site = Site(roster, models, FrameLog(settings.log) if settings.log else None)
+        self._inbox = None
+        if frame_log := self.site.frame_log:
+            stack.callback(frame_log.close)
+            metrics.registry.register(frame_log)
+            self._inbox = ClipInbox(frame_log)
+            self._intake.on_chunk = self._inbox.add
+        self._open_integrations(stack, context, settings)
+        app = build_app(metrics.registry, self._is_alive, lambda: self._counting and self._is_alive(), [])
+        self._guard = Guard(app, tokens, settings.http.allowed_hosts)
+        stack.enter_context(serving_http(self._guard, listener, settings.http))
+        stack.enter_context(every(_HOUSEKEEPING_S, self._keep_house, "Housekeeping"))
+
+    def _open_integrations(self, stack: ExitStack, context: zmq.Context, settings: SiteSettings) -> None:
+        if settings.mqtt:
+            from edge.service.mqtt import MqttBridge
+
+            bridge = MqttBridge(settings.mqtt, self.site.statuses)
+            stack.callback(bridge.close)
+            stack.enter_context(every(_MQTT_S, bridge.sync, "MQTT"))
+            self._metrics.flag("mqtt_connected", "1 while the broker is connected.", lambda: bridge.connected)
+        if settings.uplink:
+            from edge.service.uplink import TICK_S, Uplink
+
+            uplink = Uplink(context, settings.uplink, self.site)
+            stack.callback(uplink.close)
+            stack.enter_context(every(TICK_S, uplink.tick, "Uplink"))
+
+    def _hand_on(self, results: list[Counted]) -> None:
+        self._publisher.publish(results)
+        self._metrics.observe(results)
+        if frame_log := self.site.frame_log:
+            for sensor, (header, rdi, _), count, model, *_ in results:
+                frame_log.observe(
+                    sensor.name, header.profile, rdi, count, model, sensor.skew_s, sensor.excluded_ranges_m
+                )
+        self.on_counted(results)
+
+    def _tick(self) -> None:
+        """What only the counting thread may do, since it owns the sockets and the sensors."""
+        self._ticked_s = time.monotonic()
+        if (settings := self._config.settings) is not self._applied:
+            self.site.roster.max_sensors = settings.max_sensors
+            self.site.roster.relist(_gates(settings))
+            self._applied = settings
+        if self._readers_revoked:
+            self._readers_revoked = False
+            self._publisher.disconnect_all()
+        for sensor in self.site.roster:
+            # Repeated, since a subscriber may have joined since.
+            if not sensor.has_fresh_result:
+                self._publisher.publish_status(sensor)
+
+    def _keep_house(self) -> None:
+        """What reads the disk, and so stays off the counting thread."""
+        if self._gatekeeper:
+            self._readers_revoked |= self._gatekeeper.refresh()
+        self._config.poll()
+        self.site.models.sources = _model_sources(self._config.settings)
+        profiles = {sensor.name: sensor.profile for sensor in self.site.roster}
+        self.site.models.refresh(dict.fromkeys(self._config.settings.sensors) | profiles)
+        if self._inbox and self.site.frame_log:
+            self._inbox.store_whole_clips()
+            for name in self._sensor_names - profiles.keys():
+                self._inbox.forget(name)
+                self.site.frame_log.forget(name)
+        self._sensor_names = set(profiles)
+        self._guard.tokens = self._tokens()
+
+    def _tokens(self) -> Tokens | None:
+        keys = self._config.settings.key_folder
+        return Tokens(keys.token("operator"), keys.token("read-only")) if keys else None
+
+    def _is_alive(self) -> bool:
+        return time.monotonic() - self._ticked_s < _STUCK_AFTER_S
+
+
+def _gates(settings: SiteSettings) -> dict[str, Ranges]:
+    return {name: sensor.excluded_ranges_m for name, sensor in settings.sensors.items()}
+
+
+def _model_sources(settings: SiteSettings) -> dict[str, Path | None]:
+    return {SITE: settings.model} | {name: sensor.model for name, sensor in settings.sensors.items()}

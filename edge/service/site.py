@@ -1,0 +1,42 @@
+"""A running site, as the web page and the uplink see it. Any thread may use it."""
+
+from dataclasses import dataclass
+
+from edge.errors import RadarEdgeError
+from edge.service.frame_log import FrameLog, StoredLabel
+from edge.service.maps import draw_maps
+from edge.service.models import ServingModels
+from edge.service.roster import Roster
+from edge.service.sensor import SensorStatus
+from edge.stream.messages import MapsMessage
+
+
+@dataclass(frozen=True)
+class Site:
+    roster: Roster
+    models: ServingModels
+    frame_log: FrameLog | None
+
+    def statuses(self) -> list[SensorStatus]:
+        return [sensor.status() for sensor in self.roster]
+
+    def maps(self, name: str) -> tuple[MapsMessage, bytes] | None:
+        """The latest pictures. A sensor that counts by itself is asked for new ones, which come later."""
+        sensor = self.roster.get(name)
+        if sensor is None or not sensor.status().connected:
+            return None
+        if latest := sensor.latest:
+            return draw_maps(name, latest.header.stream, latest.header.profile, latest.rdi)
+        sensor.requests.add("maps")
+        return sensor.maps
+
+    def correct(self, name: str, count: int) -> StoredLabel:
+        """Label the last seconds with the true count, and keep the frames that led up to now."""
+        sensor = self.roster.get(name)
+        if sensor is None or not sensor.status().connected:
+            raise RadarEdgeError(f"{name} is not sending, so there are no frames to label.")
+        if self.frame_log is None:
+            raise RadarEdgeError("The frame log is off. Remove `log: off` from the site's file.")
+        if sensor.report:
+            sensor.requests.add("clip")
+        return self.frame_log.correct(name, count)

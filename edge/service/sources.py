@@ -1,0 +1,51 @@
+"""A sensor's `source`, opened: a board, a recording or the simulator behind one interface."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from edge.boards import board_profile, open_board
+from edge.radar import ChirpProfile, Frame, FrameSource
+from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.recordings import open_recording, read_profile
+from edge.recordings.notes import open_with_notes
+from edge.service.config import RecordingSource, SimulatorSource, Source
+from edge.service.pacing import in_real_time
+
+
+def source_profile(source: Source) -> ChirpProfile:
+    """It touches no hardware."""
+    if isinstance(source, RecordingSource):
+        return open_recording(source.path, source.profile).profile
+    if isinstance(source, SimulatorSource):
+        return read_profile(source.profile) if source.profile else REFERENCE_PROFILE
+    return board_profile(source)
+
+
+@contextmanager
+def open_source(source: Source, stop: threading.Event) -> Iterator[FrameSource]:
+    if isinstance(source, RecordingSource):
+        recording = open_with_notes(source.path, source.profile)
+        yield _AsIfLive(recording, stop) if source.realtime else recording
+    elif isinstance(source, SimulatorSource):
+        from edge.simulation import simulate_room
+
+        yield _AsIfLive(simulate_room(source_profile(source), None, source.seed, source.people), stop)
+    else:
+        with open_board(source, stop) as board:
+            yield board
+
+
+@dataclass(frozen=True)
+class _AsIfLive:
+    source: FrameSource
+    stop: threading.Event
+
+    @property
+    def profile(self) -> ChirpProfile:
+        return self.source.profile
+
+    def __iter__(self) -> Iterator[Frame]:
+        # Without its own UTC time, a frame takes the time at which it is sent.
+        return (replace(frame, utc_s=None) for frame in in_real_time(self.source, self.stop))

@@ -1,0 +1,184 @@
+"""What travels over ZeroMQ: a MessagePack header and, for some types, a binary payload."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from edge.radar import FAULTS, ChirpProfile, RdiFrame
+
+VERSION = 1
+MAX_HEADER_BYTES = 16 * 1024
+MAX_PAYLOAD_BYTES = 8 * 1024 * 1024
+MAX_NAME_CHARACTERS = 64
+NAME_PATTERN = r"^[^\x00-\x1f\x7f-\x9f]+$"
+
+Name = Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS, pattern=NAME_PATTERN.replace("$", r"\Z"))]
+Text = Annotated[str, Meta(max_length=128)]
+Index = Annotated[int, Meta(ge=0, le=2**53)]
+# The bounds also keep out NaN and infinity.
+Seconds = Annotated[float, Meta(ge=-1e11, le=1e11)]
+Scale = Annotated[float, Meta(ge=0, le=1e12)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Side = Annotated[int, Meta(ge=1, le=128)]
+
+Buffer = bytes | memoryview
+
+
+class MessageError(ValueError):
+    def __init__(self, reason: Literal["malformed", "version"], detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class _Message(msgspec.Struct, tag_field="type", kw_only=True, frozen=True):
+    version: int
+    sensor: Name
+    stream: Text
+
+
+class RdiMessage(_Message, tag="rdi", kw_only=True, frozen=True):
+    """Its payload is little-endian int16, (antenna, 4, doppler, range)."""
+
+    sequence: Index
+    live: bool
+    frame: Index
+    time_s: Seconds
+    utc_s: Seconds
+    sent_utc_s: Seconds
+    dsp_s: Annotated[float, Meta(ge=0, le=3600)] = 0
+    profile: ChirpProfile
+    range_bins: Annotated[int, Meta(ge=1)]
+    macro_scale: Scale
+    micro_scale: Scale
+    micro_frames: Index
+    fault: Text | None = None
+
+    def rdi(self, payload: Buffer) -> RdiFrame:
+        profile = self.profile
+        shape = (profile.antennas, 4, profile.chirps, self.range_bins)
+        if self.range_bins > profile.range_bins or self.micro_frames > profile.chirps:
+            raise MessageError("malformed", "range_bins or micro_frames exceeds what the profile allows")
+        if len(payload) != 2 * math.prod(shape):
+            raise MessageError("malformed", f"a payload of {len(payload)} bytes is not int16 {shape}")
+        if self.fault is not None and self.fault not in FAULTS:
+            raise MessageError("malformed", f"the fault {self.fault!r} is not one of {FAULTS}")
+        values = np.frombuffer(payload, "<i2").reshape(shape)
+        scales = self.macro_scale, self.micro_scale
+        return RdiFrame(values, *scales, self.micro_frames, self.frame, self.time_s, self.utc_s, self.fault)
+
+
+class EndMessage(_Message, tag="end", kw_only=True, frozen=True):
+    """The stream is over: its sensor is unknown at once, and its name is free."""
+
+
+class CountMessage(_Message, tag="count", kw_only=True, frozen=True):
+    """A frame's result. Sent back to capture, it returns the credits of all frames up to `sequence`."""
+
+    sequence: Index
+    frame: Index
+    time_s: Seconds
+    utc_s: Seconds
+    count: Index | None
+    occupied: bool | None
+    confidence: Share
+    reason: Text | None
+    model: Text
+
+
+class RefusalMessage(_Message, tag="refusal", kw_only=True, frozen=True):
+    reason: Text
+    detail: str
+
+
+class ReportMessage(_Message, tag="report", kw_only=True, frozen=True):
+    """The state of a sensor that counts by itself. The frame totals run from the start of `stream`."""
+
+    sent_utc_s: Seconds
+    connected: bool
+    count: Annotated[int, Meta(ge=0, le=1000)] | None
+    confidence: Share
+    reason: Text | None
+    model: Text
+    provider: Text
+    model_refused: bool = False
+    frames_received: Index
+    frames_counted: Index
+    frames_dropped: dict[str, Index]
+
+
+class MapsMessage(_Message, tag="maps", kw_only=True, frozen=True):
+    """A picture for people. Its payload is uint8 (2, rows, columns): macro, then micro."""
+
+    rows: Side
+    columns: Side
+    max_range_m: Scale
+    macro_speeds_m_s: tuple[Seconds, Seconds]
+    micro_speeds_m_s: tuple[Seconds, Seconds]
+
+
+class RequestMessage(_Message, tag="request", kw_only=True, frozen=True):
+    """The site's server asks a sensor that counts by itself for its maps, or for its last 30 s."""
+
+    want: Literal["maps", "clip"]
+
+
+class ChunkMessage(_Message, tag="chunk", kw_only=True, frozen=True):
+    """Its payload is part of a clip's file."""
+
+    clip: Text
+    size_bytes: Index
+    offset_bytes: Index
+
+
+class ReceiptMessage(_Message, tag="receipt", kw_only=True, frozen=True):
+    """How much of a clip has arrived, and so where its next chunk starts."""
+
+    clip: Text
+    offset_bytes: Index
+
+
+Message = (
+    RdiMessage
+    | EndMessage
+    | CountMessage
+    | RefusalMessage
+    | ReportMessage
+    | MapsMessage
+    | RequestMessage
+    | ChunkMessage
+    | ReceiptMessage
+)
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Message).decode
+_decode_version = msgspec.msgpack.Decoder(_Versioned).decode
+
+
+def decode(parts: Sequence[Buffer]) -> tuple[Message, Buffer]:
+    """The header and the payload, which is empty if there is none."""
+    if not 1 <= len(parts) <= 2 or len(parts[0]) > MAX_HEADER_BYTES:
+        raise MessageError(
+            "malformed", f"expected a header of at most {MAX_HEADER_BYTES} bytes and one payload"
+        )
+    try:
+        version = _decode_version(parts[0]).version
+        if version == VERSION:
+            return _decode(parts[0]), parts[1] if len(parts) == 2 else b""
+    except (ValueError, RecursionError) as error:
+        raise MessageError("malformed", str(error)) from error
+    raise MessageError("version", f"message version {version} is not {VERSION}; run one release on both ends")
+
+
+def topic(kind: Literal["count", "rdi"], sensor: str | None) -> bytes:
+    """The closing slash keeps `lobby` from matching `lobby2`."""
+    return f"{kind}/{'' if sensor is None else quote(sensor, safe='') + '/'}".encode()
