@@ -1,6 +1,15 @@
-"""Recordings, one file a format, and their labels."""
+"""Recordings, one file a format, their board configs and their labels."""
 
+from edge.recordings.board_config import FIRMWARE_CFG, read_profile
 from edge.recordings.formats import open_recording
+from edge.recordings.mcap_writer import RecordingWriter, write_recording
 from edge.recordings.recording import Recording
 
-__all__ = ["Recording", "open_recording"]
+__all__ = [
+    "FIRMWARE_CFG",
+    "Recording",
+    "RecordingWriter",
+    "open_recording",
+    "read_profile",
+    "write_recording",
+]

@@ -8,7 +8,8 @@ from jaxtyping import Float64, Int64
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.recordings.infineon_config import read_infineon_config
+from edge.recordings.board_config import BoardConfig, read_board_config
+from edge.recordings.infineon_config import InfineonConfig
 from edge.recordings.npy_frames import NpyFrames
 from edge.recordings.recording import Recording, Timeline
 
@@ -28,14 +29,18 @@ def find_sensor_folder(path: Path) -> Path | None:
     return sensors[0] if sensors else None
 
 
-def open_infineon(folder: Path, profile: ChirpProfile | None = None) -> Recording:
+def open_infineon(folder: Path, config: BoardConfig | ChirpProfile | None = None) -> Recording:
     samples_path, config_path = folder / "radar.npy", folder / "config.json"
     if not samples_path.exists():
         raise RadarEdgeError(f"{folder} has no radar.npy. Copy the whole recording.")
-    if profile is None:
+    if config is None:
         if not config_path.exists():
             raise RadarEdgeError(f"{folder} has no config.json. Copy it there, or name one with --profile.")
-        profile = read_infineon_config(config_path).profile(_is_bgt60tr13c(folder))
+        config = read_board_config(config_path)
+    if isinstance(config, InfineonConfig):
+        profile = config.profile(_is_bgt60tr13c(folder))
+    else:
+        profile = config if isinstance(config, ChirpProfile) else config.profile()
     stored = NpyFrames(samples_path, profile)
     timeline, notes = _read_timeline(folder / "radar_timestamp.csv", stored.frames, profile.frame_period_s)
     path = folder.parent if folder.name.startswith("RadarIfx") else folder

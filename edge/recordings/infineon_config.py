@@ -1,15 +1,12 @@
 """Infineon's config.json."""
 
-import json
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, bgt60
 
-MAX_CONFIG_BYTES = 1_000_000
 _OLD_NAMES = {"lower_frequency_Hz": "start_frequency_Hz", "upper_frequency_Hz": "end_frequency_Hz"}
 
 
@@ -30,8 +27,10 @@ class InfineonConfig(msgspec.Struct, frozen=True, kw_only=True):
     hp_cutoff_Hz: float = 80_000
     aaf_cutoff_Hz: float = 500_000
     mimo_mode: Literal["off", "tdm"] = "off"
+    names_bgt60tr13c: bool = False
 
     def profile(self, on_bgt60tr13c: bool = False) -> ChirpProfile:
+        on_bgt60tr13c |= self.names_bgt60tr13c
         known = on_bgt60tr13c and self.mimo_mode == "off" and set(self.rx_antennas) <= {1, 2, 3}
         return ChirpProfile(
             start_frequency_hz=self.start_frequency_Hz,
@@ -48,25 +47,21 @@ class InfineonConfig(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-def read_infineon_config(path: Path) -> InfineonConfig:
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise RadarEdgeError(f"{path} is over {MAX_CONFIG_BYTES:,} bytes, too large for a radar config.")
-    try:
-        document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise RadarEdgeError(f"{path} is not valid JSON ({error}). Restore it from the recorder.") from error
-    match document:
-        case {"device_config": {"fmcw_single_shape": dict(section)}}:
+def parse_infineon_config(document: dict[str, Any]) -> InfineonConfig:
+    match document["device_config"]:
+        case {"fmcw_single_shape": dict(section)}:
+            fields = {_OLD_NAMES.get(key, key): value for key, value in section.items()}
+            fields["names_bgt60tr13c"] = "BGT60TR13C" in str(document.get("device_info"))
             try:
-                renamed = {_OLD_NAMES.get(key, key): value for key, value in section.items()}
-                config = msgspec.convert(renamed, InfineonConfig, strict=False)
-                config.profile()
-            except ValueError as error:
-                raise RadarEdgeError(f"{path}: {error} Correct it under fmcw_single_shape.") from error
+                config = msgspec.convert(fields, InfineonConfig, strict=False)
+            except msgspec.ValidationError as error:
+                raise RadarEdgeError(f"{error}. Correct it under fmcw_single_shape.") from error
+            if len(set(config.rx_antennas)) < len(config.rx_antennas):
+                raise RadarEdgeError("rx_antennas lists a receiver twice. List each once.")
             return config
-        case {"device_config": {"fmcw_scene": _}}:
+        case {"fmcw_scene": _}:
             raise RadarEdgeError(
-                f"{path} states goals (fmcw_scene), from which only the vendor's SDK derives the chirp. "
+                "It states goals (fmcw_scene), from which only the vendor's SDK derives the chirp. "
                 "Export the settings as fmcw_single_shape."
             )
-    raise RadarEdgeError(f"{path} has no device_config.fmcw_single_shape. Use the recorder's config.json.")
+    raise RadarEdgeError("It has no device_config.fmcw_single_shape. Use the recorder's config.json.")

@@ -1,0 +1,70 @@
+"""How a site's file describes a sensor's board."""
+
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from edge.recordings.board_config import locate_config
+
+UdpPort = Annotated[int, Field(ge=1, le=65535)]
+
+
+class _Board(BaseModel):
+    """With neither `port` nor `serial_number`, the only such board that is plugged in is used."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    config: Path
+    port: str | None = None
+    serial_number: str | None = None
+    silence_s: Annotated[float, Field(gt=0, le=600)] = 3.0
+
+    @field_validator("config")
+    @classmethod
+    def _beside_the_site_file(cls, config: Path, info: ValidationInfo) -> Path:
+        return locate_config(Path((info.context or {}).get("folder", "")) / config.expanduser())
+
+    @field_validator("serial_number", mode="before")
+    @classmethod
+    def _quoted(cls, serial_number: object) -> object:
+        if isinstance(serial_number, int | float):
+            raise ValueError("put the serial number in quotes, or YAML changes it")
+        return serial_number
+
+    @model_validator(mode="after")
+    def _named_once(self) -> Self:
+        if self.port and self.serial_number:
+            raise ValueError("give either port or serial_number")
+        return self
+
+
+class Dca1000Settings(_Board):
+    """A TI board whose `port` takes commands. The addresses default to the card's factory settings."""
+
+    type: Literal["dca1000"] = "dca1000"
+    card_address: IPv4Address = IPv4Address("192.168.33.180")
+    host_address: IPv4Address = IPv4Address("192.168.33.30")
+    card_port: UdpPort = 4096
+    reply_port: UdpPort = 4096
+    data_port: UdpPort = 4098
+    packet_gap_us: Annotated[float, Field(ge=5, le=500)] = 25.0
+
+
+class InfineonSdkSettings(_Board):
+    """A DEMO-BGT60TR13C, through the vendor's SDK. Its serial number is the SDK's UUID."""
+
+    type: Literal["infineon_sdk"] = "infineon_sdk"
+
+
+class InfineonSerialSettings(_Board):
+    """A kit that runs Infineon's streaming firmware. `config` is what the firmware was built with."""
+
+    type: Literal["infineon_serial"] = "infineon_serial"
+    baud: Annotated[int, Field(ge=9600, le=12_000_000)] = 1_000_000
+
+
+BoardSettings = Annotated[
+    Dca1000Settings | InfineonSdkSettings | InfineonSerialSettings, Field(discriminator="type")
+]

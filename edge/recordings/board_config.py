@@ -1,0 +1,95 @@
+"""Finds and reads board configs: Infineon's JSON, TI's .cfg and mmWave Studio's JSON."""
+
+import json
+from os import PathLike
+from pathlib import Path
+
+from edge.errors import RadarEdgeError
+from edge.radar import ChirpProfile
+from edge.recordings.infineon_config import InfineonConfig, parse_infineon_config
+from edge.recordings.ti_cli_config import parse_cli_config
+from edge.recordings.ti_config import TiConfig
+from edge.recordings.ti_studio_config import parse_studio_config
+
+BoardConfig = InfineonConfig | TiConfig
+MAX_CONFIG_BYTES = 1_000_000
+
+# Inside the package in a wheel, beside it in a checkout.
+_PACKAGE = Path(__file__).parents[1]
+FIRMWARE_CFG = (_PACKAGE if (_PACKAGE / "firmware_cfg").is_dir() else _PACKAGE.parent) / "firmware_cfg"
+
+
+def read_profile(path: str | PathLike[str]) -> ChirpProfile:
+    """The chirp profile of any board config."""
+    return read_board_config(path).profile()
+
+
+def read_board_config(path: str | PathLike[str]) -> BoardConfig:
+    path = locate_config(Path(path))
+    if not path.is_file():
+        raise RadarEdgeError(
+            f"{path} {'is not a file' if path.exists() else 'does not exist'}. Check the path."
+        )
+    try:
+        config = _parse(path)
+        config.profile()
+    except RadarEdgeError as error:
+        raise RadarEdgeError(f"{path}: {error}") from error
+    return config
+
+
+def locate_config(path: Path) -> Path:
+    """`firmware_cfg/NAME` means the installed profile of that name wherever there is no such file."""
+    shipped = FIRMWARE_CFG / path.name
+    return shipped if path.parent.name == "firmware_cfg" and not path.exists() and shipped.is_file() else path
+
+
+def is_board_config(path: Path) -> bool:
+    """Whether the file is meant as one, sound or not."""
+    if not path.is_file() or path.name.startswith(".") or path.stat().st_size > MAX_CONFIG_BYTES:
+        return False
+    if path.suffix.lower() == ".json":
+        content = path.read_bytes()
+        return b'"device_config"' in content or b'"mmWaveDevices"' in content
+    return path.suffix.lower() == ".cfg"
+
+
+def config_beside(path: Path) -> Path:
+    found = sorted(filter(is_board_config, path.parent.iterdir()))
+    if len(found) == 1:
+        return found[0]
+    beside = (
+        f"several lie beside it ({', '.join(file.name for file in found)})"
+        if found
+        else "none lies beside it"
+    )
+    raise RadarEdgeError(
+        f"{path} does not say how it was captured. It needs a board config, and {beside}. "
+        "Name the .cfg or JSON with --profile."
+    )
+
+
+def _parse(path: Path) -> BoardConfig:
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise RadarEdgeError(f"It is over {MAX_CONFIG_BYTES:,} bytes. Give a board's .cfg or JSON.")
+    content = path.read_bytes()
+    if not content.strip():
+        raise RadarEdgeError("It is empty. Copy it again.")
+    text = content.decode("utf-8-sig", errors="replace")
+    if path.suffix.lower() != ".json" and not text.lstrip().startswith("{"):
+        return parse_cli_config(text, path)
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise RadarEdgeError(f"It is not valid JSON ({error}). Restore it from the recorder.") from error
+    match document:
+        case {"device_config": _}:
+            return parse_infineon_config(document)
+        case {"mmWaveDevices": _}:
+            return parse_studio_config(document, path)
+        case {"mmWaveDeviceConfig": _}:
+            raise RadarEdgeError("It is mmWave Studio's set-up file. Give the *.mmwave.json saved with it.")
+    raise RadarEdgeError(
+        "It is JSON, but neither Infineon's (with device_config) nor mmWave Studio's (with mmWaveDevices). "
+        "Give one of those, or a .cfg with one command a line."
+    )
