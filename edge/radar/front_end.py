@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float32, Int16
+from jaxtyping import Float32, Inexact, Int16
 
 from edge.radar.frame import Frame
 from edge.radar.profile import ChirpProfile
@@ -48,6 +48,10 @@ class FrontEnd:
             frame.time_s,
             frame.utc_s,
         )
+
+    def advance(self, mean_chirp: Inexact[np.ndarray, "antenna sample"], number: int) -> None:
+        """Stand in for `process` on a sound frame whose maps are not needed."""
+        self._processor.advance(mean_chirp, number)
 
 
 def quantise(

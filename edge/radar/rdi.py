@@ -43,12 +43,22 @@ class RdiProcessor:
         """Macro real, macro imaginary, micro real, micro imaginary; zero speed is row chirps // 2."""
         mean_chirp = self._remove_static(frame)
         self._spectra[:, 0] = self._range_spectra(self._chirps)
-        self._stack_micro(mean_chirp, frame.number, out=self._spectra[:, 1])
+        self.advance(mean_chirp, frame.number)
+        history = self._history.window.view(np.float32)
+        micro_filter = _micro_filter(self.micro_frames, self.profile.chirps)
+        np.matmul(micro_filter, history, out=self._spectra[:, 1].view(np.float32))
         maps = self._doppler_spectra(self._spectra)
         rdi = np.empty((maps.shape[0], 4, *maps.shape[2:]), np.float32)
         rdi[:, 0::2] = maps.real
         rdi[:, 1::2] = maps.imag
         return rdi
+
+    def advance(self, mean_chirp: Inexact[np.ndarray, "antenna sample"], number: int) -> None:
+        """Move the micro window on by a frame whose own maps are not needed."""
+        if self._history.restarts_at(number) or self._background is None:
+            self._background = mean_chirp
+        # The offset cancels in the map; without it, static clutter would use up float32's precision.
+        self._history.push(self._range_spectra((mean_chirp - self._background) * self._range_window), number)
 
     def macro(self, frame: Frame) -> Complex64[np.ndarray, "antenna doppler range"]:
         """The macro map alone. It leaves the micro window as it was."""
@@ -70,20 +80,6 @@ class RdiProcessor:
         floats -= mean[:, None]
         floats *= self._window
         return mean.view(self._chirps.dtype)
-
-    def _stack_micro(
-        self,
-        mean_chirp: Inexact[np.ndarray, "antenna sample"],
-        number: int,
-        out: Complex64[np.ndarray, "antenna chirp range"],
-    ) -> None:
-        if self._history.restarts_at(number) or self._background is None:
-            self._background = mean_chirp
-        # The offset cancels in the map; without it, static clutter would use up float32's precision.
-        spectrum = self._range_spectra((mean_chirp - self._background) * self._range_window)
-        history = self._history.push(spectrum, number).view(np.float32)
-        filled = history.shape[1]
-        np.matmul(_micro_filter(filled, self.profile.chirps), history, out=out.view(np.float32))
 
     def _range_spectra(self, chirps: Inexact[np.ndarray, "... sample"]) -> Complex64[np.ndarray, "... range"]:
         return self._range_fft(chirps)[..., : self.range_bins]
@@ -110,9 +106,7 @@ class _MicroHistory:
         lost = number - self._last_number - 1
         return not self.filled or not 0 <= lost <= self._length * MAX_GAP_SHARE
 
-    def push(
-        self, spectrum: Complex64[np.ndarray, "antenna range"], number: int
-    ) -> Complex64[np.ndarray, "antenna frame range"]:
+    def push(self, spectrum: Complex64[np.ndarray, "antenna range"], number: int) -> None:
         if self.restarts_at(number):
             self.filled = 0
         elif (steps := number - self._last_number) > 1:
@@ -121,6 +115,9 @@ class _MicroHistory:
                 self._append(last + (spectrum - last) * (step / steps))
         self._append(spectrum)
         self._last_number = number
+
+    @property
+    def window(self) -> Complex64[np.ndarray, "antenna frame range"]:
         end = self._next + self._length
         return self._ring[:, end - self.filled : end]
 

@@ -67,7 +67,7 @@ class Behaviour:
         self.enter_s, self.leave_s = enter_s, math.inf
         self.goal = plan.door
         self._plan, self._habits, self._rng, self._taken = plan, habits, rng, taken
-        self._pace_m_s = rng.uniform(0.5, 1.35)
+        self._pace_m_s = rng.uniform(0.6, 1.35)
         self._restlessness = habits.fidget * rng.uniform(0.3, 1.7)
         self._breaths_hz = rng.uniform(0.17, 0.38)
         self._place = plan.door
@@ -75,6 +75,7 @@ class Behaviour:
         self._speed_m_s = self._seated = self._until_s = 0.0
         self._activity = "walk"
         self._arrived = False
+        self._haste = 1.0
 
     def poses(self, start_s: float) -> Iterator[Float64[np.ndarray, " column"]]:
         """One pose every STEP_S from `start_s`, for ever."""
@@ -90,7 +91,9 @@ class Behaviour:
                 gesturing = not gesturing
             if gesturing:
                 targets = 0.7 * targets + 0.5 * noise[:_GESTURES] * _GESTURE_REACH_M * rng.random()
-            sway = (0.03 - 0.022 * self._seated) * min(1.0, 3 * self._restlessness) + 0.001
+            sway = (0.06 - 0.028 * self._seated) * min(1.0, 3 * self._restlessness) * math.exp(
+                0.6 * mood
+            ) + 0.002
             gestures = gestures + 0.5 * (targets - gestures) + sway * noise[_GESTURES:-1] * 0.05
             mood = 0.97 * mood + 0.24 * noise[-1]
             breath += 2 * math.pi * self._breaths_hz * STEP_S * math.exp(0.15 * mood)
@@ -145,7 +148,7 @@ class Behaviour:
         wanted_m_s = 0.0
         if not self._arrived and not self._seated:
             way = self.goal - self._place
-            wanted_m_s = self._pace_m_s * max(0.15, math.cos(self._turn(way)))
+            wanted_m_s = self._pace_m_s * self._haste * max(0.15, math.cos(self._turn(way)))
             if self._activity != "walk":
                 wanted_m_s = min(wanted_m_s, abs(way) + 0.1)
             self._arrived = abs(way) < (0.5 if self._activity == "walk" else 0.12)
@@ -172,3 +175,4 @@ class Behaviour:
     def _choose_goal(self) -> None:
         find = self._plan.free_seat if self._activity == "sit" else self._plan.free_place
         self.goal, self._arrived = find(self._rng, self._taken()), False
+        self._haste = min(1.0, self._rng.uniform(0.15, 1.5))  # indoors, people often only shuffle

@@ -56,14 +56,24 @@ class Sampler:
         self._spike_chance = site.spikes_per_hour * profile.frame_period_s / 3600
         self._previous: Num[np.ndarray, "antenna chirp sample"] | None = None
 
-    def sample(self, signal: Signal, time_s: float) -> Num[np.ndarray, "antenna chirp sample"]:
-        receiver, rng = self._receiver, self._rng
+    def troubles_at(self, time_s: float) -> set[str]:
+        """Ask once a frame."""
         active = {fault.kind for fault in self._faults if fault.start_s <= time_s < fault.end_s}
+        return active | {"spike"} if self._rng.random() < self._spike_chance else active
+
+    def sample_mean(
+        self, signal: Inexact[np.ndarray, "antenna 1 sample"]
+    ) -> Inexact[np.ndarray, "antenna 1 sample"]:
+        """The mean chirp of an untroubled frame."""
+        return signal + self._receiver.noise(1) / math.sqrt(self._profile.chirps) + self._offset
+
+    def sample(self, signal: Signal, active: set[str]) -> Num[np.ndarray, "antenna chirp sample"]:
+        receiver, rng = self._receiver, self._rng
         if "covered" in active:
             signal *= 10 ** (-_COVER_LOSS_DB / 20)
             signal += 10 * self._in_kind(receiver.beat(np.array([0.03], np.float32)))
-        signal += receiver.noise()
-        if rng.random() < self._spike_chance:
+        signal += receiver.noise(self._profile.chirps)
+        if "spike" in active:
             self._spike(signal)
         if "interference" in active:
             self._bursts(signal, np.flatnonzero(rng.random(self._profile.chirps) < 0.8), rng.uniform(60, 200))

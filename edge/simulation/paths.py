@@ -11,19 +11,23 @@ from edge.simulation.floor_plan import FloorPlan
 DIRECT = 0
 _MIRRORS = np.arange(1, 7)
 _FURNITURE = np.arange(7, 17)
-_DIFFUSE = np.arange(17, 45)
+_DIFFUSE = np.arange(17, 57)
+_REBOUND = 57
 
 
 @dataclass(frozen=True)
 class Legs:
-    """One way between the sensor and a point is `base_m` plus the distance from an anchor.
+    """One way between the sensor and a point is `base_m` plus `trips` times the distance from an anchor.
 
     The anchor is the sensor, its image in a wall, or a thing that scatters. The ray leaves the sensor along
-    `flip` times the direction from the anchor, plus `aim`: each leg uses one of the two.
+    `flip` times the direction from the anchor, plus `aim`: each leg uses one of the two. `haze_m` adds to
+    the distance over which the ray spreads, for an anchor that stands for a wide surface.
     """
 
     anchor_m: Float64[np.ndarray, "leg 3"]
     base_m: Float64[np.ndarray, " leg"]
+    trips: Float64[np.ndarray, " leg"]
+    haze_m: Float64[np.ndarray, " leg"]
     gain: Float64[np.ndarray, " leg"]
     flip: Float64[np.ndarray, "leg 3"]
     aim: Float64[np.ndarray, "leg 3"]
@@ -65,7 +69,7 @@ class Mover(Protocol):
 def legs_of(plan: FloorPlan) -> Legs:
     site, sensor_m = plan.site, plan.sensor_m
     rng = np.random.default_rng([site.seed, 2])
-    count = _DIFFUSE[-1] + 1
+    count = _REBOUND + 1
     anchor_m, gain, flip = np.tile(sensor_m, (count, 1)), np.ones(count), np.ones((count, 3))
 
     axis, far = (_MIRRORS - 1) % 3, (_MIRRORS - 1) // 3
@@ -87,17 +91,21 @@ def legs_of(plan: FloorPlan) -> Legs:
     gain[things] = np.exp(rng.normal(0, 0.5, len(things)))
     gain[_FURNITURE] *= site.furniture_reflection * 2.5 / (1 + base_m[_FURNITURE])
     # A diffuse leg stands for many further bounces: it is longer, and fades with that length.
-    detour_m = rng.exponential(2.2, len(_DIFFUSE))
+    detour_m = 9 * rng.random(len(_DIFFUSE)) ** 1.3
     base_m[_DIFFUSE] += detour_m
-    gain[_DIFFUSE] *= site.reverberation * 2 * np.exp(-detour_m / 6)
-    return Legs(anchor_m, base_m, gain, flip, aim)
+    gain[_DIFFUSE] *= site.reverberation * 3 * np.exp(-detour_m / site.reverberation_m)
+    trips, haze_m = np.ones(count), np.zeros(count)
+    haze_m[_FURNITURE], haze_m[_DIFFUSE] = 0.6, 1.5
+    # What holds the sensor sends an echo out once more, which shows as a ghost at twice the range.
+    trips[_REBOUND], haze_m[_REBOUND], gain[_REBOUND] = 3, 1.0, site.wall_reflection * rng.uniform(0, 0.5)
+    return Legs(anchor_m, base_m, trips, haze_m, gain, flip, aim)
 
 
 def choose_paths(
     legs: Legs, rng: np.random.Generator, strength: Float64[np.ndarray, " part"], share: float = 1.0
 ) -> Paths:
     """Every part directly; each bounce, or a `share` of them, with a few parts that stand for the whole."""
-    once = np.concatenate([_MIRRORS.repeat(3), _FURNITURE.repeat(2), _DIFFUSE])
+    once = np.concatenate([_MIRRORS.repeat(3), _FURNITURE.repeat(2), _DIFFUSE, [_REBOUND] * 2])
     twice = np.concatenate([_MIRRORS, _FURNITURE[:2]])
     bounces = np.column_stack(
         [np.concatenate([np.full(len(once), DIRECT), twice]), np.concatenate([once, twice])]

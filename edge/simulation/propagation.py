@@ -12,7 +12,7 @@ from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.paths import DIRECT, Legs, Motion, Paths
 
 # A body close by is no point: the beam lights less of it, so its echo stops growing.
-_BODY_SIZE_M = 0.7
+_BODY_SIZE_M = 0.35
 _REFERENCE_RANGE_M = 2.0
 _SHADOW_WIDTH_M = 0.24
 _GLINT_NEPERS = 0.55
@@ -52,9 +52,8 @@ class Propagation:
         out, back = ray_of.reshape(pairs.shape)
         offsets_m = points_m.take(ray_part, axis=2) - legs.anchor_m.T[:, None, ray_leg]
         distance_m = np.sqrt(np.einsum("itr,itr->tr", offsets_m, offsets_m))
-        length_m = (
-            distance_m.take(out, axis=1) + distance_m.take(back, axis=1) + legs.base_m[pairs].sum(axis=0)
-        )
+        ray_m = distance_m * legs.trips[ray_leg] + legs.base_m[ray_leg]
+        length_m = ray_m.take(out, axis=1) + ray_m.take(back, axis=1)
         turns = length_m.reshape(*times_s.shape, -1) / profile.wavelength_m
         if every.tone_hz.any():
             turns += times_s[..., None] * every.tone_hz
@@ -65,7 +64,9 @@ class Propagation:
         directions = offsets_m[:, 1::3].astype(np.float32) / distance_m
         directions *= legs.flip.T[:, None, ray_leg].astype(np.float32)
         directions += legs.aim.T[:, None, ray_leg].astype(np.float32)
-        one_way = self._antennas.pattern(directions) * self.spreading(distance_m)
+        one_way = self._antennas.pattern(directions) * self.spreading(
+            distance_m + legs.haze_m[ray_leg].astype(np.float32)
+        )
         direct = np.flatnonzero(ray_leg == DIRECT)
         one_way[:, direct] *= self._visibility(motions, sizes, points_m[:, 1::3])[:, ray_part[direct]]
 

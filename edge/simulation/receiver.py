@@ -35,6 +35,8 @@ class Receiver:
         time = (np.arange(per_look, dtype=np.float32) + 0.5) * 2 / per_look - 1
         self._parabola = np.column_stack([time, time**2])
         self._line = np.column_stack([1 - time, 1 + time]).astype(self.dtype) / 2
+        fired = np.arange(self.looks * per_look).reshape(self.looks, 1, per_look) < profile.chirps
+        self._averager = (fired / profile.chirps).astype(np.float32)
         firing = np.repeat(np.arange(profile.tx) - (profile.tx - 1) / 2, profile.rx)
         self._firing_time = (firing / profile.tx * 2 / per_look).astype(np.float32)[:, None]
 
@@ -48,7 +50,7 @@ class Receiver:
         self._noise = self._noise_bank()
         self.leakage = self._leakage(parts)
         # Real-sample boards rest somewhat below the middle of their ADC.
-        sag = 0 if profile.complex_samples else parts.uniform(0.01, 0.15)
+        sag = 0 if profile.complex_samples else parts.uniform(0.01, 0.18)
         self.rest_codes = round((self.low + self.high) / 2 - sag * (self.high - self.low))
 
     def response(self, range_m: Float32[np.ndarray, "..."]) -> Float32[np.ndarray, "..."]:
@@ -74,14 +76,25 @@ class Receiver:
         """One frame's beat signal. `static` is the clutter at the start and end of each look."""
         signal = self._line @ static
         if echoes is not None:
-            self._add_echoes(echoes, signal.reshape(self.looks, -1, self._profile.samples))
+            self._add_echoes(signal, echoes, phasor(self._parabola @ echoes.sweep_rad))
         by_antenna = signal.transpose(1, 0, 2, 3).reshape(self._profile.antennas, -1, self._profile.samples)
         return by_antenna[:, : self._profile.chirps]
 
-    def noise(self) -> Inexact[np.ndarray, "antenna chirp sample"]:
+    def mix_mean(
+        self, echoes: Echoes | None, static: Inexact[np.ndarray, "look antenna 2 sample"]
+    ) -> Inexact[np.ndarray, "antenna 1 sample"]:
+        """The mean of the chirps that `mix` would give, at a fraction of its cost."""
+        signal = (self._averager @ self._line)[:, None] @ static
+        if echoes is not None:
+            phase_rad = self._parabola @ echoes.sweep_rad
+            mean = self._averager @ np.cos(phase_rad) + 1j * (self._averager @ np.sin(phase_rad))
+            self._add_echoes(signal, echoes, mean)
+        return signal.sum(axis=0)
+
+    def noise(self, chirps: int) -> Inexact[np.ndarray, "antenna chirp sample"]:
         """Each chirp is the difference of two from a bank, which costs a tenth of fresh random numbers."""
         size = len(self._noise)
-        first, step = self._rng.integers(1, size, (2, *self._profile.frame_shape[:2]))
+        first, step = self._rng.integers(1, size, (2, self._profile.antennas, chirps))
         noise = self._noise.take(first, axis=0)
         noise -= self._noise.take((first + step) % size, axis=0)
         return noise
@@ -93,17 +106,23 @@ class Receiver:
             return codes.view(np.complex64)
         return codes.astype(np.int16 if max(-self.low - 1, self.high) < 2**15 else np.int32)
 
-    def _add_echoes(self, echoes: Echoes, signal: Inexact[np.ndarray, "look antenna*chirp sample"]) -> None:
+    def _add_echoes(
+        self,
+        signal: Inexact[np.ndarray, "look antenna chirp sample"],
+        echoes: Echoes,
+        doppler: Complex64[np.ndarray, "look chirp path"],
+    ) -> None:
         """The beat's cosine is even about mid-chirp and its sine odd, so half the samples give them all."""
         middle = self._profile.samples // 2
         beat_rad = echoes.range_m[..., None] * self._beat_rad_per_m[middle:]
         cosine, sine = np.cos(beat_rad), np.sin(beat_rad)
-        weights = echoes.gain[:, :, None] * phasor(self._parabola @ echoes.sweep_rad)[:, None]
-        weights = weights.reshape(*signal.shape[:2], beat_rad.shape[1])
+        weights = echoes.gain[:, :, None] * doppler[:, None]
+        weights = weights.reshape(self.looks, math.prod(signal.shape[1:3]), doppler.shape[2])
         real, imaginary = weights.real.copy(), weights.imag.copy()
-        halves = [(signal.real, real @ cosine, -(imaginary @ sine))]
+        rows = signal.reshape(*weights.shape[:2], -1)
+        halves = [(rows.real, real @ cosine, -(imaginary @ sine))]
         if self._profile.complex_samples:
-            halves.append((signal.imag, imaginary @ cosine, real @ sine))
+            halves.append((rows.imag, imaginary @ cosine, real @ sine))
         for target, even, odd in halves:
             target[..., middle:] += even + odd
             target[..., :middle] += (even - odd)[..., ::-1][..., :middle]

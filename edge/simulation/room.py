@@ -2,14 +2,15 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from jaxtyping import Float32
 
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile, Frame
+from edge.radar import ChirpProfile, Frame, FrontEnd, RdiFrame
 from edge.simulation.antennas import Antennas
 from edge.simulation.behaviour import Habits, random_habits
 from edge.simulation.body import chest_m
@@ -52,6 +53,26 @@ class SimulatedRoom:
     faults: Sequence[Fault]
 
     def __iter__(self) -> Iterator[SimulatedFrame]:
+        return self._frames(lambda _: True)
+
+    def rdi_frames(
+        self, keep: Callable[[int], bool], max_range_m: float | None = None
+    ) -> Iterator[tuple[RdiFrame, Float32[np.ndarray, "person 2"]]]:
+        """The RDIs and `places` of the frames whose numbers `keep` picks.
+
+        The other frames matter only to the micro window, so only their mean chirp is made: far quicker.
+        """
+        front_end = FrontEnd(self.profile, max_range_m)
+        keep = lru_cache(maxsize=1)(keep)
+        for frame in self._frames(keep):
+            if keep(frame.number):
+                yield front_end.process(frame), frame.places
+            elif frame.samples.shape == self.profile.frame_shape:  # a fault or a spike needs the whole frame
+                front_end.process(frame)
+            else:
+                front_end.advance(frame.samples[:, 0], frame.number)
+
+    def _frames(self, whole: Callable[[int], bool]) -> Iterator[SimulatedFrame]:
         scene = _Scene(self)
         period_s = self.profile.frame_period_s
         total = math.inf if self.seconds is None else max(1, round(self.seconds / period_s))
@@ -59,7 +80,7 @@ class SimulatedRoom:
         for first in itertools.count(0, block):
             if first >= total:
                 return
-            for frame in scene.frames(range(first, first + block)):
+            for frame in scene.frames(range(first, first + block), whole):
                 if frame.number >= total:
                     return
                 yield frame
@@ -111,7 +132,7 @@ class _Scene:
         self._sampler = Sampler(profile, site, self._receiver, room.faults, trouble)
         self.looks = self._receiver.looks
 
-    def frames(self, numbers: range) -> Iterator[SimulatedFrame]:
+    def frames(self, numbers: range, whole: Callable[[int], bool]) -> Iterator[SimulatedFrame]:
         receiver, looks = self._receiver, self.looks
         starts_s = np.array(numbers) * self._profile.frame_period_s
         times_s = (starts_s[:, None, None] + receiver.look_times_s).reshape(-1, 3)
@@ -134,7 +155,12 @@ class _Scene:
             if lost[index] and number:
                 continue
             span = slice(index * looks, (index + 1) * looks)
-            signal = receiver.mix(echoes and Echoes(*(array[span] for array in echoes)), static[span])
+            moving = echoes and Echoes(*(array[span] for array in echoes))
             time_s = float(starts_s[index])
+            troubles = self._sampler.troubles_at(time_s)
+            if whole(number) or troubles:
+                samples = self._sampler.sample(receiver.mix(moving, static[span]), troubles)
+            else:
+                samples = self._sampler.sample_mean(receiver.mix_mean(moving, static[span]))
             here = places[inside[:, index], index].astype(np.float32)
-            yield SimulatedFrame(self._sampler.sample(signal, time_s), number, time_s, places=here)
+            yield SimulatedFrame(samples, number, time_s, places=here)

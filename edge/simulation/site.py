@@ -31,6 +31,7 @@ class Site:
     wall_reflection: float
     furniture_reflection: float
     reverberation: float
+    reverberation_m: float
     spreading: float
     occlusion: float
     clutter_db: float
@@ -70,6 +71,9 @@ def random_site(profile: ChirpProfile, seed: int = 0) -> Site:
     low, high = profile.adc_range or (-(2**15), 2**15 - 1)
     # A short frame has less processing gain, so it needs finer steps of the ADC for the same map.
     headroom = math.sqrt((high - low) / 4095 * min(1, profile.chirps * profile.samples / _REFERENCE_SAMPLES))
+    snr_db = uniform(34, 54 if profile.complex_samples else 49)
+    # An installer turns the gain down until someone close by hardly clips.
+    loudest_noise_codes = min(9, 7.5 * 10 ** ((44 - snr_db) / 20))
     return Site(
         seed=seed,
         width_m=width_m,
@@ -81,21 +85,22 @@ def random_site(profile: ChirpProfile, seed: int = 0) -> Site:
         reach_m=reach_m,
         wall_reflection=uniform(0.12, 0.55),
         furniture_reflection=spread(0.1, 0.45),
-        reverberation=spread(0.025, 0.11),
-        spreading=uniform(0.7, 1.0),
+        reverberation=spread(0.035, 0.16),
+        reverberation_m=spread(4, 16),
+        spreading=uniform(0.65, 1.0),
         occlusion=uniform(0.55, 0.9),
-        clutter_db=uniform(-4, 14),
-        drift=spread(0.002, 0.04),
+        clutter_db=uniform(-5, 14),
+        drift=spread(0.002, 0.06),
         fans=int(rng.choice(3, p=[0.72, 0.23, 0.05])),
         curtains=int(rng.choice(3, p=[0.75, 0.2, 0.05])),
         pets=int(rng.random() < 0.06),
-        snr_db=uniform(32, 52 if profile.complex_samples else 46),
+        snr_db=snr_db,
         beamwidth_rad=(math.radians(uniform(60, 110)), math.radians(uniform(40, 90))),
         high_pass_m=spread(0.2, 1.1),
         low_pass_m=passband * profile.max_range_m,
-        noise_codes=max(1.2, spread(1.8, 9) * headroom),
-        flicker_db=uniform(2, 15),
-        leakage=spread(0.01, 0.12),
+        noise_codes=max(1.2, spread(1.8, loudest_noise_codes) * headroom),
+        flicker_db=uniform(0, 13),
+        leakage=spread(0.01, 0.16),
         spikes_per_hour=spread(5, 200) * (rng.random() < 0.5),
         lost_frame_share=spread(0.001, 0.03) * (rng.random() < 0.3),
     )
