@@ -14,7 +14,7 @@ from edge.errors import RadarEdgeError
 _EXTRAS = {
     "train": ["torch", "onnx", "onnxscript", "captum", "optuna", "safetensors", "sklearn"],
     "plot": ["matplotlib"],
-    "sar": ["rasterio", "sarkit", "pycocotools"],
+    "sar": ["rasterio", "sarkit", "pycocotools", "pyogrio", "shapely"],
     "cluster": ["dask", "distributed"],
 }
 

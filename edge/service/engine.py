@@ -40,17 +40,21 @@ class Engine:
         """Read what has arrived, then count a fair share of it."""
         self._intake.read()
         waiting = self._intake.waiting
-        batches: dict[CountingModel, list[tuple[Sensor, Arrival]]] = defaultdict(list)
+        batches: dict[tuple[CountingModel, Sensor | None], list[tuple[Sensor, Arrival]]] = defaultdict(list)
         for sensor in list(itertools.islice(waiting, _SENSORS_PER_TURN)):
             del waiting[sensor]
             model = self._model_for(sensor.name)
             if sensor.queue and self._covers(model, sensor):
                 share = 1 if sensor.queue[0].header.live else min(len(sensor.queue), _REPLAY_FRAMES_PER_TURN)
-                batches[model] += [(sensor, sensor.queue.popleft()) for _ in range(share)]
+                batches[model, sensor if sensor.counted_alone else None] += [
+                    (sensor, sensor.queue.popleft()) for _ in range(share)
+                ]
             if sensor.queue:
                 waiting[sensor] = None
         return [
-            counted for model, batch in batches.items() for counted in self._count_or_isolate(model, batch)
+            counted
+            for (model, _), batch in batches.items()
+            for counted in self._count_or_isolate(model, batch)
         ]
 
     def _covers(self, model: CountingModel, sensor: Sensor) -> bool:
@@ -70,18 +74,17 @@ class Engine:
         try:
             return self._count(model, batch)
         except Exception as error:  # whatever one sensor's frame causes, the others must go on
-            if len(batch) > 1:
-                return [counted for one in batch for counted in self._count_or_isolate(model, [one])]
             sensor, arrival = batch[0]
-            detail = f"Could not count frame {arrival.header.frame} of {sensor.name!r}: {error}"
-            if sensor.reading is None or sensor.reading.reason != "other":
-                log.error("%s", detail)
-            self._intake.refuse(sensor.peer, arrival.header, "failed", detail)
-            sensor.dropped["refused"] += 1
-            sensor.memory, sensor.reading = (
-                None,
-                Reading(None, 0.0, "other", model.card.identity, time.monotonic()),
-            )
+            if all(other is sensor for other, _ in batch):
+                detail = f"Could not count frame {arrival.header.frame} of {sensor.name!r}: {error}"
+                if sensor.reading is None or sensor.reading.reason != "other":
+                    log.error("%s", detail)
+                self._intake.refuse(sensor.peer, arrival.header, "failed", detail)
+                sensor.memory = None
+                sensor.reading = Reading(None, 0.0, "other", model.card.identity, time.monotonic())
+            for sensor, _ in batch:
+                sensor.dropped["refused"] += 1
+                sensor.counted_alone = True
             return []
 
     def _count(self, model: CountingModel, batch: list[tuple[Sensor, Arrival]]) -> list[Counted]:

@@ -73,6 +73,7 @@ class Sensor:
         self.last_reply: bytes | None = None
         self.memory: SensorMemory | None = None
         self.covered_by: CountingModel | None = None
+        self.counted_alone = False  # after a batch that it was in failed
         # For a sensor that counts by itself.
         self.report: ReportMessage | None = None
         self.maps: tuple[MapsMessage, bytes] | None = None

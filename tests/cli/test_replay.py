@@ -1,0 +1,102 @@
+import csv
+import json
+import shutil
+import time
+
+import msgspec
+import numpy as np
+import pytest
+from PIL import Image
+
+from edge import RdiProcessor, open_recording
+from edge.counting import SensorMemory, count_frames, load_counting_model
+from edge.radar import FrontEnd
+from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.recordings import write_recording
+from edge.simulation import WALKING, simulate_room
+
+
+def record(path, seconds=3, people=1, profile=REFERENCE_PROFILE):
+    write_recording(path, simulate_room(profile, seconds, 1, people, habits=WALKING))
+    return path
+
+
+def lines_of(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@pytest.fixture(scope="module")
+def walker(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("recordings") / "=walker.mcap")
+
+
+@pytest.mark.parametrize(
+    ("name", "frames"), [("busy_room", 232), ("one_walks_away", 31), ("near_still_3rx", 31)]
+)
+def test_real_rooms_read_occupied_after_the_first_second(radaredge, real_data, name, frames):
+    lines = lines_of(radaredge("replay", real_data / "radar/infineon" / name, "--json").stdout)
+    assert [line["frame"] for line in lines] == list(range(frames))
+    assert {line["sensor"] for line in lines} == {name}
+    assert all(line["occupied"] for line in lines if line["time_s"] >= 1)
+
+
+def test_every_output_agrees_with_counting_frame_by_frame(radaredge, walker, tmp_path):
+    result = radaredge("replay", walker, "--json", "--csv", tmp_path / "a.csv", "--plot", tmp_path / "a.png")
+    recording, model = open_recording(walker), load_counting_model()
+    front_end, memory = FrontEnd(recording.profile), SensorMemory(recording.profile)
+    expected = [count_frames(model, [(memory, front_end.process(frame))])[0].count for frame in recording]
+    lines = lines_of(result.stdout)
+    assert [line["count"] for line in lines] == expected
+    assert {"sensor", "frame", "time_s", "count", "occupied", "confidence", "model"} <= set(lines[0])
+    with (tmp_path / "a.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [int(row["count"]) if row["count"] else None for row in rows] == expected
+    assert rows[0]["sensor"] == "'=walker"
+    assert Image.open(tmp_path / "a.png").width == 1200
+    assert f"{len(recording)} frames" in result.stderr
+    assert "--force" in radaredge("replay", walker, "--csv", tmp_path / "a.csv", fails=True).stderr
+
+
+def test_real_time_keeps_the_pace_and_the_counts(radaredge, walker):
+    fast = radaredge("replay", walker).stdout
+    started = time.monotonic()
+    assert radaredge("replay", walker, "--realtime").stdout.split()[4::9] == fast.split()[4::9]
+    assert time.monotonic() - started > 2.9
+
+
+def test_bad_input_gets_one_message(radaredge, walker, tmp_path):
+    wide = record(
+        tmp_path / "wide.mcap", 0.2, 0, msgspec.structs.replace(REFERENCE_PROFILE, bandwidth_hz=5.5e9)
+    )
+    for arguments, cause in [
+        ([tmp_path / "absent"], "does not exist"),
+        ([wide], "does not cover"),
+        ([walker, "--model", tmp_path], "model"),
+        ([walker, "--exclude-m", "6:4"], "NEAR:FAR"),
+        ([walker, wide], "--out"),
+    ]:
+        result = radaredge("replay", *arguments, fails=True)
+        assert cause in result.stderr
+        assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
+
+
+def test_a_batch_equals_single_runs_lists_failures_and_resumes(radaredge, walker, tmp_path):
+    second, broken, out = record(tmp_path / "two.mcap", 2, 2), tmp_path / "broken.mcap", tmp_path / "out"
+    broken.touch()
+    command = "replay", walker, second, broken, "--json", "--out", out, "--jobs", 2
+    assert "1 of 3 inputs failed" in radaredge(*command, fails=True).stderr
+    assert (out / "two.jsonl").read_text() == radaredge("replay", second, "--json").stdout
+    shutil.copy(second, broken)
+    assert "2 of 3 are done" in radaredge(*command).stderr
+    assert sorted(path.name for path in out.iterdir()) == ["=walker.jsonl", "broken.jsonl", "two.jsonl"]
+
+
+def test_export_writes_the_processors_images_and_their_axes(radaredge, walker, tmp_path):
+    radaredge("export", walker, "--out", tmp_path / "rdis.npy", "--max-range-m", 3)
+    recording = open_recording(walker)
+    processor = RdiProcessor(recording.profile)
+    expected = np.stack([processor.process(frame) for frame in recording])[..., :21]
+    np.testing.assert_allclose(np.load(tmp_path / "rdis.npy"), expected, atol=1e-5 * abs(expected).max())
+    axes = json.loads((tmp_path / "rdis.json").read_text())
+    assert (len(axes["time_s"]), len(axes["range_m"])) == (len(recording), 21)
+    assert "--force" in radaredge("export", walker, "--out", tmp_path / "rdis.npy", fails=True).stderr

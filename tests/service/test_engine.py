@@ -1,0 +1,251 @@
+"""The sender, intake and engine together, stepped by hand so that nothing depends on timing."""
+
+import time
+from dataclasses import replace
+
+import msgspec
+import pytest
+import zmq
+
+from edge.counting import load_counting_model
+from edge.errors import RadarEdgeError
+from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.service.engine import Engine
+from edge.service.intake import Intake
+from edge.service.roster import Roster
+from edge.service.sensor import LIVE_QUEUE_FRAMES
+from edge.stream import RdiSender, sockets
+from edge.stream.link import Link
+from edge.stream.sender import LIVE_CREDITS
+from tests.sites import walker_rdis
+
+
+class Bench:
+    def __init__(self, model):
+        self.context = zmq.Context()
+        self.roster = Roster({}, max_sensors=40)
+        self.intake = Intake(sockets.bind(self.context, zmq.ROUTER, "inproc://serve"), self.roster)
+        self.engine = Engine(self.intake, lambda _: model)
+
+    def link(self, name):
+        return Link(self.context, "inproc://serve", name)
+
+    def sender(self, name, live=True, profile=REFERENCE_PROFILE):
+        return RdiSender(self.link(name), profile, live)
+
+    def drain(self):
+        results = []
+        for _ in range(40):
+            results += self.engine.turn()
+        return results
+
+    def count(self, sender, rdis):
+        results = []
+        for rdi in rdis:
+            sender.offer(rdi)
+            results += sender.exchange()
+            self.engine.turn()
+        return results + sender.exchange()
+
+
+class Tap:
+    """A link that keeps what is sent."""
+
+    def __init__(self, sensor):
+        self.sensor, self.sent = sensor, []
+
+    def send(self, parts):
+        self.sent.append(parts)
+        return True
+
+    def receive(self, wait_s):
+        return []
+
+
+def message(name="odd", rdi=None, **changes):
+    sender = RdiSender(tap := Tap(name), REFERENCE_PROFILE, live=True)
+    sender.offer(rdi or walker_rdis()[0])
+    sender.exchange()
+    header, payload = tap.sent[0]
+    return [msgspec.msgpack.encode(msgspec.msgpack.decode(header) | {"stream": "s"} | changes), payload]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_counting_model(provider="cpu")
+
+
+@pytest.fixture
+def bench(model):
+    bench = Bench(model)
+    yield bench
+    bench.context.destroy(linger=0)
+
+
+@pytest.fixture
+def later(monkeypatch):
+    def advance(seconds):
+        now = time.monotonic
+        monkeypatch.setattr(time, "monotonic", lambda: now() + seconds)
+
+    return advance
+
+
+def test_a_reference_frame_fits_100_kb():
+    assert sum(map(len, message("n" * 64))) <= 100_000
+
+
+def test_live_sheds_the_oldest_and_accounts_for_every_frame(bench):
+    sender, rdis = bench.sender("a"), walker_rdis()[:30]
+    for rdi in rdis:
+        sender.offer(rdi)
+        sender.exchange()
+    first = [counted.arrival.header.sequence for counted in bench.drain()]
+    sender.exchange()
+    second = [counted.arrival.header.sequence for counted in bench.drain()]
+    assert first == list(range(LIVE_CREDITS - LIVE_QUEUE_FRAMES, LIVE_CREDITS))
+    assert second == [28, 29]
+    sensor = bench.roster.get("a")
+    assert sensor.counted + sensor.dropped["capture"] + sensor.dropped["overload"] == 30
+
+
+def test_frames_lost_before_capture_are_counted_apart(bench):
+    bench.count(bench.sender("a"), [replace(walker_rdis()[0], number=number) for number in (0, 1, 5)])
+    assert bench.roster.get("a").dropped == {"source": 3, "capture": 0, "overload": 0, "refused": 0}
+
+
+def test_replay_waits_and_resends_what_serve_lost(bench, later):
+    sender = bench.sender("a", live=False)
+    rdis = iter(walker_rdis())
+    while not sender.must_wait:
+        sender.offer(next(rdis))
+    offered = sender.unanswered
+    sender.exchange()
+    for _ in range(offered):
+        assert sockets.receive(bench.intake.socket)
+    later(1.5)
+    sender.exchange()
+    later(1.5)
+    sender.exchange()  # a second copy of each, which must not be counted twice
+    assert len(bench.drain()) == offered
+    assert [result.sequence for result in sender.exchange()] == list(range(offered))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"macro_scale": float("nan")},
+        {"micro_scale": float("inf")},
+        {"time_s": float("nan")},
+        {"range_bins": 63},
+        {"range_bins": 2**40},
+        {"micro_frames": 65},
+        {"fault": "made up"},
+        {"sensor": ""},
+        {"sensor": "two\nlines"},
+        {"sensor": "n" * 65},
+        {"sequence": -1},
+        {"type": "count"},
+        {"profile": {"samples": 2**30}},
+    ],
+)
+def test_a_malformed_message_is_counted_and_dropped(bench, changes):
+    bench.link("odd").send(message(**changes))
+    assert len(bench.count(bench.sender("a"), walker_rdis()[:3])) == 3
+    assert bench.intake.rejected["malformed"] == 1
+    assert [sensor.name for sensor in bench.roster] == ["a"]
+
+
+def test_another_version_is_told_apart(bench):
+    bench.link("odd").send(message(version=2, frame="renamed"))
+    assert not bench.drain()
+    assert bench.intake.rejected["version"] == 1
+
+
+def test_hostile_neighbours_leave_a_sensors_counts_unchanged(bench, model):
+    expected = [(r.count, r.confidence) for r in bench.count(bench.sender("alone"), walker_rdis()[:30])]
+    sender, results = bench.sender("a"), []
+    flooder, twin, shifter, extreme = map(bench.link, ("flood", "a", "shift", "extreme"))
+    one_rx = msgspec.to_builtins(REFERENCE_PROFILE) | {"frame_period_s": 0.1}
+    flood = message("flood")
+    for index, rdi in enumerate(walker_rdis()[:30]):
+        sender.offer(rdi)
+        results += sender.exchange()
+        bench.intake.read()
+        for repeat in range(60):
+            header = msgspec.msgpack.decode(flood[0]) | {"sequence": 60 * index + repeat}
+            flooder.send([msgspec.msgpack.encode(header), flood[1]])
+        twin.send(message("a", sequence=index))
+        shifter.send(message("shift", sequence=index, **({"profile": one_rx} if index % 2 else {})))
+        extreme.send(message("extreme", sequence=index, frame=5 * index, macro_scale=1e12, micro_scale=0.0))
+        bench.engine.turn()
+    results += sender.exchange()
+    assert [result.count for result in results] == [count for count, _ in expected]
+    assert not any(bench.roster.get("a").dropped.values())
+    assert bench.intake.rejected["name_taken"] == 30
+    assert bench.intake.rejected["profile_changed"] == 15
+    assert bench.roster.get("flood").dropped["overload"] > 1000
+
+
+def test_overload_is_shared_fairly(bench):
+    senders = [bench.sender(f"s{number}") for number in range(40)]
+    for rdi in walker_rdis()[:40]:
+        for sender in senders:
+            sender.offer(rdi)
+            sender.exchange()
+        bench.engine.turn()
+    counted = [sensor.counted for sensor in bench.roster]
+    assert max(counted) < 40
+    assert max(counted) - min(counted) <= 1
+
+
+def test_silence_reads_unknown_and_frees_the_name(bench, later):
+    bench.count(bench.sender("a"), walker_rdis()[:30])
+    assert bench.roster.get("a").status().occupied
+    successor = bench.sender("a")
+    assert not bench.count(successor, walker_rdis()[:1])
+    later(2.1)
+    status = bench.roster.get("a").status()
+    assert (status.count, status.occupied, status.reason, status.connected) == (None, None, "stale", False)
+    assert len(bench.count(successor, walker_rdis()[1:4])) == 3
+
+
+def test_an_ended_stream_reads_unknown_at_once(bench):
+    sender = bench.sender("a")
+    bench.count(sender, walker_rdis()[:30])
+    sender.end()
+    bench.drain()
+    assert bench.roster.get("a").status().reason == "ended"
+
+
+def test_an_uncovered_profile_is_refused_and_never_counted(bench):
+    sender = bench.sender("a", profile=msgspec.structs.replace(REFERENCE_PROFILE, bandwidth_hz=5.5e9))
+    with pytest.raises(RadarEdgeError, match="does not cover"):
+        bench.count(sender, walker_rdis()[:1])
+    sensor = bench.roster.get("a")
+    assert (sensor.counted, sensor.dropped["refused"], sensor.status().reason) == (0, 1, "not_covered")
+
+
+def test_a_sensor_that_breaks_counting_is_set_apart(bench, model, monkeypatch):
+    real = model.input_from
+    monkeypatch.setattr(model, "input_from", lambda memory, rdi: real(memory, rdi) if rdi.utc_s else 1 / 0)
+    bad, good = bench.link("bad"), bench.link("good")
+    for index in range(4):
+        bad.send(message("bad", sequence=index, frame=5 * index, utc_s=0))
+        good.send(message("good", sequence=index, frame=5 * index))
+        bench.drain()
+    assert (bench.roster.get("good").counted, bench.roster.get("bad").counted) == (3, 0)
+    assert bench.roster.get("bad").status().reason == "other"
+
+
+def test_only_listed_sensors_join_and_an_open_site_has_a_limit(bench, later):
+    bench.roster.max_sensors = 1
+    bench.count(bench.sender("first"), walker_rdis()[:1])
+    with pytest.raises(RadarEdgeError, match="max_sensors"):
+        bench.count(bench.sender("second"), walker_rdis()[:1])
+    later(3)
+    assert bench.count(bench.sender("second"), walker_rdis()[:1])
+    bench.roster.relist({"listed": ()})
+    with pytest.raises(RadarEdgeError, match="does not list"):
+        bench.count(bench.sender("second"), walker_rdis()[:1])
+    assert [(s.name, s.status().reason) for s in bench.roster] == [("listed", "never_connected")]

@@ -1,0 +1,104 @@
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from edge.batch import Job, Workers, run_batch
+from edge.errors import RadarEdgeError
+from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.recordings import write_recording
+from edge.simulation import simulate_room
+from tests.batch_jobs import shout
+from tests.sites import free_ports, wait_for
+
+
+def jobs_for(folder, *texts):
+    jobs = []
+    for index, text in enumerate(texts):
+        source, target = folder / f"{index}.in", folder / f"{index}.out"
+        source.write_text(text)
+        jobs.append(Job(source.name, shout, (source, target), [source], [target]))
+    return jobs
+
+
+def runs(folder):
+    return [len(path.read_text()) for path in sorted(folder.glob("*.runs"))]
+
+
+def test_a_rerun_does_only_what_failed(tmp_path):
+    jobs = jobs_for(tmp_path, "a", "bad", "c")
+    outcome = run_batch(jobs, str, Workers(1), tmp_path)
+    assert (outcome.results, outcome.failures) == (["A", None, "C"], ["1.in: it is bad"])
+    (tmp_path / "1.in").write_text("b")
+    assert run_batch(jobs, str, Workers(1), tmp_path).results == ["A", "B", "C"]
+    assert runs(tmp_path) == [1, 2, 1]
+    with pytest.raises(RadarEdgeError, match="--force"):
+        run_batch(jobs, str, Workers(1), tmp_path)
+
+
+def test_a_changed_input_is_not_resumed(tmp_path):
+    jobs = jobs_for(tmp_path, "a", "bad")
+    run_batch(jobs, str, Workers(1), tmp_path)
+    (tmp_path / "0.in").write_text("changed")
+    with pytest.raises(RadarEdgeError, match="--force"):
+        run_batch(jobs, str, Workers(1), tmp_path)
+    assert run_batch(jobs, str, Workers(1), tmp_path, force=True).results == ["CHANGED", None]
+
+
+def test_outputs_that_share_a_name_are_refused_before_anything_runs(tmp_path):
+    first, second = jobs_for(tmp_path, "a", "b")
+    twin = Job("twin", shout, second.arguments, [], [tmp_path / "0.OUT"])
+    with pytest.raises(RadarEdgeError, match=r"0\.in and twin would both write"):
+        run_batch([first, twin], str, Workers(1), tmp_path)
+    assert runs(tmp_path) == []
+
+
+def test_a_killed_pool_process_is_reported_and_the_batch_resumes(tmp_path):
+    jobs = jobs_for(tmp_path, "a", "deadly", "c")
+    assert any(
+        "1.in: its worker died" in text for text in run_batch(jobs, str, Workers(2), tmp_path).failures
+    )
+    assert run_batch(jobs, str, Workers(2), tmp_path).results == ["A", "DEADLY", "C"]
+
+
+def test_a_remote_cluster_needs_tls(tmp_path, monkeypatch):
+    monkeypatch.setattr("distributed.Client", None)  # so that nothing can connect, whatever the guard does
+    with pytest.raises(RadarEdgeError, match="TLS"):
+        run_batch(jobs_for(tmp_path, "a"), str, Workers(cluster="tcp://scheduler.invalid:8786"))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    (port,) = free_ports(1)
+    address = f"tcp://127.0.0.1:{port}"
+    dask, local = [sys.executable, "-m", "dask"], ["--host", "127.0.0.1", "--no-dashboard"]
+    local += ["--dashboard-address", "127.0.0.1:0"]
+    worker = [*dask, "worker", address, *local, "--nthreads", "1", "--no-nanny"]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    with ExitStack() as stack:
+        log = stack.enter_context((tmp_path / "dask.log").open("w"))
+        processes = []
+        for command in ([*dask, "scheduler", "--port", str(port), *local], worker, worker):
+            processes.append(stack.enter_context(subprocess.Popen(command, env=environment, stderr=log)))
+            stack.callback(processes[-1].kill)
+        wait_for(lambda: (tmp_path / "dask.log").read_text().count("Registered to") == 2)
+        yield address, processes[1:]
+
+
+def test_a_dask_cluster_loses_a_worker_and_gives_the_single_process_results(cluster, radaredge, tmp_path):
+    address, workers = cluster
+    outcome = run_batch(jobs_for(tmp_path, "a", "deadly", "c", "d"), str, Workers(cluster=address), tmp_path)
+    assert outcome.results == ["A", "DEADLY", "C", "D"]
+    assert sorted(worker.poll() is None for worker in workers) == [False, True]
+    paths = [tmp_path / f"room{people}.mcap" for people in (1, 2)]
+    for people, path in enumerate(paths, 1):
+        write_recording(path, simulate_room(REFERENCE_PROFILE, 2, people, people))
+    here = radaredge("replay", *paths, "--out", tmp_path / "here", "--jobs", 1)
+    assert (
+        radaredge("replay", *paths, "--out", tmp_path / "there", "--cluster", address).stdout == here.stdout
+    )
+    for name in ("room1.csv", "room2.csv"):
+        assert (tmp_path / "there" / name).read_text() == (tmp_path / "here" / name).read_text()
