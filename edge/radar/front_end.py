@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float32, Inexact, Int16
 
 from edge.radar.frame import Frame
+from edge.radar.health import FrameHealth
 from edge.radar.profile import ChirpProfile
 from edge.radar.rdi import RdiProcessor
 
@@ -36,18 +37,17 @@ class FrontEnd:
     def __init__(self, profile: ChirpProfile, max_range_m: float | None = None) -> None:
         self.profile = profile
         self._processor = RdiProcessor(profile, max_range_m)
+        self._health = FrameHealth(profile)
+        self._shape = (profile.antennas, 4, profile.chirps, self._processor.range_bins)
 
     def process(self, frame: Frame) -> RdiFrame:
-        values, macro_scale, micro_scale = quantise(self._processor.process(frame))
-        return RdiFrame(
-            values,
-            macro_scale,
-            micro_scale,
-            self._processor.micro_frames,
-            frame.number,
-            frame.time_s,
-            frame.utc_s,
-        )
+        """A faulty frame gives maps of zeros, and the micro window treats it as lost."""
+        self._processor.check_shape(frame)
+        if fault := self._health.inspect(frame.samples):
+            maps = np.zeros(self._shape, np.int16), 1.0, 1.0
+        else:
+            maps = quantise(self._processor.process(Frame(self._health.chirps, frame.number, frame.time_s)))
+        return RdiFrame(*maps, self._processor.micro_frames, frame.number, frame.time_s, frame.utc_s, fault)
 
     def advance(self, mean_chirp: Inexact[np.ndarray, "antenna sample"], number: int) -> None:
         """Stand in for `process` on a sound frame whose maps are not needed."""

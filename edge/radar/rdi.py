@@ -65,8 +65,7 @@ class RdiProcessor:
         self._remove_static(frame)
         return self._doppler_spectra(self._range_spectra(self._chirps))
 
-    def _remove_static(self, frame: Frame) -> Inexact[np.ndarray, "antenna sample"]:
-        """Leave the windowed moving part in `_chirps`, and return the mean chirp."""
+    def check_shape(self, frame: Frame) -> None:
         samples = frame.samples
         if samples.shape != self._chirps.shape or np.iscomplexobj(samples) != self.profile.complex_samples:
             raise RadarEdgeError(
@@ -74,7 +73,11 @@ class RdiProcessor:
                 f"{'complex' if self.profile.complex_samples else 'real'} {self._chirps.shape}. "
                 "Use the profile that it was recorded with."
             )
-        self._chirps[...] = samples
+
+    def _remove_static(self, frame: Frame) -> Inexact[np.ndarray, "antenna sample"]:
+        """Leave the windowed moving part in `_chirps`, and return the mean chirp."""
+        self.check_shape(frame)
+        self._chirps[...] = frame.samples
         floats = self._chirps.view(np.float32)
         mean = self._averager @ floats
         floats -= mean[:, None]
