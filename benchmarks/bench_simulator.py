@@ -15,7 +15,7 @@ from edge.recordings import open_recording
 from edge.simulation import MIXED, WALKING, Habits, SimulatedFrame, random_site, simulate_room
 
 PICTURE = Path("build/simulator.png")
-SCENES = 40
+SCENES = 30
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,10 @@ def statistics(clip: Clip) -> dict[str, float]:
         * np.diff(clip.profile.velocity_axis_m_s)[0],
         "Micro map's peak, dB over its noise": np.median(micro_snr_db.max(axis=1)),
         "The same beyond 3 m": np.median(micro_snr_db[:, range_m > 3].max(axis=1)),
+        "Its median range bin from 1.5 to 5.5 m": np.median(
+            micro_snr_db[:, (range_m > 1.5) & (range_m < 5.5)]
+        ),
+        "Its median range bin beyond 7 m": np.median(micro_snr_db[:, range_m > 7]),
         "Strongest static echo beyond 1 m, dB over noise": (static_db - noise_db)[range_m > 1].max(),
         "Fall of the noise from first bin to last, dB": noise_db[0] - noise_db[-1],
         "ADC centre, codes": chirp.mean(),

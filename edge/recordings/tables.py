@@ -64,6 +64,10 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     """
     text = _read_text(path)
     separator, header_line, header = _find_header(path, text, required)
+    if missing := [name for name in required if name not in header]:
+        raise RadarEdgeError(
+            f"{path} has no column named {' or '.join(missing)}. It needs a header line: {','.join(required)}"
+        )
     _check_header(f"{path} line {header_line}", header, [*required, *optional])
     found = []
     for line, cells in _records(path, text, separator):
@@ -82,6 +86,11 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             found.append((named, f"{path} line {line}"))
     mark = _decimal_mark((cell for cells, _ in found for cell in cells.values()), separator)
     return [Row(cells, where, mark) for cells, where in found]
+
+
+def header_of(path: Path, known: Sequence[str]) -> list[str]:
+    """The column names, as `read_table` spells them, of the first line that names the most of `known`."""
+    return _find_header(path, _read_text(path), known)[2]
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -137,12 +146,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
     ]
     if not candidates:
         raise RadarEdgeError(f"{path} is empty. It needs a header line: {','.join(required)}")
-    separator, line, header = min(candidates, key=lambda found: (len({*required} - {*found[2]}), found[1]))
-    if missing := [name for name in required if name not in header]:
-        raise RadarEdgeError(
-            f"{path} has no column named {' or '.join(missing)}. It needs a header line: {','.join(required)}"
-        )
-    return separator, line, header
+    return min(candidates, key=lambda found: (len({*required} - {*found[2]}), found[1]))
 
 
 def _names(cells: Sequence[str]) -> list[str]:

@@ -37,13 +37,14 @@ class FloorPlan:
         self.door, self.outward = self._place_door(rng)
         self.seats: list[Place] = []
         if site.sensor_m[2] < 1.3:  # someone works at the desk that the sensor stands on
-            self.seats.append(complex(*(self.sensor_m + ahead * rng.uniform(0.4, 0.9))[:2]))
+            self.seats.append(complex(*(self.sensor_m + ahead * rng.uniform(0.35, 0.9))[:2]))
         while len(self.seats) < _SEATS:
             self.seats.append(self.free_place(rng, self.seats))
 
     def free_place(self, rng: np.random.Generator, taken: Sequence[Place]) -> Place:
         picks = rng.integers(len(self._places), size=12)
-        return _first_free([self._places[pick] for pick in picks], taken)
+        favourite = self.seats[:1] * (rng.random() < 0.1)
+        return _first_free(favourite + [self._places[pick] for pick in picks], taken)
 
     def free_seat(self, rng: np.random.Generator, taken: Sequence[Place]) -> Place:
         order = [0] * (rng.random() < 0.3) + list(rng.permutation(_SEATS))  # the first is the favourite

@@ -11,8 +11,10 @@ from edge.simulation.floor_plan import FloorPlan
 DIRECT = 0
 _MIRRORS = np.arange(1, 7)
 _FURNITURE = np.arange(7, 17)
-_DIFFUSE = np.arange(17, 57)
-_REBOUND = 57
+_DIFFUSE = np.arange(17, 37)
+_RINGING = np.arange(37, 44)
+_REBOUND = 44
+PATTERNS = 128
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Paths(NamedTuple):
     """Out along one leg to a part of a mover, and back along another.
 
     `tone_hz` shifts the echo, as a fan's blades do. `glint` is how fast, and from where, its strength
-    swings as the mover turns.
+    swings as the mover turns. A path that feeds the dense reverberation has a `pattern`; the others have -1.
     """
 
     part: Int64[np.ndarray, " path"]
@@ -49,6 +51,7 @@ class Paths(NamedTuple):
     gain: Complex128[np.ndarray, " path"]
     tone_hz: Float64[np.ndarray, " path"]
     glint: Float64[np.ndarray, "path 2"]
+    pattern: Int64[np.ndarray, " path"]
 
 
 class Motion(NamedTuple):
@@ -96,6 +99,12 @@ def legs_of(plan: FloorPlan) -> Legs:
     gain[_DIFFUSE] *= site.reverberation * 3 * np.exp(-detour_m / site.reverberation_m)
     trips, haze_m = np.ones(count), np.zeros(count)
     haze_m[_FURNITURE], haze_m[_DIFFUSE] = 0.6, 1.5
+    # A ringing leg only sets the speed at which a mover shows in the dense tail, and where that begins.
+    anchor_m[_RINGING] += (anchor_m[_DIFFUSE[: len(_RINGING)]] - sensor_m) * rng.uniform(
+        0.05, 0.6, (len(_RINGING), 1)
+    )
+    base_m[_RINGING] = np.linalg.norm(anchor_m[_RINGING] - sensor_m, axis=1)
+    flip[_RINGING], aim[_RINGING], haze_m[_RINGING], gain[_RINGING] = 0, plan.axes[2], 2.0, site.ringing
     # What holds the sensor sends an echo out once more, which shows as a ghost at twice the range.
     trips[_REBOUND], haze_m[_REBOUND], gain[_REBOUND] = 3, 1.0, site.wall_reflection * rng.uniform(0, 0.5)
     return Legs(anchor_m, base_m, trips, haze_m, gain, flip, aim)
@@ -105,7 +114,7 @@ def choose_paths(
     legs: Legs, rng: np.random.Generator, strength: Float64[np.ndarray, " part"], share: float = 1.0
 ) -> Paths:
     """Every part directly; each bounce, or a `share` of them, with a few parts that stand for the whole."""
-    once = np.concatenate([_MIRRORS.repeat(3), _FURNITURE.repeat(2), _DIFFUSE, [_REBOUND] * 2])
+    once = np.concatenate([_MIRRORS.repeat(3), _FURNITURE.repeat(2), _DIFFUSE, _RINGING, [_REBOUND] * 2])
     twice = np.concatenate([_MIRRORS, _FURNITURE[:2]])
     bounces = np.column_stack(
         [np.concatenate([np.full(len(once), DIRECT), twice]), np.concatenate([once, twice])]
@@ -117,4 +126,5 @@ def choose_paths(
     size = np.concatenate([strength, np.sqrt(strength[stand_ins] * strength.max())])
     gain = size * legs.gain[pairs].prod(axis=1) * np.exp(2j * np.pi * rng.random(len(part)))
     glint = np.column_stack([rng.uniform(1, 4, len(part)), rng.uniform(0, 2 * np.pi, len(part))])
-    return Paths(part, pairs, gain, np.zeros(len(part)), glint)
+    pattern = np.where(np.isin(pairs[:, 1], _RINGING), rng.integers(PATTERNS, size=len(part)), -1)
+    return Paths(part, pairs, gain, np.zeros(len(part)), glint, pattern)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Complex64, Float, Float32, Float64
+from jaxtyping import Bool, Complex64, Float, Float32, Float64
 
 from edge.radar import ChirpProfile
 from edge.simulation.antennas import Antennas, phasor
@@ -29,6 +29,14 @@ class Echoes(NamedTuple):
     range_m: Float32[np.ndarray, "look path"]
     sweep_rad: Float32[np.ndarray, "look 2 path"]
     gain: Complex64[np.ndarray, "look antenna path"]
+
+    def weights(
+        self, doppler: Complex64[np.ndarray, "look chirp path"]
+    ) -> Complex64[np.ndarray, "look antenna chirp path"]:
+        return self.gain[:, :, None] * doppler[:, None]
+
+    def only(self, chosen: Bool[np.ndarray, " path"]) -> "Echoes":
+        return Echoes(*(np.compress(chosen, array, axis=-1) for array in self))
 
 
 class Propagation:

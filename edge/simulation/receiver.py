@@ -1,6 +1,8 @@
 """The sensor's electronics: mixer, IF filters, leakage, noise and ADC."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 from jaxtyping import Complex64, Float, Float32, Inexact, Num
@@ -18,6 +20,19 @@ _HAMMING_LOSS = 1.36
 _FAINTEST_DB = -16.0
 # How far the macro map's peak for a walking body lies above that of one chest-sized scatterer.
 _WALKER_PEAK_DB = 2.0
+
+
+class Scattering(Protocol):
+    """Echoes or Tails."""
+
+    @property
+    def range_m(self) -> Float32[np.ndarray, "look echo"]: ...
+    @property
+    def sweep_rad(self) -> Float32[np.ndarray, "look 2 path"]: ...
+
+    def weights(
+        self, doppler: Complex64[np.ndarray, "look chirp path"]
+    ) -> Complex64[np.ndarray, "look antenna chirp echo"]: ...
 
 
 class Receiver:
@@ -65,30 +80,28 @@ class Receiver:
         """Gains in ADC codes, without the paths that are too faint to matter."""
         gain = echoes.gain * self.response(echoes.range_m)[:, None]
         heard = np.abs(gain[:, 0]).max(axis=0) > self._unit_noise_codes * 10 ** (_FAINTEST_DB / 20)
-        range_m, sweep_rad, gain = (np.compress(heard, array, axis=-1) for array in (*echoes[:2], gain))
+        range_m, sweep_rad, gain = echoes._replace(gain=gain).only(heard)
         if self._profile.tx > 1:  # transmitters take turns, so a mover's phase advances between them
             gain *= phasor(self._firing_time * sweep_rad[:, :1])
         return Echoes(range_m, sweep_rad, gain)
 
     def mix(
-        self, echoes: Echoes | None, static: Inexact[np.ndarray, "look antenna 2 sample"]
+        self, moving: Sequence[Scattering], static: Inexact[np.ndarray, "look antenna 2 sample"]
     ) -> Inexact[np.ndarray, "antenna chirp sample"]:
         """One frame's beat signal. `static` is the clutter at the start and end of each look."""
         signal = self._line @ static
-        if echoes is not None:
-            self._add_echoes(signal, echoes, phasor(self._parabola @ echoes.sweep_rad))
+        self._add_moving(signal, moving, phasor)
         by_antenna = signal.transpose(1, 0, 2, 3).reshape(self._profile.antennas, -1, self._profile.samples)
         return by_antenna[:, : self._profile.chirps]
 
     def mix_mean(
-        self, echoes: Echoes | None, static: Inexact[np.ndarray, "look antenna 2 sample"]
+        self, moving: Sequence[Scattering], static: Inexact[np.ndarray, "look antenna 2 sample"]
     ) -> Inexact[np.ndarray, "antenna 1 sample"]:
         """The mean of the chirps that `mix` would give, at a fraction of its cost."""
         signal = (self._averager @ self._line)[:, None] @ static
-        if echoes is not None:
-            phase_rad = self._parabola @ echoes.sweep_rad
-            mean = self._averager @ np.cos(phase_rad) + 1j * (self._averager @ np.sin(phase_rad))
-            self._add_echoes(signal, echoes, mean)
+        self._add_moving(
+            signal, moving, lambda rad: self._averager @ np.cos(rad) + 1j * (self._averager @ np.sin(rad))
+        )
         return signal.sum(axis=0)
 
     def noise(self, chirps: int) -> Inexact[np.ndarray, "antenna chirp sample"]:
@@ -106,20 +119,24 @@ class Receiver:
             return codes.view(np.complex64)
         return codes.astype(np.int16 if max(-self.low - 1, self.high) < 2**15 else np.int32)
 
-    def _add_echoes(
+    def _add_moving(
         self,
         signal: Inexact[np.ndarray, "look antenna chirp sample"],
-        echoes: Echoes,
-        doppler: Complex64[np.ndarray, "look chirp path"],
+        moving: Sequence[Scattering],
+        doppler: Callable[[Float32[np.ndarray, "look chirp path"]], Complex64[np.ndarray, "look row path"]],
     ) -> None:
         """The beat's cosine is even about mid-chirp and its sine odd, so half the samples give them all."""
+        if not moving:
+            return
         middle = self._profile.samples // 2
-        beat_rad = echoes.range_m[..., None] * self._beat_rad_per_m[middle:]
+        range_m = np.concatenate([some.range_m for some in moving], axis=1)
+        beat_rad = range_m[..., None] * self._beat_rad_per_m[middle:]
         cosine, sine = np.cos(beat_rad), np.sin(beat_rad)
-        weights = echoes.gain[:, :, None] * doppler[:, None]
-        weights = weights.reshape(self.looks, math.prod(signal.shape[1:3]), doppler.shape[2])
-        real, imaginary = weights.real.copy(), weights.imag.copy()
-        rows = signal.reshape(*weights.shape[:2], -1)
+        rows = signal.reshape(self.looks, -1, self._profile.samples)
+        weights = [some.weights(doppler(self._parabola @ some.sweep_rad)) for some in moving]
+        shape = (*rows.shape[:2], range_m.shape[1])
+        real = np.concatenate([some.real for some in weights], axis=-1).reshape(shape)
+        imaginary = np.concatenate([some.imag for some in weights], axis=-1).reshape(shape)
         halves = [(rows.real, real @ cosine, -(imaginary @ sine))]
         if self._profile.complex_samples:
             halves.append((rows.imag, imaginary @ cosine, real @ sine))

@@ -21,6 +21,7 @@ from edge.simulation.nuisances import Curtain, Fan
 from edge.simulation.paths import Mover, legs_of
 from edge.simulation.propagation import Echoes, Propagation
 from edge.simulation.receiver import Receiver
+from edge.simulation.reverberation import Reverberation, Tails
 from edge.simulation.site import Site, random_site
 from edge.simulation.traffic import Crowd, People, Schedule, Traffic, checked_plan
 
@@ -128,6 +129,7 @@ class _Scene:
         ]
         self._propagation = Propagation(profile, plan, legs, antennas)
         self._receiver = Receiver(profile, site, noise)
+        self._reverberation = Reverberation(profile, site, self._receiver)
         self._clutter = Clutter(plan, legs, antennas, self._propagation, self._receiver, drift)
         self._sampler = Sampler(profile, site, self._receiver, room.faults, trouble)
         self.looks = self._receiver.looks
@@ -140,9 +142,13 @@ class _Scene:
         movers = [*people, *self._things]
         motions = [mover.motion(times_s.ravel()) for mover in movers]
         static = self._clutter.at(times_s, motions)
-        echoes = None
+        scattering: list[Echoes | Tails] = []
         if movers:
-            echoes = receiver.amplify(self._propagation.echoes([m.paths for m in movers], motions, times_s))
+            echoes = self._propagation.echoes([mover.paths for mover in movers], motions, times_s)
+            patterns = np.concatenate([mover.paths.pattern for mover in movers])
+            rings = patterns >= 0
+            tails = self._reverberation.smear(echoes.only(rings), patterns[rings])
+            scattering = [receiver.amplify(echoes.only(~rings)), tails]
 
         chests_m = np.array([chest_m(motion)[:: 3 * looks] for motion in motions[: len(people)]])
         places = self._plan.range_and_azimuth(chests_m.reshape(len(people), len(numbers), 3))
@@ -155,7 +161,7 @@ class _Scene:
             if lost[index] and number:
                 continue
             span = slice(index * looks, (index + 1) * looks)
-            moving = echoes and Echoes(*(array[span] for array in echoes))
+            moving = [type(some)(*(array[span] for array in some)) for some in scattering]
             time_s = float(starts_s[index])
             troubles = self._sampler.troubles_at(time_s)
             if whole(number) or troubles:

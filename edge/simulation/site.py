@@ -31,6 +31,7 @@ class Site:
     wall_reflection: float
     furniture_reflection: float
     reverberation: float
+    ringing: float
     reverberation_m: float
     spreading: float
     occlusion: float
@@ -85,8 +86,9 @@ def random_site(profile: ChirpProfile, seed: int = 0) -> Site:
         reach_m=reach_m,
         wall_reflection=uniform(0.12, 0.55),
         furniture_reflection=spread(0.1, 0.45),
-        reverberation=spread(0.035, 0.16),
-        reverberation_m=spread(4, 16),
+        reverberation=spread(0.03, 0.14),
+        ringing=spread(0.012, 0.12),
+        reverberation_m=spread(3, 12),
         spreading=uniform(0.65, 1.0),
         occlusion=uniform(0.55, 0.9),
         clutter_db=uniform(-5, 14),
