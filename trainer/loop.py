@@ -14,7 +14,11 @@ import torch
 
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
+from trainer import distributed
 from trainer.checkpoint import TrainingState, load_checkpoint, save_checkpoint
+from trainer.distributed import training_device
+
+__all__ = ["Objective", "Schedule", "fit", "training_device"]
 
 log = logging.getLogger(__name__)
 
@@ -54,16 +58,13 @@ class Objective(Generic[Batch]):
     prepare: Callable[[int], None] | None = None
 
 
-def training_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def fit(
     model: torch.nn.Module, objective: Objective[Batch], schedule: Schedule, checkpoint: Path | None = None
 ) -> TrainingState:
     """Train `model` where it lies, and leave it in eval mode with its best weights.
 
-    `checkpoint` is written after each epoch, and resumed if it exists.
+    `checkpoint` is written after each epoch, and resumed if it exists. Under torchrun, each process draws
+    batches of its own, as many as the others, and all end with the same weights.
     """
     on_gpu = next(model.parameters()).is_cuda
     optimiser = torch.optim.AdamW(
@@ -73,18 +74,22 @@ def fit(
     if checkpoint and checkpoint.exists():
         state = load_checkpoint(checkpoint, model, optimiser)
         log.info("Resuming after epoch %d", state.epochs_done)
+    if distributed.mean(state.epochs_done) != state.epochs_done:
+        raise RadarEdgeError(f"Only some processes see {checkpoint}. Put it on storage that they all share.")
+    distributed.copy_from_first(model)
     while not _finished(state, schedule):
         started_s = time.monotonic()
         if objective.prepare:
             objective.prepare(state.epochs_done)
         loss = _train_epoch(model, objective, schedule, optimiser, state, started_s - state.seconds)
+        distributed.average(buffer for buffer in model.buffers() if buffer.is_floating_point())
         model.eval()
         with torch.no_grad():
-            score = objective.score() if objective.score else None
-        state.record_epoch(model, score, time.monotonic() - started_s)
+            score = distributed.mean(objective.score()) if objective.score else None
+        state.record_epoch(model, score, distributed.mean(time.monotonic() - started_s))
         rating = "" if score is None else f", score {score:.4f}"
         log.info("Epoch %d of %d: loss %.4f%s", state.epochs_done, schedule.epochs, loss, rating)
-        if checkpoint:
+        if checkpoint and distributed.rank() == 0:
             save_checkpoint(checkpoint, model, optimiser, state)
     if state.best_weights:
         model.load_state_dict(state.best_weights)
@@ -106,27 +111,29 @@ def _train_epoch(
     origin_s: float,
 ) -> float:
     # Seeded by epoch, so that a resumed run repeats an uninterrupted one.
-    random = np.random.default_rng([schedule.seed, state.epochs_done])
+    random = np.random.default_rng([schedule.seed, state.epochs_done, distributed.rank()])
     torch.manual_seed(int(random.integers(2**62)))
     model.train()
     losses = []
-    with progress_bar() as bar:
+    with progress_bar(distributed.rank() == 0) as bar:
         batches = itertools.islice(objective.batches(random), schedule.steps_per_epoch)
         title = f"Epoch {state.epochs_done + 1}"
         for step, batch in enumerate(bar.track(batches, schedule.steps_per_epoch, description=title)):
             done_by_steps = (state.epochs_done + (step + 0.5) / schedule.steps_per_epoch) / schedule.epochs
-            done = min(1.0, max(done_by_steps, (time.monotonic() - origin_s) / schedule.max_seconds))
+            done_by_time = distributed.mean((time.monotonic() - origin_s) / schedule.max_seconds)
+            done = min(1.0, max(done_by_steps, done_by_time))
             shape = min(1.0, done / _WARM_UP_SHARE) * (1 + math.cos(math.pi * done)) / 2
             optimiser.param_groups[0]["lr"] = schedule.learning_rate * shape
             loss = objective.loss(batch)
             optimiser.zero_grad()
             loss.backward()
+            distributed.average(weight.grad for weight in model.parameters() if weight.grad is not None)
             torch.nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
             optimiser.step()
             losses.append(loss.detach())
             if done >= 1:
                 break
-    mean_loss = torch.stack(losses).mean().item()
+    mean_loss = distributed.mean(torch.stack(losses).mean().item())
     if not math.isfinite(mean_loss):
         raise RadarEdgeError(f"Training diverged in epoch {state.epochs_done + 1}. Lower the learning rate.")
     return mean_loss

@@ -59,12 +59,13 @@ class CountTracker:
         self._belief = np.full(CLASSES, 1 / CLASSES)
         self._count = 0
         self._steps = 0
+        self.opinion = self._belief
         self.confidence_features = (0.0, 0.0, 1.0)
 
     def update(self, logits: Float[np.ndarray, " count"], settings: TrackerSettings, steps: int = 1) -> Count:
         """Take in one opinion, `steps` after the last."""
         opinion = np.exp(logits - logits.max(), dtype=np.float64)
-        opinion /= opinion.sum()
+        self.opinion = opinion = opinion / opinion.sum()
         belief = _transitions(settings.mean_stay_s, steps) @ self._belief
         belief *= (opinion + _CERTAIN) ** min(1.0, steps * STEP_S / settings.evidence_s)
         self._belief = belief = belief / belief.sum()

@@ -6,7 +6,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from edge.counting.grid import LEVEL_UNIT, MAPS, RANGE_CELLS
-from edge.counting.history import WINDOWS_S
+from edge.counting.history import PLANES, WINDOWS_S
 
 Maps = Float[Tensor, "batch plane row range"]
 
@@ -15,6 +15,7 @@ DOPPLER_FLIP_SHARE = 0.1
 
 _ANGLE_DROP_SHARE = 0.05
 _GATED_SHARE = 0.1
+_GAIN_SPREAD_DB = 3.0
 
 
 def flip_doppler(maps: Maps) -> Maps:
@@ -39,7 +40,7 @@ def augment_raw(maps: Maps, random: np.random.Generator) -> Maps:
 def augment_grid(
     maps: Maps, density: Float[Tensor, "batch range"], random: np.random.Generator
 ) -> tuple[Maps, Float[Tensor, "batch range"]]:
-    """Flip speeds and azimuth, shift in range, and now and then hide the angles."""
+    """Flip speeds and azimuth, vary the gain, shift in range, and now and then hide the angles."""
     batch = len(maps)
     doppler, azimuth = random.random((2, batch)) < [[DOPPLER_FLIP_SHARE], [0.5]]
     blind = random.random(batch) < _ANGLE_DROP_SHARE
@@ -49,6 +50,8 @@ def augment_grid(
     hidden = _planes(batch, macro_azimuth=blind, micro_azimuth=blind, elevation=blind)
     echoes, watched = maps[:, :-1], maps[:, -1:]
     echoes = torch.where(_chance(maps, flipped), echoes.flip(2), echoes) * _chance(maps, ~hidden)
+    gains = _gains(maps, random)
+    echoes = torch.addcmul(echoes, echoes.clamp(max=0.5), 2 * gains).clamp_(min=0)  # empty cells stay empty
     cells = torch.from_numpy(random.integers(-1, MAX_SHIFT_CELLS - 1, batch)).to(
         maps.device, non_blocking=True
     )
@@ -61,7 +64,7 @@ def augment_grid(
 def gate_ranges(
     maps: Maps, density: Float[Tensor, "batch range"], random: np.random.Generator
 ) -> tuple[Maps, Float[Tensor, "batch range"], Float[Tensor, " batch"]]:
-    """Exclude a band or the far end of some samples whose places are known. Also gives how many that hides."""
+    """Exclude a band or the far end of some samples whose places are known, and say how many that hides."""
     batch = len(maps)
     near = random.integers(0, RANGE_CELLS, batch)
     far = np.where(random.random(batch) < 0.5, near + random.integers(2, 12, batch), RANGE_CELLS)
@@ -73,14 +76,25 @@ def gate_ranges(
 
 
 def superpose(
-    first: Float[Tensor, "batch ..."], second: Float[Tensor, "some ..."], gains: Float[Tensor, "2 batch"]
+    first: Float[Tensor, "batch ..."], second: Float[Tensor, "batch ..."]
 ) -> Float[Tensor, "batch ..."]:
-    """Scale the power of snapshots, and add that of `second` to the leading ones of `first`."""
+    """Snapshots whose power is the sum of two others'. They hold no noise floor, which would add up too."""
     kind = torch.bfloat16 if first.is_cuda else torch.float32
-    gains = gains.to(kind).view(*gains.shape, *[1] * (first.dim() - 1))
-    power = first.to(kind).mul_(LEVEL_UNIT).expm1_().mul_(gains[0])
-    power[: len(second)].addcmul_(second.to(kind).mul_(LEVEL_UNIT).expm1_(), gains[1, : len(second)])
-    return power.log1p_().div_(LEVEL_UNIT)
+    power = (first.to(kind) * LEVEL_UNIT).exp_().add_((second.to(kind) * LEVEL_UNIT).expm1_())
+    return power.log_().div_(LEVEL_UNIT)
+
+
+def _gains(maps: Maps, random: np.random.Generator) -> Float[Tensor, "batch plane 1 range"]:
+    """Changes of level: one for all, one that tilts along range, and one that parts micro from macro."""
+    spread = _GAIN_SPREAD_DB * np.log(10) / 10 / LEVEL_UNIT
+    overall, tilt, micro = random.normal(0, spread, (3, len(maps), 1, 1, 1))
+    is_micro = np.array([name.startswith("micro") for name in PLANES[:-1]])[:, None, None]
+    by_plane, by_range = overall + micro / 2 * is_micro, tilt * np.linspace(-1, 1, RANGE_CELLS)
+    return _beside(maps, by_plane.astype(np.float32)) + _beside(maps, by_range.astype(np.float32))
+
+
+def _beside(maps: Maps, array: np.ndarray) -> Tensor:
+    return torch.from_numpy(array).to(maps.device, non_blocking=True)
 
 
 def _planes(batch: int, **chosen: Bool[np.ndarray, " batch"]) -> Bool[np.ndarray, "batch plane"]:
@@ -90,4 +104,4 @@ def _planes(batch: int, **chosen: Bool[np.ndarray, " batch"]) -> Bool[np.ndarray
 
 
 def _chance(maps: Maps, chosen: Bool[np.ndarray, "batch ..."]) -> Bool[Tensor, "batch plane 1 1"]:
-    return torch.from_numpy(chosen).to(maps.device, non_blocking=True).view(len(maps), -1, 1, 1)
+    return _beside(maps, chosen).view(len(maps), -1, 1, 1)

@@ -15,7 +15,6 @@ from trainer.counting.augment import augment_grid, augment_raw, gate_ranges, sup
 from trainer.counting.pool import Pool, Steps
 
 _FORGETFUL_SHARE = 0.15
-_GAIN_SPREAD_DB = 3.0
 
 
 class Batch(NamedTuple):
@@ -67,8 +66,9 @@ def _augmented(pool: Pool, steps: Steps, added: Steps, random: np.random.Generat
     ages[: len(added)] = np.minimum(ages[: len(added)], pool.ages[added])
     forgetful = random.random(len(steps)) < _FORGETFUL_SHARE
     ages = np.where(forgetful, np.minimum(ages, HISTORY_STEPS ** random.random(len(steps))), ages)
-    gains = _tensor(10 ** (random.normal(0, _GAIN_SPREAD_DB, (2, len(steps))) / 10), pool)
-    inputs = pool.summary(steps, superpose(pool.taps(steps), pool.taps(added), gains), ages)
+    taps = pool.taps(steps)
+    taps[: len(added)] = superpose(taps[: len(added)], pool.taps(added))
+    inputs = pool.summary(steps, taps, ages)
     inputs, density = augment_grid(inputs, density, random)
     people = density.sum(1)
     inputs, density, hidden = gate_ranges(inputs, density, random)

@@ -52,6 +52,8 @@ class _Column:
             self.rows = torch.from_numpy(np.memmap(self._file, np.float16, "r+", shape=shape))
         if old.is_cuda:
             self.rows[: self._used] = old
+            del old
+            torch.cuda.empty_cache()
 
 
 class Pool:

@@ -4,18 +4,20 @@ import itertools
 import multiprocessing
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from edge.counting import MAX_COUNT
+from edge.counting import MAX_COUNT, step_of
 from edge.counting.grid import GRID_RANGE_M
 from edge.counting.model import GRID_RECIPE
-from edge.radar import ChirpProfile, FrontEnd
-from edge.recordings import FIRMWARE_CFG, read_profile
+from edge.radar import ChirpProfile
+from edge.recordings import FIRMWARE_CFG, open_recording, read_profile
+from edge.recordings.board_config import is_board_config, locate_config
 from edge.simulation import MIXED, ONLY_BREATHING, SimulatedRoom, Traffic, random_site, simulate_room
 from trainer.counting.runs import LabelledRdi, Run, runs_of
 
@@ -80,12 +82,17 @@ def simulated_runs(room: SimulatedRoom, recipe: str = GRID_RECIPE) -> list[Run]:
 
 def labelled_rdis(room: SimulatedRoom) -> Iterator[LabelledRdi]:
     """Only the frames that counting reads."""
-    front_end = FrontEnd(room.profile, GRID_RANGE_M)
-    for frame in room:
-        yield LabelledRdi(front_end.process(frame), frame.count, frame.places[:, 0])
+
+    def starts_step(number: int) -> bool:
+        return not number or step_of(room.profile, number) != step_of(room.profile, number - 1)
+
+    for rdi, places in room.rdi_frames(starts_step, GRID_RANGE_M):
+        yield LabelledRdi(rdi, len(places), places[:, 0])
 
 
-def simulate_scenes(scenes: Scenes, indices: range, processes: int | None = None) -> Iterator[list[Run]]:
+def simulate_scenes(
+    scenes: Scenes, indices: range, processes: int | None = None
+) -> Generator[list[Run], None, None]:
     """The runs of each scene, in order. Workers keep ahead while the caller does something else."""
     processes = min(processes or os.cpu_count() or 1, len(indices))
     if processes <= 1:
@@ -100,6 +107,14 @@ def simulate_scenes(scenes: Scenes, indices: range, processes: int | None = None
                 yield ahead.popleft().result()
         finally:
             workers.shutdown(cancel_futures=True)
+
+
+def families_for(path: Path, profile: Path | None = None) -> list[list[ChirpProfile]]:
+    """What to simulate for a board config, a recording, or the word "shipped"."""
+    if str(path) == "shipped" and not path.exists():
+        return shipped_families()
+    is_config = is_board_config(locate_config(path))
+    return [[read_profile(path) if is_config else open_recording(path, profile).profile]]
 
 
 def shipped_families() -> list[list[ChirpProfile]]:
@@ -122,5 +137,5 @@ def shipped_families() -> list[list[ChirpProfile]]:
         for row, array in enumerate(arrays)
         for column, (chirps, frame_period_s) in enumerate(timings)
     ]
-    boards = {read_profile(path): None for path in sorted(FIRMWARE_CFG.iterdir()) if path.suffix != ".md"}
+    boards = {read_profile(path): None for path in sorted(FIRMWARE_CFG.iterdir()) if is_board_config(path)}
     return [infineon, *([profile] * 5 for profile in boards if profile != reference)]

@@ -18,6 +18,7 @@ UNKNOWN = -2
 
 _EVIDENCE_S = (0.25, 0.5, 1.0, 2.0)
 _MIN_MISTAKES_TO_CALIBRATE = 20
+_TOLERATED_MISSES = 0.05
 
 
 class Opinions(NamedTuple):
@@ -83,10 +84,11 @@ def fit_tracker(runs: Sequence[Opinions], start: TrackerSettings) -> TrackerSett
 
 
 def settle_time_s(runs: Sequence[Opinions]) -> float:
-    """How long after start-up the network may still take an occupied room for empty, with a margin."""
-    steps = [
-        np.flatnonzero((run.logits.argmax(axis=1) == 0)[:early] & (run.truth[:early] > 0))
-        for run in runs
-        for early in [round(MAX_SETTLE_S / STEP_S)]
-    ]
-    return min(MAX_SETTLE_S, 2 * STEP_S * float(np.concatenate(steps).max(initial=-1) + 1))
+    """How long after start-up the network still takes more than a few occupied rooms for empty."""
+    early = round(MAX_SETTLE_S / STEP_S)
+    occupied, missed = np.zeros((2, early))
+    for logits, truth in runs:
+        steps = np.flatnonzero(truth[:early] > 0)
+        occupied[steps] += 1
+        missed[steps] += logits[steps].argmax(axis=1) == 0
+    return STEP_S * float(np.flatnonzero(missed > _TOLERATED_MISSES * occupied).max(initial=-1) + 1)

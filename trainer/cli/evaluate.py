@@ -1,0 +1,66 @@
+"""radaredge evaluate"""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.cli.options import Cluster, Force, Jobs, Profile
+from edge.errors import RadarEdgeError
+from edge.files import refuse_overwrite
+
+commands = typer.Typer()
+log = logging.getLogger(__name__)
+
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+@commands.command()
+def evaluate(
+    labels: Annotated[Path, typer.Argument(metavar="LABELS.csv", help="Recordings and their counts.")],
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="A model folder, a store or 'shipped'. Repeat it to compare.", show_default="shipped"
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    plot: Annotated[Path | None, typer.Option(help="Draw confusion and reliability to this file.")] = None,
+    profile: Profile = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    force: Force = False,
+) -> None:
+    """Score counting models on labelled recordings."""
+    import os
+
+    import msgspec
+    from rich.console import Console
+
+    from edge.batch import Workers
+    from edge.recordings.labels import read_labels
+    from trainer.counting.evaluation import evaluate_models
+    from trainer.counting.evaluation_report import plot_evaluation, score_table
+
+    if plot:
+        if plot.suffix.lower() not in _PLOT_SUFFIXES:
+            raise RadarEdgeError(f"{plot} names no picture format. End it in {', '.join(_PLOT_SUFFIXES)}.")
+        refuse_overwrite(plot, force)
+    paths = [None if str(path) == "shipped" and not path.exists() else path for path in model or []] or [None]
+    journal = Path.cwd() if os.access(Path.cwd(), os.W_OK) else None
+    evaluation = evaluate_models(read_labels(labels), paths, Workers(jobs, cluster), profile, journal)
+    for each in evaluation.models:
+        if each.trained_on:
+            log.warning(
+                "%s was trained on %d of these %d recordings, so its scores are too good. Evaluate it on others.",
+                each.model,
+                len(each.trained_on),
+                evaluation.recordings,
+            )
+    if as_json:
+        print(msgspec.json.encode(evaluation).decode())
+    else:
+        Console(width=None if Console().is_terminal else 110).print(score_table(evaluation))
+    if plot:
+        plot_evaluation(evaluation, plot)

@@ -1,0 +1,169 @@
+"""Tallies of counts against the truth, and the scores that follow from them. No torch."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import msgspec
+import numpy as np
+from jaxtyping import Float, Int64
+
+from edge.counting import MAX_COUNT, CountingModel, SensorMemory, count_frames
+from edge.counting.tracker import CLASSES
+from edge.radar import ChirpProfile, RdiFrame
+
+UNKNOWN_COLUMN = CLASSES
+CONFIDENCE_BINS = 10
+
+_RESAMPLINGS = 2000
+_TRUTH = np.arange(CLASSES)[:, None]
+# An unknown frame is as wrong as reading the room empty, and at least one person off.
+_ERRORS = np.hstack([np.abs(np.arange(CLASSES) - _TRUTH), np.maximum(_TRUTH, 1)])
+_WITHIN_ONE = (_ERRORS <= 1) & (np.arange(CLASSES + 1) != UNKNOWN_COLUMN)
+
+
+class Tally(msgspec.Struct):
+    """Frames by true and given count, and for each bin of confidence, its frames, hits and summed confidence."""
+
+    confusion: list[list[int]] = msgspec.field(
+        default_factory=lambda: [[0] * (CLASSES + 1) for _ in range(CLASSES)]
+    )
+    calibration: list[list[float]] = msgspec.field(
+        default_factory=lambda: [[0.0] * 3 for _ in range(CONFIDENCE_BINS)]
+    )
+
+    def add(self, truth: int, count: int | None, confidence: float, frames: int = 1) -> None:
+        self.confusion[truth][UNKNOWN_COLUMN if count is None else count] += frames
+        if count is not None:
+            sums = self.calibration[min(int(confidence * CONFIDENCE_BINS), CONFIDENCE_BINS - 1)]
+            sums[0] += frames
+            sums[1] += frames * (count == truth)
+            sums[2] += frames * confidence
+
+
+class GroupTally(msgspec.Struct):
+    """A tally for each model: of the network's own opinion, and of the reported count.
+
+    `energy` has the frames of each true count at each whole dB of motion energy.
+    """
+
+    per_frame: list[Tally]
+    reported: list[Tally]
+    energy: dict[int, list[int]] = {}
+
+
+class Scores(msgspec.Struct):
+    """Shares run from 0 to 1. Each interval is a 95% bootstrap over groups; one group gives none."""
+
+    frames: int
+    accuracy: float
+    within_one: float
+    mae: float
+    unknown: float
+    calibration_error: float
+    intervals: dict[str, tuple[float, float]]
+    confusion: list[list[int]]
+    calibration: list[list[float]]
+
+
+def tally_frames(
+    models: Sequence[CountingModel],
+    profile: ChirpProfile,
+    frames: Iterable[tuple[RdiFrame, int | None, str]],
+) -> dict[str, GroupTally]:
+    """Count one sensor's (RDI, true count, group) with each model. A frame without a truth is only history."""
+    for model in models:
+        model.check_covers(profile)
+    memories = [SensorMemory(profile) for _ in models]
+    tallies: dict[str, GroupTally] = defaultdict(
+        lambda: GroupTally([Tally() for _ in models], [Tally() for _ in models])
+    )
+    for rdi, truth, group in frames:
+        counts = [
+            count_frames(model, [(memory, rdi)])[0] for model, memory in zip(models, memories, strict=True)
+        ]
+        if truth is None:
+            continue
+        truth, tally = min(truth, MAX_COUNT), tallies[group]
+        tally.energy.setdefault(_energy_db(rdi), [0] * CLASSES)[truth] += 1
+        for index, (count, memory) in enumerate(zip(counts, memories, strict=True)):
+            opinion = memory.tracker.opinion
+            tally.per_frame[index].add(
+                truth, None if rdi.fault else int(opinion.argmax()), float(opinion.max())
+            )
+            tally.reported[index].add(truth, count.count, count.confidence)
+    return dict(tallies)
+
+
+def scores_of(tallies: Iterable[tuple[str, Tally]]) -> Scores:
+    """From (group, tally) pairs, in which a group may appear several times."""
+    by_group: dict[str, Int64[np.ndarray, "truth count"]] = defaultdict(lambda: np.zeros_like(_ERRORS))
+    calibration = np.zeros((CONFIDENCE_BINS, 3))
+    for group, tally in tallies:
+        by_group[group] += tally.confusion
+        calibration += tally.calibration
+    groups = np.array([by_group[group] for group in sorted(by_group)])
+    confusion = groups.sum(axis=0)
+    intervals = {}
+    if len(groups) > 1:
+        draws = np.random.default_rng(0).multinomial(
+            len(groups), np.ones(len(groups)) / len(groups), _RESAMPLINGS
+        )
+        for name, values in _rates(np.tensordot(draws, groups, 1)).items():
+            intervals[name] = tuple(np.quantile(values, [0.025, 0.975]).tolist())
+    return Scores(
+        frames=int(confusion.sum()),
+        **{name: float(value) for name, value in _rates(confusion).items()},
+        unknown=float(confusion[:, UNKNOWN_COLUMN].sum() / confusion.sum()),
+        calibration_error=float(
+            np.abs(calibration[:, 1] - calibration[:, 2]).sum() / max(1, calibration[:, 0].sum())
+        ),
+        intervals=intervals,
+        confusion=confusion.tolist(),
+        calibration=calibration.tolist(),
+    )
+
+
+def energy_baseline(tallies: Iterable[tuple[str, GroupTally]]) -> Scores | None:
+    """Count each group's frames by motion energy alone, with a Gaussian a count fitted to the other groups."""
+    pairs = list(tallies)
+    levels_db = np.array(sorted({level for _, tally in pairs for level in tally.energy}))
+    groups: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(levels_db), CLASSES), np.int64))
+    for group, tally in pairs:
+        groups[group][np.searchsorted(levels_db, list(tally.energy))] += list(tally.energy.values())
+    if len(groups) < 2:
+        return None
+    everything = sum(groups.values())
+    results = []
+    for group, own in groups.items():
+        posterior = _posterior(levels_db, everything - own)
+        result = Tally()
+        for level, truth in np.argwhere(own):
+            result.add(truth, int(posterior[level].argmax()), posterior[level].max(), own[level, truth])
+        results.append((group, result))
+    return scores_of(results)
+
+
+def _posterior(
+    levels_db: Int64[np.ndarray, " level"], frames: Int64[np.ndarray, "level count"]
+) -> Float[np.ndarray, "level count"]:
+    totals = frames.sum(axis=0)
+    squares = (levels_db[:, None] - levels_db @ frames / totals.clip(1)) ** 2
+    variance = (squares * frames).sum(axis=0) / totals.clip(1) + 1
+    scores = np.where(
+        totals > 0, np.log(totals.clip(1)) - (squares / variance + np.log(variance)) / 2, -np.inf
+    )
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _rates(confusions: Int64[np.ndarray, "... truth count"]) -> dict[str, Float[np.ndarray, "..."]]:
+    weights = {"accuracy": _ERRORS == 0, "within_one": _WITHIN_ONE, "mae": _ERRORS}
+    return {
+        name: (confusions * each).sum((-2, -1)) / confusions.sum((-2, -1)) for name, each in weights.items()
+    }
+
+
+def _energy_db(rdi: RdiFrame) -> int:
+    macro = rdi.values[:, :2].astype(np.float32).ravel()
+    return round(10 * math.log10(float(macro @ macro) * rdi.macro_scale**2 + 1))

@@ -1,0 +1,217 @@
+"""Build a counting model from labelled recordings, from the simulator, or from both."""
+
+import hashlib
+import itertools
+import logging
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import torch
+
+from edge.counting.coverage import check_countable, envelope_of
+from edge.counting.history import INPUT_SHAPE
+from edge.counting.model import RAW_RECIPE
+from edge.errors import RadarEdgeError
+from edge.progress import progress_bar
+from edge.radar import ChirpProfile
+from edge.recordings.labels import split_by_group
+from trainer import distributed
+from trainer.counting.batches import Mixing
+from trainer.counting.fitting import Lesson, fit_network
+from trainer.counting.folders import Trainable, load_trainable, save_trainable
+from trainer.counting.losses import Losses
+from trainer.counting.networks import NETWORKS
+from trainer.counting.pool import Pool
+from trainer.counting.recorded import LabelledRecording
+from trainer.counting.scenes import Scenes, simulate_scenes
+from trainer.counting.tracking import fit_tracker, opinions_on, settle_time_s, track
+from trainer.loop import Schedule
+
+log = logging.getLogger(__name__)
+
+_HELD_OUT_SHARE = 0.2
+_VALIDATION_SCENE_SHARE = 0.05
+_SUPERPOSED_SHARE = 0.3
+# Fresh scenes keep joining the pool over this share of the epochs, so that simulation overlaps training.
+_SIMULATING_SHARE = 0.7
+_PASSES = 40
+_STEPS_PER_EPOCH = (30, 1000)
+
+
+@dataclass(frozen=True)
+class Material:
+    """`families` are the profiles to simulate: the card covers the span of each family."""
+
+    recordings: Sequence[LabelledRecording] = ()
+    families: Sequence[Sequence[ChirpProfile]] = ()
+    scenes: int = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`start` is a model to fine-tune; without one, `network` and `width` describe a fresh one."""
+
+    start: Path | None = None
+    network: str = "compact"
+    width: int | None = None
+    losses: Losses = field(default_factory=Losses)
+    augment: bool = True
+    pairs: int = 4
+    epochs: int = 12
+    steps_per_epoch: int | None = None
+    patience: int | None = None
+    learning_rate: float = 3e-3
+    max_seconds: float = math.inf
+    seed: int = 0
+
+
+def train_model(material: Material, plan: Plan, folder: Path, processes: int | None = None) -> Trainable:
+    """Write the model to `folder`. A run that is cut short resumes when it is asked for again."""
+    device = distributed.training_device()
+    model = _starting_model(material, plan)
+    network = model.network.to(device)
+    hashes = [digest for each in material.recordings for digest in each.sha256()]
+    model.training_data_sha256 += hashes
+    recorded, validation = _recorded_pools(material.recordings, network.recipe, plan.seed, device)
+    sources = [(recorded, Mixing(plan.pairs, plan.augment))] if material.recordings else []
+    prepare = None
+    if material.families:
+        simulated = Pool(device=device)
+        sources.append((simulated, Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE)))
+        processes = processes or max(1, (os.cpu_count() or 1) // distributed.local_processes())
+        scenes = Scenes(
+            [profile for family in material.families for profile in family], plan.seed, False, network.recipe
+        )
+        if not validation:
+            held_out = Scenes(scenes.profiles, plan.seed, True, network.recipe)
+            _scene_feed(
+                validation,
+                held_out,
+                range(math.ceil(material.scenes * _VALIDATION_SCENE_SHARE)),
+                1,
+                processes,
+            )(0)
+        own = range(
+            distributed.rank(), max(material.scenes, distributed.world_size()), distributed.world_size()
+        )
+        prepare = _scene_feed(simulated, scenes, own, math.ceil(plan.epochs * _SIMULATING_SHARE), processes)
+
+    checkpoint = _checkpoint_path(folder, hashes, material, plan)
+    schedule = Schedule(
+        plan.epochs,
+        plan.steps_per_epoch or _steps_per_epoch(len(recorded.labelled), material, plan),
+        plan.learning_rate,
+        weight_decay=0.05,
+        patience=plan.patience,
+        max_seconds=plan.max_seconds,
+        seed=plan.seed,
+    )
+    fit_network(network, Lesson(sources, validation, plan.losses, prepare), schedule, checkpoint)
+    if distributed.rank() == 0:
+        _fit_reporting(model, validation, None if material.families else recorded)
+        save_trainable(model, folder, folder.resolve().name, _description(material, plan))
+        checkpoint.unlink(missing_ok=True)
+    return model
+
+
+def _starting_model(material: Material, plan: Plan) -> Trainable:
+    families = [
+        *material.families,
+        *([profile] for profile in dict.fromkeys(each.recording.profile for each in material.recordings)),
+    ]
+    profiles = [profile for family in families for profile in family]
+    for profile in profiles:
+        check_countable(profile)
+    torch.manual_seed(plan.seed)
+    model = load_trainable(plan.start) if plan.start else None
+    kind = type(model.network) if model else NETWORKS[plan.network]
+    shapes = {INPUT_SHAPE}
+    if kind.recipe == RAW_RECIPE:
+        shapes = {(4 * profile.antennas, profile.chirps, profile.range_bins) for profile in profiles}
+    model = model or Trainable(kind(min(shapes), plan.width))
+    if len(shapes | {model.network.input_shape}) > 1:
+        raise RadarEdgeError(
+            f"The {kind.kind} network reads maps of one size, and these profiles give others. "
+            "Keep to one profile, or use the compact network."
+        )
+    model.covers = [envelope_of(family) for family in families]
+    return model
+
+
+def _recorded_pools(
+    recordings: Sequence[LabelledRecording], recipe: str, seed: int, device: torch.device
+) -> tuple[Pool, Pool]:
+    training, validation = Pool(device=device), Pool(device=device)
+    if not recordings:
+        return training, validation
+    try:
+        _, held_out = split_by_group(
+            [label for each in recordings for label in each.labels], _HELD_OUT_SHARE, seed
+        )
+    except RadarEdgeError as reason:
+        held_out = []
+        log.warning("Training without validation recordings. %s", reason)
+    groups = {label.group for label in held_out}
+    with progress_bar() as bar:
+        for each in bar.track(recordings, description="Reading"):
+            for run in each.runs(recipe):
+                (validation if run.group in groups else training).add([run])
+    if not training:
+        raise RadarEdgeError(
+            "No labelled frame can be counted: all have faults. Check them with `radaredge replay`."
+        )
+    return training, validation
+
+
+def _scene_feed(
+    pool: Pool, scenes: Scenes, indices: range, epochs: int, processes: int
+) -> Callable[[int], None]:
+    """A function that brings `pool` up to its share of the scenes for an epoch."""
+    stream = simulate_scenes(scenes, indices, processes)
+    taken = 0
+
+    def feed(epochs_done: int) -> None:
+        nonlocal taken
+        due = min(len(indices), math.ceil(len(indices) * (epochs_done + 1) / epochs)) - taken
+        taken += due
+        with progress_bar(distributed.rank() == 0) as bar:
+            fresh = bar.track(itertools.islice(stream, due), due, description="Simulating")
+            pool.add(run for runs in fresh for run in runs)
+        if taken == len(indices):
+            stream.close()
+
+    return feed
+
+
+def _steps_per_epoch(recorded_steps: int, material: Material, plan: Plan) -> int:
+    samples = _PASSES * (recorded_steps + 25 * material.scenes * bool(material.families))
+    low, high = _STEPS_PER_EPOCH
+    return min(max(samples // (plan.epochs * 12 * plan.pairs * distributed.world_size()), low), high)
+
+
+def _fit_reporting(model: Trainable, validation: Pool, only_data: Pool | None) -> None:
+    """Simulated rooms hold people who only breathe. Without any, zero need not wait for breath to show."""
+    opinions = opinions_on(model.network, validation) if validation else []
+    if only_data:
+        settle_s = settle_time_s([*opinions, *opinions_on(model.network, only_data)])
+        model.tracker = msgspec.structs.replace(model.tracker, settle_s=settle_s)
+    if opinions:
+        model.tracker = fit_tracker(opinions, model.tracker)
+        model.scores = {"validation_accuracy": round(track(opinions, model.tracker).accuracy, 4)}
+
+
+def _checkpoint_path(folder: Path, hashes: Sequence[str], material: Material, plan: Plan) -> Path:
+    """Named after what is being trained, so that another run never resumes it."""
+    labels = [each.labels for each in material.recordings]
+    digest = hashlib.sha256(repr((hashes, labels, material.families, material.scenes, plan)).encode())
+    return folder.resolve().with_name(f"{folder.resolve().name}.{digest.hexdigest()[:8]}.checkpoint")
+
+
+def _description(material: Material, plan: Plan) -> str:
+    parts = [f"{len(material.recordings)} recordings"] * bool(material.recordings)
+    parts += [f"{material.scenes} simulated scenes"] * bool(material.families)
+    return f"{'Fine-tuned' if plan.start else 'Trained'} on {' and '.join(parts)}."
