@@ -1,14 +1,32 @@
-"""Picks the reader for a path."""
+"""Picks the reader for a path, by content."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.recordings.board_config import read_board_config
+from edge.recordings.board_config import BoardConfig, config_beside, is_board_config, read_board_config
 from edge.recordings.infineon import find_sensor_folder, open_infineon
+from edge.recordings.infineon_config import InfineonConfig
+from edge.recordings.mcap_format import first_part
 from edge.recordings.mcap_reader import open_mcap
-from edge.recordings.recording import Recording
+from edge.recordings.npy_frames import NpyFrames
+from edge.recordings.range_axis import RangeAxis, judge_range_axis, report_range_axis
+from edge.recordings.recording import Recording, Timeline
+from edge.recordings.ti_capture import open_ti_capture
+from edge.recordings.ti_config import TiConfig
+from edge.recordings.ti_packet_files import PCAP_MAGICS
+from edge.recordings.ti_parts import is_named_as_part, numbered_siblings
+
+_MCAP_MAGIC = b"\x89MCAP"
+_NPY_MAGIC = b"\x93NUMPY"
+_UART_MAGIC = bytes([2, 1, 4, 3, 6, 5, 8, 7])
+_HEAD_BYTES = 2**17
+_TI_SUFFIXES = (".bin", ".pcap", ".pcapng", ".dat", ".raw")
+_KINDS = "an .mcap, an Infineon recording's folder, a DCA1000 .bin or .pcap, or a .npy of frames"
 
 
 def open_recording(
@@ -18,10 +36,86 @@ def open_recording(
     path = Path(path)
     if not path.exists():
         raise RadarEdgeError(f"{path} does not exist. Check the path.")
-    if profile is not None and not isinstance(profile, ChirpProfile):
-        profile = read_board_config(profile).profile()
-    if path.suffix == ".mcap":
-        return open_mcap(path, profile)
+    config = profile if profile is None or isinstance(profile, ChirpProfile) else read_board_config(profile)
     if sensor_folder := find_sensor_folder(path):
-        return open_infineon(sensor_folder, profile)
-    raise RadarEdgeError(f"{path} is not a recording. Give a folder that holds RadarIfx*/radar.npy.")
+        return _check_range_axis(open_infineon(sensor_folder, config), RangeAxis.SUSPECT)
+    if not path.is_dir():
+        return _open_file(path, config)
+    found = find_recordings(path, depth=1)
+    if len(found) == 1 and found[0].is_file():
+        return _open_file(found[0], config)
+    if found:
+        raise RadarEdgeError(f"{path} is a folder of recordings. Name one of them, such as {found[0]}.")
+    raise RadarEdgeError(f"{path} is not a recording. Give {_KINDS}.")
+
+
+def find_recordings(folder: Path, depth: int = 6) -> list[Path]:
+    """What looks like a recording in and below a folder. One in parts is listed by its first."""
+    if (folder / "radar.npy").exists():
+        return [folder]
+    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    sensors = [entry for entry in entries if entry.name.startswith("RadarIfx") and entry.is_dir()]
+    if sensors:
+        return [folder] if len(sensors) == 1 else sensors
+    has_config = any(map(is_board_config, entries))
+    found = []
+    for entry in entries:
+        suffix = entry.suffix.lower()
+        if entry.is_dir():
+            found += find_recordings(entry, depth - 1) if depth else []
+        elif suffix == ".mcap":
+            found += [entry] if first_part(entry) == entry or not first_part(entry).exists() else []
+        elif is_named_as_part(entry):
+            found += [entry] if entry == next(iter(numbered_siblings(entry).values()), entry) else []
+        elif suffix in _TI_SUFFIXES or (suffix == ".npy" and has_config):
+            found.append(entry)
+    return found
+
+
+def _open_file(path: Path, config: BoardConfig | ChirpProfile | None) -> Recording:
+    if not path.is_file():
+        raise RadarEdgeError(f"{path} is not a regular file. Give {_KINDS}.")
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if not head:
+        raise RadarEdgeError(f"{path} is empty. Copy or record it again.")
+    if head.startswith(_MCAP_MAGIC):
+        return _check_range_axis(open_mcap(path, config and _profile_of(config)), RangeAxis.MIRRORED)
+    if head.startswith(_NPY_MAGIC) or path.suffix.lower() == ".npy":
+        return _open_npy(path, config or read_board_config(config_beside(path)))
+    if _UART_MAGIC in head:
+        raise RadarEdgeError(
+            f"{path} is a dump of TI's data UART, which carries points and heat maps but no chirps. "
+            "Capture raw samples with a DCA1000."
+        )
+    if is_board_config(path):
+        raise RadarEdgeError(f"{path} is a board config. Give the recording, and this file with --profile.")
+    if path.suffix.lower() not in _TI_SUFFIXES and not head.startswith(PCAP_MAGICS):
+        raise RadarEdgeError(f"{path} is not a recording. Give {_KINDS}.")
+    config = config or read_board_config(config_beside(path))
+    if isinstance(config, InfineonConfig):
+        raise RadarEdgeError(f"{path} is a TI capture, but the config is Infineon's. Give the board's .cfg.")
+    return open_ti_capture(path, config)
+
+
+def _open_npy(path: Path, config: BoardConfig | ChirpProfile) -> Recording:
+    profile = _profile_of(config)
+    stored = NpyFrames(path, profile)
+    timeline = Timeline.regular(stored.frames, profile.frame_period_s)
+    recording = Recording(path, profile, timeline, stored.read, [path], stored.notes)
+    order_is_stated = isinstance(config, TiConfig) and config.settings.iq_order
+    return _check_range_axis(recording, RangeAxis.MIRRORED if order_is_stated else RangeAxis.SUSPECT)
+
+
+def _check_range_axis(recording: Recording, tolerated: RangeAxis) -> Recording:
+    """For formats whose samples were decoded before they were stored."""
+    if not recording.profile.complex_samples:
+        return recording
+    axis = judge_range_axis(np.stack([recording[0].samples, recording[len(recording) // 2].samples]))
+    remedy = "Decode the capture again in the other order, or save 1j * frames.conj()."
+    notes = report_range_axis(axis, recording.path, tolerated, remedy)
+    return replace(recording, notes=[*recording.notes, *notes])
+
+
+def _profile_of(config: BoardConfig | ChirpProfile) -> ChirpProfile:
+    return config if isinstance(config, ChirpProfile) else config.profile()

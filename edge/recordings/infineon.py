@@ -14,14 +14,16 @@ from edge.recordings.npy_frames import NpyFrames
 from edge.recordings.recording import Recording, Timeline
 
 _JITTER_WINDOW_FRAMES = 16
+_SENSOR_FILES = ("radar.npy", "config.json")
 
 
 def find_sensor_folder(path: Path) -> Path | None:
     """The folder with radar.npy, given that file, that folder or the recording's folder."""
-    if path.is_file():
-        return path.parent if path.name == "radar.npy" else None
-    if (path / "radar.npy").exists():
-        return path
+    folder = path.parent if path.name == "radar.npy" else path
+    if not folder.is_dir():
+        return None
+    if folder.name.startswith("RadarIfx") or all((folder / name).exists() for name in _SENSOR_FILES):
+        return folder
     sensors = sorted(folder for folder in path.glob("RadarIfx*") if folder.is_dir())
     if len(sensors) > 1:
         names = ", ".join(folder.name for folder in sensors)

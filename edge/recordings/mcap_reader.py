@@ -177,7 +177,8 @@ def _scan(file: BinaryIO, path: Path, channel: int) -> tuple[np.ndarray, str | N
     except _DAMAGE:
         note = (
             f"{path} was not finished: it is being written, or was cut short. Its "
-            f"{len(rows) // INDEX_ROW.itemsize} whole frames are read; {file.seek(0, 2) - offset} bytes are cut."
+            f"{len(rows) // INDEX_ROW.itemsize} whole frames are read; "
+            f"{file.seek(0, 2) - offset} bytes are cut."
         )
     return np.frombuffer(rows, INDEX_ROW), note
 

@@ -1,0 +1,55 @@
+"""The boards that can be emulated, by name."""
+
+from pathlib import Path
+
+from edge.boards.dca1000_card_emulator import Network
+from edge.boards.dca1000_emulator import Dca1000Emulator
+from edge.boards.emulator import Emulator
+from edge.boards.infineon_sdk_emulator import InfineonSdkEmulator
+from edge.boards.infineon_serial_emulator import InfineonSerialEmulator
+from edge.errors import RadarEdgeError
+from edge.radar import FrameSource
+from edge.recordings import FIRMWARE_CFG, read_profile
+from edge.recordings.board_config import is_board_config, locate_config
+from edge.recordings.notes import open_with_notes
+from edge.simulation import simulate_room
+
+_TI_PLATFORMS = {"iwr6843": "xWR68xx", "awr1843": "xWR18xx", "awr1642": "xWR16xx"}
+_INFINEON = {"bgt60tr13c": InfineonSdkEmulator, "bgt60tr13c-serial": InfineonSerialEmulator}
+
+
+def room_config(board: str) -> Path:
+    """The profile in firmware_cfg for this board."""
+    path = FIRMWARE_CFG / ("bgt60tr13c_room.json" if board in _INFINEON else f"{board}_room.cfg")
+    if not path.exists():
+        raise RadarEdgeError(f"firmware_cfg has no profile for the {board}. Give its .cfg with --profile.")
+    return path
+
+
+def feed_for(
+    board: str, recording: Path | None, config: Path | None, people: int | None, seed: int
+) -> tuple[FrameSource, Path]:
+    """What the emulator sends, and the config that a driver needs for it."""
+    if recording is None:
+        config = locate_config(config or room_config(board))
+        source: FrameSource = simulate_room(read_profile(config), None, seed, people)
+    else:
+        source = opened = open_with_notes(recording, config)
+        own = [path for path in opened.files[0].parent.iterdir() if is_board_config(path)]
+        config = locate_config(config or (own[0] if len(own) == 1 else room_config(board)))
+        if read_profile(config).describe() != source.profile.describe():
+            raise RadarEdgeError(
+                f"{recording} has {source.profile.describe()}, which {config} does not describe. "
+                "Give the board config that it was recorded with, as --profile."
+            )
+    return source, config
+
+
+def create_emulator(board: str, source: FrameSource, network: Network | None = None) -> Emulator:
+    if board in _TI_PLATFORMS:
+        return Dca1000Emulator(source, _TI_PLATFORMS[board], network)
+    if source.profile.complex_samples:
+        raise RadarEdgeError("A BGT60TR13C sends real samples, and these are complex. Emulate a TI board.")
+    if network not in (None, Network()):
+        raise RadarEdgeError(f"The {board} sends no packets that could be lost. Omit that option.")
+    return _INFINEON[board](source)

@@ -1,0 +1,111 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.cli import options
+from edge.cli.stopping import stop_on_signals
+from edge.errors import RadarEdgeError
+
+commands = typer.Typer()
+
+
+class Board(StrEnum):
+    IWR6843 = "iwr6843"
+    AWR1843 = "awr1843"
+    AWR1642 = "awr1642"
+    BGT60TR13C = "bgt60tr13c"
+    BGT60TR13C_SERIAL = "bgt60tr13c-serial"
+
+
+@commands.command(rich_help_panel="Boards")
+def doctor(config: options.Config) -> None:
+    """Check a site's boards, links, ports and models before it runs, and name each fix."""
+    from edge.service.config import load_site
+    from edge.service.doctor import examine
+
+    failures, heading = 0, None
+    for subject, finding in examine(load_site(config)):
+        if subject != heading:
+            typer.secho(heading := subject, bold=True)
+        colour = {"ok": "green", "warn": "yellow", "fail": "red"}[finding.level]
+        typer.echo(f"  {typer.style(f'{finding.level:4}', colour)}  {finding.name:16} {finding.detail}")
+        failures += finding.level == "fail"
+    if failures:
+        raise RadarEdgeError(f"{failures} of the checks failed. Each names its fix above.")
+
+
+@commands.command(rich_help_panel="Boards")
+def record(
+    config: options.Config,
+    out: Annotated[Path, typer.Option(help="The .mcap file to write.")],
+    sensor: Annotated[str | None, typer.Option(help="Which sensor, if the site has several.")] = None,
+    seconds: Annotated[float, typer.Option(min=0, max=1e7, help="How long; 0 runs until Ctrl-C.")] = 0,
+    part_mb: Annotated[int, typer.Option(min=1, help="Begin a new file at this size.")] = 256,
+    force: options.Force = False,
+) -> None:
+    """Store a sensor's raw frames as MCAP."""
+    stop = stop_on_signals()
+    from edge.recordings import RecordingWriter
+    from edge.service.config import load_site
+    from edge.service.record import record as record_source
+    from edge.service.sources import source_profile
+
+    sources = {name: found.source for name, found in load_site(config).sensors.items() if found.source}
+    if not sources:
+        raise RadarEdgeError(f"{config} has no sensor with a source. Add one under `sensors`.")
+    chosen = [source for name, source in sources.items() if sensor in (None, name)]
+    if len(chosen) != 1:
+        raise RadarEdgeError(f"{config} has sources for {', '.join(sources)}. Name one with --sensor.")
+    with RecordingWriter(out, source_profile(chosen[0]), part_bytes=part_mb * 2**20, force=force) as writer:
+        lost = record_source(chosen[0], writer, seconds or None, stop)
+    if not writer.frames:
+        raise RadarEdgeError("Stopped before the first frame, so nothing was written. Run radaredge doctor.")
+    parts = f" in {len(writer.files)} files" if len(writer.files) > 1 else ""
+    typer.echo(f"{out}: {writer.frames} frames{parts}, {lost} lost")
+
+
+@commands.command(rich_help_panel="Boards")
+def emulate(
+    board: Annotated[Board, typer.Argument(case_sensitive=False)],
+    site: Annotated[
+        Path | None, typer.Option(help="Write the site file here.", show_default="stdout")
+    ] = None,
+    recording: Annotated[Path | None, typer.Option(help="Send this, over and over.")] = None,
+    profile: Annotated[
+        Path | None, typer.Option(help="The board config.", show_default="the room profile")
+    ] = None,
+    people: Annotated[
+        int | None, typer.Option(min=0, help="In the simulated room.", show_default="changing")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Picks the simulated room.")] = 0,
+    loss: Annotated[float, typer.Option(min=0, max=1, help="Share of a DCA1000's packets to lose.")] = 0,
+    force: options.Force = False,
+) -> None:
+    """Act as a board on this machine, fed by the simulator or a recording, until Ctrl-C."""
+    stop = stop_on_signals()
+    import yaml
+
+    from edge.boards.dca1000_card_emulator import Network
+    from edge.boards.emulated import create_emulator, feed_for
+    from edge.files import atomic_file, refuse_overwrite
+
+    if recording and people is not None:
+        raise RadarEdgeError("--people is for the simulated room. Leave it out, or leave out --recording.")
+    if site:
+        refuse_overwrite(site, force)
+    source, config = feed_for(board, recording, profile, people, seed)
+    with create_emulator(board, source, Network(loss=loss)) as emulator:
+        settings = emulator.settings(config.absolute()).model_dump(mode="json", exclude_none=True)
+        text = yaml.safe_dump({"sensors": {board.value: {"source": settings}}}, sort_keys=False)
+        if site:
+            with atomic_file(site) as scratch:
+                scratch.write_text(text, encoding="utf-8")
+        else:
+            typer.echo(text)
+        prefix = f"PYTHONPATH={emulator.folder} " if board is Board.BGT60TR13C else ""
+        typer.echo(f"Emulating {source.profile.describe()}. In another terminal:", err=True)
+        typer.echo(f"  {prefix}radaredge run -c {site or 'SITE.yaml'}", err=True)
+        while not emulator.failure and not stop.wait(0.25):
+            pass

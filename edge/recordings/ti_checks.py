@@ -1,0 +1,81 @@
+"""TI's stream says nothing about itself, so these check a config against the samples."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Int16, Num
+
+from edge.errors import RadarEdgeError
+from edge.recordings.range_axis import RangeAxis, range_power, report_range_axis
+from edge.recordings.ti_config import TiConfig
+from edge.recordings.ti_words import WordLayout
+
+_SHORTEST_LOOP = 64
+_FEWEST_LOOPS = 8
+
+
+def report_iq_order(axis: RangeAxis, subject: object, config: TiConfig) -> list[str]:
+    """The less the user's file says about the order, the less doubt is put up with."""
+    used, other = ("q_first", "i_first") if config.layout().q_first else ("i_first", "q_first")
+    if config.settings.iq_order:
+        remedy = f"Check iq_order={used} in {config.path}."
+        return report_range_axis(axis, subject, RangeAxis.MIRRORED, remedy)
+    remedy = f"To swap them, {config.how_to_set('iq_order', other)}. If the echoes are that far, set {used}."
+    tolerated = RangeAxis.UNCLEAR if config.q_first is None else RangeAxis.SUSPECT
+    return report_range_axis(axis, subject, tolerated, remedy)
+
+
+def looks_regrouped(words: Int16[np.ndarray, " word"], layout: WordLayout) -> bool:
+    """The wrong grouping copies each echo to three more ranges, which raises the floor of the spectrum."""
+    plain_db, regrouped_db = (
+        10 * np.log10(range_power(replace(layout, regrouped=regrouped).decode(words)) + 1).mean()
+        for regrouped in (False, True)
+    )
+    return bool(regrouped_db < plain_db - 1)
+
+
+def check_loop_length(words: Int16[np.ndarray, " word"], layout: WordLayout, subject: object) -> list[str]:
+    """Walls and leakage repeat with every loop of chirps, which gives the loop's true length."""
+    profile, cube = layout.profile, layout.decode(words)
+    claimed = profile.antennas * profile.samples
+    if cube.shape[1] < _FEWEST_LOOPS or claimed < _SHORTEST_LOOP:
+        return []
+    stream = layout.in_sample_order(words).astype(np.float32)
+    found = _repetition(stream.view(np.complex64) if profile.complex_samples else stream)
+    if found is None:
+        return []
+    length, mismatch = found
+    message = (
+        f"{subject} repeats every {length} samples, but its config gives a loop of {claimed} "
+        f"({profile.tx} TX × {profile.rx} RX × {profile.samples}). Use the config that it was recorded with."
+    )
+    # Synthetic antennas may be identical, and so repeat sooner. Real ones never are.
+    too_long = profile.samples < length < claimed and claimed % length == 0
+    if too_long and length % profile.samples == 0 and length <= profile.rx * profile.samples:
+        return [message]
+    if too_long or _mismatch_between_loops(cube) > max(0.05, 5 * mismatch):
+        raise RadarEdgeError(message)
+    return []
+
+
+def _repetition(stream: Num[np.ndarray, " sample"]) -> tuple[int, float] | None:
+    """The shortest lag at which the stream nearly repeats, and the share of its power that does not."""
+    stream = stream - stream.mean()
+    size = len(stream)
+    power = np.abs(np.fft.fft(stream, 2 * size)) ** 2
+    correlation = np.fft.ifft(power)[: size // 4].real / (size - np.arange(size // 4))
+    if correlation[0] <= 0:
+        return None
+    mismatch = np.maximum(1 - correlation[_SHORTEST_LOOP:] / correlation[0], 0)
+    if mismatch.min() > 0.1:
+        return None
+    first = int(np.argmax(mismatch <= 1.5 * mismatch.min() + 1e-3))
+    best = first + int(mismatch[first : first + _SHORTEST_LOOP // 2].argmin())
+    return best + _SHORTEST_LOOP, float(mismatch[best])
+
+
+def _mismatch_between_loops(cube: Num[np.ndarray, "antenna chirp sample"]) -> float:
+    """Near zero when each range bin keeps its phase or turns it steadily, as still and moving things do."""
+    spectra = np.fft.fft(cube - cube.mean())
+    steady = np.abs((spectra[:, 1:] * spectra[:, :-1].conj()).mean(axis=1)).sum()
+    return float(1 - steady / (np.abs(spectra) ** 2).mean(axis=1).sum())
