@@ -26,6 +26,7 @@ from edge.service.roster import Roster
 from edge.service.sensor import Ranges
 from edge.service.site import Site
 from edge.service.watchdog import Watchdog
+from edge.service.web import web_page
 from edge.stream import sockets
 from edge.stream.gatekeeper import Gatekeeper
 
@@ -107,7 +108,8 @@ class Server:
             self._inbox = ClipInbox(frame_log)
             self._intake.on_chunk = self._inbox.add
         self._open_integrations(stack, context, settings)
-        app = build_app(metrics.registry, self._is_alive, lambda: self._counting and self._is_alive(), [])
+        routes = stack.enter_context(web_page(self.site))
+        app = build_app(metrics.registry, self._is_alive, lambda: self._counting and self._is_alive(), routes)
         self._guard = Guard(app, tokens, settings.http.allowed_hosts)
         stack.enter_context(serving_http(self._guard, listener, settings.http))
         stack.enter_context(every(_HOUSEKEEPING_S, self._keep_house, "Housekeeping"))
@@ -131,7 +133,13 @@ class Server:
         self._publisher.publish(results)
         self._metrics.observe(results)
         if frame_log := self.site.frame_log:
-            for sensor, (header, rdi, _), count, model, *_ in results:
+            for counted in results:
+                sensor, (header, rdi, _), count, model = (
+                    counted.sensor,
+                    counted.arrival,
+                    counted.count,
+                    counted.model,
+                )
                 frame_log.observe(
                     sensor.name, header.profile, rdi, count, model, sensor.skew_s, sensor.excluded_ranges_m
                 )
