@@ -44,9 +44,7 @@ class RdiProcessor:
         mean_chirp = self._remove_static(frame)
         self._spectra[:, 0] = self._range_spectra(self._chirps)
         self.advance(mean_chirp, frame.number)
-        history = self._history.window.view(np.float32)
-        micro_filter = _micro_filter(self.micro_frames, self.profile.chirps)
-        np.matmul(micro_filter, history, out=self._spectra[:, 1].view(np.float32))
+        self._stack_micro(self._spectra[:, 1].view(np.float32))
         maps = self._doppler_spectra(self._spectra)
         rdi = np.empty((maps.shape[0], 4, *maps.shape[2:]), np.float32)
         rdi[:, 0::2] = maps.real
@@ -63,7 +61,8 @@ class RdiProcessor:
     def macro(self, frame: Frame) -> Complex64[np.ndarray, "antenna doppler range"]:
         """The macro map alone. It leaves the micro window as it was."""
         self._remove_static(frame)
-        return self._doppler_spectra(self._range_spectra(self._chirps))
+        maps = self._doppler_spectra(self._range_spectra(self._chirps))
+        return maps.copy() if np.may_share_memory(maps, self._chirps) else maps
 
     def check_shape(self, frame: Frame) -> None:
         samples = frame.samples
@@ -84,8 +83,15 @@ class RdiProcessor:
         floats *= self._window
         return mean.view(self._chirps.dtype)
 
+    def _stack_micro(self, out: Float32[np.ndarray, "antenna chirp 2*range"]) -> None:
+        history, filled = self._history.window.view(np.float32), self.micro_frames
+        averager, window = _micro_weights(filled, self.profile.chirps, out.shape[-1])
+        np.subtract(history, (averager @ history)[:, None], out=out[:, :filled])
+        out[:, :filled] *= window
+        out[:, filled:] = 0
+
     def _range_spectra(self, chirps: Inexact[np.ndarray, "... sample"]) -> Complex64[np.ndarray, "... range"]:
-        return self._range_fft(chirps)[..., : self.range_bins]
+        return self._range_fft(chirps, overwrite_x=True)[..., : self.range_bins]
 
     def _doppler_spectra(
         self, spectra: Complex64[np.ndarray, "... chirp range"]
@@ -138,8 +144,8 @@ def _doppler_window(length: int, chirps: int) -> Float32[np.ndarray, "length 1"]
 
 
 @lru_cache(maxsize=8)
-def _micro_filter(filled: int, chirps: int) -> Float32[np.ndarray, "chirp frame"]:
-    """Mean removal, window and zero padding as one matrix."""
-    matrix = np.zeros((chirps, filled), np.float32)
-    matrix[:filled] = _doppler_window(filled, chirps) * (np.eye(filled) - 1 / filled)
-    return matrix
+def _micro_weights(
+    filled: int, chirps: int, columns: int
+) -> tuple[Float32[np.ndarray, " frame"], Float32[np.ndarray, "frame column"]]:
+    # The window is written out in full: NumPy multiplies whole blocks faster than it broadcasts rows.
+    return np.full(filled, 1 / filled, np.float32), _doppler_window(filled, chirps).repeat(columns, axis=1)

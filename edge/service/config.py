@@ -99,7 +99,7 @@ class SensorSettings(_Section):
 
 
 class HttpSettings(_Section):
-    host: str = Field("127.0.0.1", min_length=1)
+    host: str = Field(default="127.0.0.1", min_length=1)
     port: Port = DEFAULT_PORT
     allowed_hosts: tuple[str, ...] = ()
     tls_certificate: LocalPath | None = None
@@ -156,7 +156,7 @@ class SiteSettings(_Section):
     keys: LocalPath | None = None
     model: LocalPath | None = None
     provider: Annotated[Literal["auto", "cpu", "cuda", "tensorrt"], BeforeValidator(_word)] = "auto"
-    log: FrameLogSettings | None = Field({}, validate_default=True)  # type: ignore[assignment]
+    log: FrameLogSettings | None = Field({}, validate_default=True)
     mqtt: MqttSettings | None = None
     uplink: UplinkSettings | None = None
 

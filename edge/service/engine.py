@@ -5,7 +5,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from edge.counting import Count, CountingModel, SensorMemory, count_frames
 from edge.errors import RadarEdgeError
@@ -19,7 +19,8 @@ _SENSORS_PER_TURN = 32
 _REPLAY_FRAMES_PER_TURN = 16
 
 
-class Counted(NamedTuple):
+@dataclass(slots=True)
+class Counted:
     """Times are on the monotonic clock. `model_s` is this frame's share of its batch."""
 
     sensor: Sensor

@@ -26,7 +26,8 @@ class Arrival(NamedTuple):
     received_s: float
 
 
-class Reading(NamedTuple):
+@dataclass(slots=True)
+class Reading:
     count: int | None
     confidence: float
     reason: str | None
@@ -96,7 +97,9 @@ class Sensor:
         reading, report = self.reading, self.report
         connected = self.is_fresh(self.heard_s) and (report is None or report.connected)
         if reading and self.is_fresh(reading.made_s):
-            return SensorStatus(self.name, connected, *reading[:4])
+            return SensorStatus(
+                self.name, connected, reading.count, reading.confidence, reading.reason, reading.model
+            )
         reason = "never_connected" if self.stream is None else "ended" if self.ended else "stale"
         return SensorStatus(self.name, connected, None, 0.0, reason, reading.model if reading else "")
 

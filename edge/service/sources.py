@@ -1,6 +1,7 @@
 """A sensor's `source`, opened: a board, a recording or the simulator behind one interface."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -47,5 +48,4 @@ class _AsIfLive:
         return self.source.profile
 
     def __iter__(self) -> Iterator[Frame]:
-        # Without its own UTC time, a frame takes the time at which it is sent.
-        return (replace(frame, utc_s=None) for frame in in_real_time(self.source, self.stop))
+        return (replace(frame, utc_s=time.time()) for frame in in_real_time(self.source, self.stop))

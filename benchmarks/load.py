@@ -1,0 +1,78 @@
+"""Many live sensors from one process, sending ready-made RDIs through the real sender."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from benchmarks.workloads import rdis_of
+from edge.radar import ChirpProfile
+from edge.stream import CountMessage, RdiSender, Subscriber
+from tests.sites import TestSite
+
+
+class FakeSensor:
+    def __init__(self, site: TestSite, index: int, profile: ChirpProfile) -> None:
+        self.name = f"room{index}"
+        self.link = site.link(self.name)
+        self.sender = RdiSender(self.link, profile, live=True)
+        self.clock_offset_s = 0.0
+        self.offered = 0
+        # Real sensors are not in step, so the model's runs are spread over the frames.
+        self.number = 7 * index
+        self._profile = profile
+
+    def offer(self) -> None:
+        rdis = rdis_of(self._profile)
+        self.number += 1
+        self.offered += 1
+        times = {
+            "time_s": self.number * self._profile.frame_period_s,
+            "utc_s": time.time() + self.clock_offset_s,
+        }
+        self.sender.offer(replace(rdis[self.number % len(rdis)], number=self.number, **times))
+        self.sender.exchange()
+
+
+@dataclass(frozen=True)
+class Phase:
+    offered: int
+    latencies_s: list[float]
+    counted_by_sensor: Counter[str]
+    seconds: float
+
+    @property
+    def dropped(self) -> int:
+        return self.offered - len(self.latencies_s)
+
+    def latency_ms(self, percentile: float) -> float:
+        return float(np.percentile(self.latencies_s, percentile)) * 1e3
+
+
+def drive(sensors: list[FakeSensor], reader: Subscriber, rate_hz: float, seconds: float) -> Phase:
+    """Latency runs from a frame's offer to its count's arrival at a subscriber."""
+    latencies_s, counted = [], Counter[str]()
+    started_utc_s, started_s = time.time(), time.perf_counter()
+
+    def listen(until_s: float) -> None:
+        while True:
+            message = reader.receive(max(0, until_s - time.perf_counter() + 0.001))
+            if isinstance(message, CountMessage) and message.frame and message.utc_s >= started_utc_s:
+                latencies_s.append(time.time() - message.utc_s)
+                counted[message.sensor] += 1
+            elif message is None:
+                return
+            if message and time.perf_counter() > until_s > started_s:
+                until_s = 0  # take only what has already arrived
+
+    frames = round(seconds * rate_hz) * len(sensors)
+    for index in range(frames):
+        listen(started_s + index / (rate_hz * len(sensors)) - 0.001)
+        sensors[index % len(sensors)].offer()
+    elapsed_s = time.perf_counter() - started_s
+    for _ in range(10):
+        listen(time.perf_counter() + 0.05)
+        for sensor in sensors:
+            sensor.sender.exchange()
+    return Phase(frames, latencies_s, counted, elapsed_s)
