@@ -155,8 +155,8 @@ class ModelStore:
                     history.append(folder.name)
         return folder.name
 
-    def rollback(self, sensor: str | None = None) -> Path | None:
-        """Undo the latest deployment, passing over damaged versions, and return what is current now."""
+    def rollback(self, sensor: str | None = None, every: bool = False) -> Path | None:
+        """Undo the latest deployment, or `every` one, and any damaged before it. Returns the current one."""
         with self._editing() as deployments:
             history = deployments.history(sensor)
             if not history:
@@ -165,15 +165,11 @@ class ModelStore:
                     f"Nothing in {self.root} is deployed for {owner}, so there is nothing to roll back. "
                     "See `radaredge models list`."
                 )
-            whole = set(self.fallbacks(sensor))
+            whole = set() if every else set(self.fallbacks(sensor))
             history.pop()
             while history and self._versions / history[-1] not in whole:
                 history.pop()
         return next(self.fallbacks(sensor), None)
-
-    def follow_site(self, sensor: str) -> None:
-        with self._editing() as deployments:
-            deployments.history(sensor).clear()
 
     def save_report(self, text: str) -> Path:
         path = self.root / "reports" / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.md"

@@ -2,8 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -14,8 +13,7 @@ from trainer.feedback.weighting import Weighting, error_weights
 from trainer.loop import Objective, Schedule, fit
 
 Indices = Int[torch.Tensor, " example"]
-# (model, inputs, labels, weights that average 1) to a batch's loss
-Loss = Callable[[torch.nn.Module, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
+Losses = Callable[[torch.nn.Module, Indices], Float[torch.Tensor, " example"]]
 
 _BACKGROUND_SIZE = 128
 _CPU_BATCH, _GPU_BATCH = 64, 1024
@@ -25,12 +23,11 @@ _CPU_BATCH, _GPU_BATCH = 64, 1024
 class Examples:
     """`inputs` builds a batch from indices into `labels`, so the data need not fit in memory as inputs.
 
-    `augmented` does the same for training, if that differs. All tensors are on the model's device.
+    All tensors are on the model's device.
     """
 
     labels: Int[torch.Tensor, " example"]
     inputs: Callable[[Indices], torch.Tensor]
-    augmented: Callable[[Indices], torch.Tensor] | None = None
 
     def batches(self, indices: Indices) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for part in indices.split(_GPU_BATCH if indices.is_cuda else _CPU_BATCH):
@@ -41,11 +38,8 @@ class Examples:
         with torch.no_grad():
             return torch.cat([model(inputs).argmax(1) == labels for inputs, labels in self.batches(indices)])
 
-
-def regular_loss(
-    model: torch.nn.Module, inputs: torch.Tensor, labels: torch.Tensor, weights: torch.Tensor
-) -> torch.Tensor:
-    return (functional.cross_entropy(model(inputs), labels, reduction="none") * weights).mean()
+    def cross_entropy(self, model: torch.nn.Module, indices: Indices) -> Float[torch.Tensor, " example"]:
+        return functional.cross_entropy(model(self.inputs(indices)), self.labels[indices], reduction="none")
 
 
 @dataclass(frozen=True)
@@ -53,15 +47,18 @@ class Plan:
     """`schedule` is one round's, so every weighting gets the same number of steps.
 
     Errors are found and weighted by the model that training started from, or by the latest round's with
-    `follow_model`. `score` rates validation data after each epoch, and picks the round's best.
+    `follow_model`. With `keep_right`, the examples that it gets right join too, with a weight of 1.
+    `base_share` fixes the base's share of a batch; by default every example is equally likely.
+    `losses` replaces plain cross-entropy, to augment or to add stability terms.
     """
 
     schedule: Schedule
-    weighting: Weighting = Weighting()
+    weighting: Weighting = field(default_factory=Weighting)
     batch_size: int = 128
-    loss: Loss = regular_loss
     follow_model: bool = False
-    score: Callable[[torch.nn.Module], float] | None = None
+    keep_right: bool = False
+    base_share: float | None = None
+    losses: Losses | None = None
 
 
 @dataclass(frozen=True)
@@ -86,26 +83,36 @@ def retrain_in_rounds(
     weights[base] = 1
     for number, increment in enumerate(increments, 1):
         errors = increment[~examples.right(judge, increment)] if len(increment) else increment
+        if plan.keep_right:
+            weights[increment] = weights[increment].clamp(min=1)
         if len(errors):
             weights[errors] = error_weights(judge, examples.batches(errors), background, plan.weighting)
         schedule = replace(plan.schedule, seed=plan.schedule.seed * 1000 + number)
-        fit(model, _objective(model, examples, weights, plan), schedule)
+        fit(model, _objective(model, examples, base, weights, plan), schedule)
         yield Round(number, len(increment), weights[errors])
 
 
 def _objective(
-    model: torch.nn.Module, examples: Examples, weights: torch.Tensor, plan: Plan
+    model: torch.nn.Module, examples: Examples, base: Indices, weights: torch.Tensor, plan: Plan
 ) -> Objective[Indices]:
     members = weights.nonzero()[:, 0]
-    weights = weights / weights[members].mean()
-    build = examples.augmented or examples.inputs
+    added = members[~torch.isin(members, base)]
+    sources = [(members, plan.batch_size)]
+    if plan.base_share is not None and len(added):
+        from_base = round(plan.base_share * plan.batch_size)
+        sources = [(base, from_base), (added, plan.batch_size - from_base)]
+    # The weights move the loss between examples; they do not change its size.
+    weights = weights / sum(weights[source].mean() * rows / plan.batch_size for source, rows in sources)
+    losses, steps = plan.losses or examples.cross_entropy, plan.schedule.steps_per_epoch
 
     def batches(random: np.random.Generator) -> Sequence[Indices]:
-        wanted = plan.schedule.steps_per_epoch * plan.batch_size
-        order = np.concatenate([random.permutation(len(members)) for _ in range(-(-wanted // len(members)))])
-        return members[torch.as_tensor(order[:wanted])].split(plan.batch_size)
+        parts = [_shuffled(source, steps * rows, random).view(steps, rows) for source, rows in sources]
+        return torch.cat(parts, dim=1).unbind()
 
-    def loss(batch: Indices) -> torch.Tensor:
-        return plan.loss(model, build(batch), examples.labels[batch], weights[batch])
+    return Objective(batches, lambda batch: (losses(model, batch) * weights[batch]).mean())
 
-    return Objective(batches, loss, partial(plan.score, model) if plan.score else None)
+
+def _shuffled(source: Indices, wanted: int, random: np.random.Generator) -> Indices:
+    """Whole passes over `source`, so that no example is drawn twice before each is drawn once."""
+    passes = [random.permutation(len(source)) for _ in range(wanted // len(source) + 1)]
+    return source[torch.as_tensor(np.concatenate(passes)[:wanted])]

@@ -82,7 +82,7 @@ class LabelStore:
                 found = database.execute(_SELECT + same, row).fetchone()
                 insert = _INSERT + "VALUES (?, ?, ?, ?, ?, NULL)"
                 number = found[-1] if found else database.execute(insert, (*row, change)).lastrowid
-                stored.append(StoredLabel(*row, number))
+                stored.append(StoredLabel(*row, number or 0))
         return stored
 
     def active(

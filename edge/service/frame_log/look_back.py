@@ -5,7 +5,6 @@ import random
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float32
@@ -30,7 +29,8 @@ _CLOCK_STEP_S = 2.0
 _ENTRY_OVERHEAD_BYTES = 600
 
 
-class Sighting(NamedTuple):
+@dataclass(slots=True)
+class Sighting:
     """A frame as the counting thread hands it over."""
 
     profile: ChirpProfile

@@ -1,4 +1,4 @@
-"""An RDI in about a sixth of its bytes, by dropping the bits that lie under each range bin's noise."""
+"""An RDI in about a quarter of its bytes, by dropping the bits that lie under each range bin's noise."""
 
 import math
 from functools import lru_cache
@@ -9,8 +9,8 @@ from jaxtyping import Float32, Int16
 
 from edge.errors import RadarEdgeError
 
-# A step of 1.25 mean magnitudes is at most one sigma, which adds 0.35 dB of noise.
-_STEP_PER_MAGNITUDE = 1.25
+# A step of 0.75 mean magnitudes is at most 0.6 sigma, which adds 0.13 dB of noise.
+_STEP_PER_MAGNITUDE = 0.75
 _DOPPLER_BLOCKS = 4
 # Noise repeats only by chance, so long matches are all that is worth looking for.
 _ZSTD = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6, write_content_size=True)

@@ -1,0 +1,100 @@
+import logging
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.cli.site_folders import Log, Site, site_folders
+from edge.errors import RadarEdgeError
+
+commands = typer.Typer()
+logger = logging.getLogger(__name__)
+
+
+class DateOrder(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+_TIME = "2027-01-31 14:05, with or without an offset; 14:05 for today; now; -10m."
+Start = Annotated[str | None, typer.Option("--from", help=f"Such as {_TIME}")]
+End = Annotated[str | None, typer.Option("--to", help="Likewise.", show_default="now")]
+Sensor = Annotated[str | None, typer.Option(help="The sensor's name.")]
+Zone = Annotated[
+    str | None,
+    typer.Option(help="For times without an offset: UTC, Europe/Berlin.", show_default="this machine's"),
+]
+Order = Annotated[DateOrder | None, typer.Option(case_sensitive=False, help="How to read 01/02/2027.")]
+
+
+@commands.command(rich_help_panel="Models")
+def label(
+    table: Annotated[
+        Path | None, typer.Argument(metavar="[CSV]", help="A spreadsheet's spans or a door counter's log.")
+    ] = None,
+    sensor: Sensor = None,
+    count: Annotated[int | None, typer.Option(min=0, help="How many people were there.")] = None,
+    start: Start = None,
+    end: End = None,
+    timezone: Zone = None,
+    date_order: Order = None,
+    undo: Annotated[
+        list[str] | None, typer.Option(help="Undo a label by its number, or `last` for the latest addition.")
+    ] = None,
+    show: Annotated[bool, typer.Option("--list", help="List the labels as CSV.")] = False,
+    config: Site = None,
+    log: Log = None,
+) -> None:
+    """Say how many people a sensor really had, from when to when."""
+    from edge.service.frame_log import Span, labelling
+    from edge.service.frame_log.label_table import read_spans
+    from edge.service.frame_log.times import TimeReader, zone_named
+
+    typed = sensor is not None and count is not None and start is not None
+    if [table is not None, bool(start or end), bool(undo), show].count(True) != 1 or (
+        (start or end) and not typed
+    ):
+        raise RadarEdgeError("Give one of: --sensor with --count and --from; a CSV file; --undo; --list.")
+    site = site_folders(config, log)
+    folder = site.need_log()
+    if show:
+        return typer.echo(labelling.listing(folder, sensor), nl=False)
+    if undo:
+        return typer.echo(labelling.undo(folder, undo))
+    times = TimeReader(zone_named(timezone), date_order.value if date_order else None)
+    if table:
+        spans = read_spans(table, times, sensor, count)
+    else:
+        assert sensor is not None and count is not None and start is not None
+        spans = [Span(sensor, count, times.typed(start, "--from"), times.typed(end or "now", "--to"))]
+    summary, problems = labelling.add(folder, spans, table.name if table else "command line", site.sensors)
+    typer.echo(summary)
+    for problem in problems:
+        logger.warning("warning: %s", problem)
+    return None
+
+
+@commands.command(rich_help_panel="Models")
+def erase(
+    sensor: Annotated[str | None, typer.Option(help="Only this sensor.", show_default="all")] = None,
+    start: Start = None,
+    end: End = None,
+    timezone: Zone = None,
+    date_order: Order = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Erase; without it, only say what would go.")
+    ] = False,
+    config: Site = None,
+    log: Log = None,
+) -> None:
+    """Delete the logged clips and the labels of a sensor or a period, for good."""
+    from edge.service.frame_log import labelling
+    from edge.service.frame_log.times import TimeReader, zone_named
+
+    if not (sensor or start or end):
+        raise RadarEdgeError("Say what to erase: --sensor, a period with --from and --to, or both.")
+    times = TimeReader(zone_named(timezone), date_order.value if date_order else None)
+    period = times.typed(start, "--from") if start else 0.0, times.typed(end, "--to") if end else math.inf
+    typer.echo(labelling.erase(site_folders(config, log).need_log(), sensor, *period, force))

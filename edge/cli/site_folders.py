@@ -1,0 +1,58 @@
+"""Where a site keeps its frame log and model store: named outright, or read from its YAML file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.errors import RadarEdgeError
+
+DEFAULT_CONFIG = Path("site.yaml")
+
+Site = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", help="The site's YAML file.", show_default=f"{DEFAULT_CONFIG}, if needed"),
+]
+Log = Annotated[Path | None, typer.Option("--log", help="The frame log's folder.", show_default="the site's")]
+Store = Annotated[Path | None, typer.Option("--store", help="The model store.", show_default="the site's")]
+
+
+@dataclass(frozen=True)
+class SiteFolders:
+    """`pinned` sensors name a model of their own in the YAML file, so `store` does not serve them."""
+
+    log: Path | None = None
+    store: Path | None = None
+    sensors: tuple[str, ...] = ()
+    pinned: Mapping[str, Path] = field(default_factory=dict)
+
+    def need_log(self) -> Path:
+        if self.log is None:
+            raise RadarEdgeError("Which frame log? Pass --log DIR, or -c with a site file that keeps one.")
+        return self.log
+
+    def need_store(self) -> Path:
+        if self.store is None:
+            raise RadarEdgeError(
+                "Which store? Pass --store DIR, or -c with a site file whose `model` is one."
+            )
+        return self.store
+
+
+def site_folders(config: Path | None, log: Path | None = None, store: Path | None = None) -> SiteFolders:
+    if config is None and (log or store or not DEFAULT_CONFIG.is_file()):
+        return SiteFolders(log, store)
+    from edge.service.config import load_site
+
+    site = load_site(config or DEFAULT_CONFIG)
+    store = store or site.model
+    pinned = {
+        name: each.model for name, each in site.sensors.items() if each.model and not _same(each.model, store)
+    }
+    return SiteFolders(log or (site.log.folder if site.log else None), store, tuple(site.sensors), pinned)
+
+
+def _same(path: Path, other: Path | None) -> bool:
+    return other is not None and path.resolve() == other.resolve()

@@ -1,0 +1,133 @@
+"""radaredge retrain and explain"""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge.cli import options
+from edge.cli.site_folders import Log, Site, Store, site_folders
+from edge.errors import RadarEdgeError
+from edge.files import refuse_overwrite
+
+if TYPE_CHECKING:
+    from trainer.counting.retrain import Result
+
+commands = typer.Typer()
+
+_PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
+Seed = Annotated[int, typer.Option(min=0, max=10**6)]
+
+
+class Method(StrEnum):
+    equal = "equal"
+    probability = "probability"
+    masked = "masked"
+    localised = "localised"
+
+
+class Mode(StrEnum):
+    regular = "regular"
+    stability = "stability"
+
+
+@commands.command(rich_help_panel="Models")
+def retrain(
+    labels: Annotated[
+        Path | None,
+        typer.Argument(metavar="[LABELS.csv]", help="Recordings and their counts, beside the log."),
+    ] = None,
+    store: Store = None,
+    log: Log = None,
+    config: Site = None,
+    sensor: Annotated[list[str] | None, typer.Option(help="Only for this sensor; may be repeated.")] = None,
+    if_new: Annotated[bool, typer.Option("--if-new", help="Do nothing unless labels are new.")] = False,
+    weighting: Annotated[Method, typer.Option(help="How errors are weighted.")] = Method.localised,
+    mode: Annotated[Mode, typer.Option(help="Stability adds the LAR and noise losses.")] = Mode.regular,
+    rounds: Annotated[int, typer.Option(min=1, max=100)] = 4,
+    steps: Annotated[int, typer.Option(min=1, max=10**6, help="Batches a round.")] = 400,
+    scenes: Annotated[int, typer.Option(min=2, max=10**6, help="Simulated scenes to replay.")] = 400,
+    latency_ms: Annotated[
+        float, typer.Option(min=0, help="The gate's budget for one run of the graph.")
+    ] = 5.0,
+    seed: Seed = 0,
+    profile: options.Profile = None,
+    jobs: options.Jobs = None,
+    as_json: Annotated[bool, typer.Option("--json", help="A JSON object for each candidate.")] = False,
+) -> None:
+    """Fine-tune the serving model on a site's labels, and deploy it if it passes the gate."""
+    from trainer.counting.retrain_data import open_site
+    from trainer.counting.retrain_trigger import fingerprint, note_tried, was_tried
+
+    site = open_site(site_folders(config, log, store), labels, profile, sensor or ())
+    digest = fingerprint(site)
+    if if_new and was_tried(site.store.root, digest):
+        return typer.echo("No new labels.", err=True)
+
+    from trainer.counting import retrain as retraining
+    from trainer.counting.retrain_tuning import Tuning
+    from trainer.feedback import Weighting
+
+    tuning = Tuning(Weighting(weighting.value, seed=seed), mode is Mode.stability, rounds, steps, seed=seed)
+    try:
+        for result in retraining.retrain(site, retraining.Effort(tuning, scenes, latency_ms / 1e3, jobs)):
+            typer.echo(_as_json(result) if as_json else _as_text(result))
+    except retraining.TooFewLabels as reason:
+        if not if_new:
+            raise
+        typer.echo(reason, err=True)
+    return note_tried(site.store.root, digest)
+
+
+@commands.command(rich_help_panel="Models")
+def explain(
+    source: Annotated[str, typer.Argument(help="A recording, a clip's file, or a clip's id in the log.")],
+    out: Annotated[Path, typer.Option(help="The picture: .png, .svg or .pdf.")] = Path("explanation.png"),
+    at_s: Annotated[float | None, typer.Option(help="The frame's time.", show_default="the last")] = None,
+    count: Annotated[
+        int | None, typer.Option(min=0, help="The true count.", show_default="a clip's label")
+    ] = None,
+    model: options.Model = None,
+    samples: Annotated[int, typer.Option(min=1, max=10**6, help="Gradients behind each map.")] = 1024,
+    seed: Seed = 0,
+    log: Log = None,
+    config: Site = None,
+    profile: options.Profile = None,
+    force: options.Force = False,
+) -> None:
+    """Draw a frame's maps, and what in them argues for the predicted and the true count."""
+    if out.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise RadarEdgeError(f"{out} names no picture format. End it in {', '.join(_PICTURE_SUFFIXES)}.")
+    refuse_overwrite(out, force)
+
+    from trainer.counting import explain_figure
+    from trainer.counting.explain import explain as explain_moment
+    from trainer.counting.explain_source import find_moment, model_for
+
+    site = site_folders(config, log)
+    moment = find_moment(source, at_s, site.log, profile)
+    truth = moment.label if count is None else count
+    explanation = explain_moment(model_for(moment, model, site), moment, truth, samples, seed)
+    explain_figure.save(explanation, out)
+    typer.echo(f"{explain_figure.summary(explanation)}\nWrote {out}.")
+
+
+def _as_text(result: "Result") -> str:
+    outcome, target = result.outcome, ", ".join(result.sensors) or "the site"
+    checks = [f"{'pass' if c.passed else 'FAIL'}  {c.rule}: {c.found}" for c in outcome.decision.checks]
+    ending = (
+        f"Deployed {outcome.version} for {target}."
+        if outcome.version
+        else f"Refused: {target} keeps its model."
+    )
+    return "\n".join([*checks, f"{ending} Report: {outcome.report}"])
+
+
+def _as_json(result: "Result") -> str:
+    outcome, evidence = result.outcome, result.evidence
+    scores = {"held_out": vars(evidence.held_out), "base": vars(evidence.base)}
+    failed = [check.rule for check in outcome.decision.checks if not check.passed]
+    facts = {"version": outcome.version, "sensors": result.sensors, "report": str(outcome.report)}
+    return json.dumps({"deployed": outcome.decision.passed, **facts, **scores, "failed": failed})

@@ -1,0 +1,222 @@
+"""From a site's labels to a gated, deployed model."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edge.counting import SHIPPED_MODEL, CountingModel, load_counting_model
+from edge.counting.coverage import shortfalls
+from edge.counting.history import STEP_S
+from edge.counting.model import GRID_RECIPE
+from edge.errors import RadarEdgeError
+from edge.progress import progress_bar
+from edge.radar import ChirpProfile
+from trainer.counting.folders import Trainable, graph_of, load_trainable, save_trainable
+from trainer.counting.pool import Pool
+from trainer.counting.retrain_data import Cohort, Part, Site, audience, cohorts_of, split
+from trainer.counting.retrain_tuning import Tuning, fine_tune
+from trainer.counting.runs import Run
+from trainer.counting.scenes import Scenes, shipped_families, simulate_scenes
+from trainer.counting.tracking import opinions_on, track
+from trainer.feedback import Round
+from trainer.gate import Comparison, Evidence, Outcome, judge, markdown_table, plain_text, release
+from trainer.loop import training_device
+
+log = logging.getLogger(__name__)
+
+# Apart from the series that `train` uses by default.
+_BASE_SERIES = 2**20
+
+
+class TooFewLabels(RadarEdgeError):
+    pass
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`scenes` simulated scenes are replayed, and half as many others are the base set."""
+
+    tuning: Tuning
+    scenes: int = 400
+    latency_budget_s: float = 5e-3
+    processes: int | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """No `sensors` means the site's default."""
+
+    outcome: Outcome
+    evidence: Evidence
+    sensors: Sequence[str]
+
+
+def retrain(site: Site, effort: Effort) -> Iterator[Result]:
+    """One candidate for each version that serves labelled sensors."""
+    problems = site.survey.problems() if site.survey else []
+    for problem in problems:
+        log.warning("warning: %s", problem)
+    ready = []
+    for cohort in cohorts_of(site):
+        model = _serving_model(cohort)
+        training, held_out = split(cohort.parts, model.card.training_data_sha256)
+        if training and held_out:
+            ready.append((cohort, model, training, held_out))
+        else:
+            names = ", ".join(dict.fromkeys(part.sensor or "the recordings" for part in cohort.parts))
+            need = "a new group to test on" if training else "a second group to train on"
+            problems.append(f"Not retrained for {names}: it needs {need}.")
+            log.warning("warning: %s", problems[-1])
+    if not ready:
+        raise TooFewLabels(
+            "Retraining needs two labelled groups, of which the serving model has never seen one. A group is "
+            "a recording, or about a minute of a sensor's log. Label more, and see `radaredge label --list`."
+        )
+    for cohort, model, training, held_out in ready:
+        yield _retrain_cohort(site, cohort, model, training, held_out, effort, problems)
+
+
+def _serving_model(cohort: Cohort) -> CountingModel:
+    model = load_counting_model(cohort.folder, "cpu")
+    if model.card.recipe != GRID_RECIPE:
+        raise RadarEdgeError(
+            f"{model.card.identity} reads raw maps, which retrain does not replay. "
+            "Continue it with `radaredge train --start`, or deploy a compact model."
+        )
+    for profile in {part.profile for part in cohort.parts}:
+        model.check_covers(profile)
+    return model
+
+
+def _retrain_cohort(
+    site: Site,
+    cohort: Cohort,
+    model: CountingModel,
+    training: Sequence[Part],
+    held_out: Sequence[Part],
+    effort: Effort,
+    problems: Sequence[str],
+) -> Result:
+    serving, candidate = load_trainable(cohort.folder), load_trainable(cohort.folder)
+    for each in (serving, candidate):
+        each.network.to(training_device())
+    tests = {
+        sensor: pool
+        for sensor in dict.fromkeys(part.sensor for part in held_out)
+        if len(pool := Pool(_runs([part for part in held_out if part.sensor == sensor]), training_device()))
+    }
+    if not tests:
+        raise TooFewLabels("The held-out groups have no frame that can be counted. Label longer spans.")
+    sensors = audience(site, cohort, [sensor for sensor in tests if sensor])
+    if cohort.serving is None and site.store.current() is None:
+        site.store.deploy(site.store.add(SHIPPED_MODEL), replacing={None: None})
+    current = site.store.current() if cohort.serving is None else cohort.serving
+
+    scenes = Scenes(base_profiles(model, [part.profile for part in cohort.parts]), _BASE_SERIES)
+    replayed = _simulated(scenes, effort.scenes, effort.processes)
+    rounds = []
+    for finished in fine_tune(candidate.network, replayed, _runs(training), effort.tuning):
+        log.info(
+            "Round %d: %d of %d frames were wrong", finished.number, len(finished.weights), finished.examined
+        )
+        rounds.append(finished)
+
+    base = Pool(
+        _simulated(replace(scenes, held_out=True), -(-effort.scenes // 2), effort.processes),
+        training_device(),
+    )
+    by_sensor = {sensor: _compare(serving, candidate, pool) for sensor, pool in tests.items()}
+    evidence = Evidence(
+        held_out=_pooled(list(by_sensor.values())),
+        base=_compare(serving, candidate, base),
+        sensors={
+            sensor or "the recordings": each for sensor, each in by_sensor.items() if sensor or len(tests) > 1
+        },
+        latency_budget_s=effort.latency_budget_s,
+    )
+    candidate.training_data_sha256 += [digest for part in training for digest in part.sha256]
+    candidate.scores = {
+        "held_out_accuracy": evidence.held_out.candidate,
+        "base_accuracy": evidence.base.candidate,
+    }
+    notes = _notes(model, training, held_out, rounds, effort, problems)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "candidate"
+        save_trainable(
+            candidate, folder, "retrained", f"{model.card.identity}, retrained on a site's labels."
+        )
+        decision = judge(folder, graph_of(candidate.network), evidence)
+        replacing: dict[str | None, Path | None] = dict.fromkeys([*sensors] or [None], current)
+        return Result(release(site.store, folder, decision, notes, sensors, replacing), evidence, sensors)
+
+
+def base_profiles(model: CountingModel, site_profiles: Sequence[ChirpProfile]) -> list[ChirpProfile]:
+    """Half the site's own profiles, and half the shipped ones that the model covers."""
+    own = list(dict.fromkeys(site_profiles))
+    others = [
+        each for family in shipped_families() for each in family if not shortfalls(model.details.covers, each)
+    ]
+    return own * max(1, len(others) // len(own)) + others
+
+
+def _runs(parts: Sequence[Part]) -> Iterator[Run]:
+    with progress_bar() as bar:
+        for part in bar.track(parts, description="Reading labelled frames"):
+            yield from part.runs()
+
+
+def _simulated(scenes: Scenes, count: int, processes: int | None) -> Iterator[Run]:
+    with progress_bar() as bar:
+        for runs in bar.track(
+            simulate_scenes(scenes, range(count), processes), count, description="Simulating"
+        ):
+            yield from runs
+
+
+def _compare(serving: Trainable, candidate: Trainable, pool: Pool) -> Comparison:
+    before, after = (
+        track(opinions_on(each.network, pool), each.tracker).accuracy for each in (serving, candidate)
+    )
+    return Comparison(before, after, len(pool.labelled))
+
+
+def _pooled(comparisons: Sequence[Comparison]) -> Comparison:
+    samples = sum(each.samples for each in comparisons)
+    serving = sum(each.serving * each.samples for each in comparisons) / samples
+    return Comparison(serving, sum(each.candidate * each.samples for each in comparisons) / samples, samples)
+
+
+def _notes(
+    model: CountingModel,
+    training: Sequence[Part],
+    held_out: Sequence[Part],
+    rounds: Sequence[Round],
+    effort: Effort,
+    problems: Sequence[str],
+) -> list[str]:
+    tuning = effort.tuning
+    trained, tested = (list(dict.fromkeys(part.group for part in parts)) for parts in (training, held_out))
+    rows = [
+        (
+            each.number,
+            each.examined,
+            len(each.weights),
+            f"{each.weights.mean():.2f}" if len(each.weights) else "",
+        )
+        for each in rounds
+    ]
+    return [
+        f"A score is the share of reported counts that are exact; unknown is wrong. "
+        f"A sample is {STEP_S:g} s. The base set is simulated. "
+        f"The serving model was {plain_text(model.card.identity)}.",
+        "## Training",
+        f"{len(trained)} groups of the site's data and {effort.scenes} simulated scenes; "
+        f"{tuning.weighting.method} weights, {'stability' if tuning.stability else 'regular'} mode, "
+        f"{tuning.steps} steps a round, seed {tuning.seed}.",
+        markdown_table(("Round", "Frames", "Wrong at its start", "Their mean weight"), rows),
+        "## Held-out groups",
+        "\n".join(f"- {plain_text(group)}" for group in tested),
+        *(["## Left out", "\n".join(f"- {plain_text(line)}" for line in problems)] if problems else []),
+    ]

@@ -1,0 +1,128 @@
+"""Fine-tune a counting network on a site's errors, replaying simulated scenes so that it does not forget."""
+
+import copy
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn import functional
+
+from edge.counting import MAX_COUNT
+from trainer.counting.augment import superpose
+from trainer.counting.batches import augmented
+from trainer.counting.losses import Losses, density_loss, sample_losses
+from trainer.counting.networks import CountingNetwork
+from trainer.counting.pool import Pool, Steps
+from trainer.counting.runs import Run
+from trainer.feedback import Examples, Plan, Round, Weighting, retrain_in_rounds
+from trainer.loop import Schedule
+
+log = logging.getLogger(__name__)
+
+_BATCH_SIZE = 64
+_MAX_EXAMINED_STEPS = 20_000
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`steps` are each round's. Without `keep_right`, only the site's misclassified frames are trained on."""
+
+    weighting: Weighting = field(default_factory=Weighting)
+    stability: bool = False
+    rounds: int = 4
+    steps: int = 400
+    learning_rate: float = 5e-4
+    keep_right: bool = True
+    seed: int = 0
+    base_share: float = 0.5
+    superposed: float = 0.5
+    site_aug: bool = False
+    anchor: float = 1.0
+
+
+def fine_tune(
+    network: CountingNetwork, base: Iterable[Run], site: Iterable[Run], tuning: Tuning
+) -> Iterator[Round]:
+    """Every round looks at all of the site's frames again, for those that the latest model gets wrong."""
+    pool = Pool(base, network.device)
+    first_site_step = len(pool)
+    pool.add(site)
+    replayed, own = np.split(pool.labelled, [np.searchsorted(pool.labelled, first_site_step)])
+    own = own[:: -(-len(own) // _MAX_EXAMINED_STEPS)]
+    base_steps, site_steps = (torch.from_numpy(steps).to(pool.device) for steps in (replayed, own))
+    plan = Plan(
+        Schedule(1, tuning.steps, tuning.learning_rate, weight_decay=0, seed=tuning.seed),
+        tuning.weighting,
+        _BATCH_SIZE,
+        follow_model=True,
+        keep_right=tuning.keep_right,
+        base_share=tuning.base_share,
+        losses=_ReplayLosses(network, pool, own, tuning),
+    )
+    return retrain_in_rounds(network, examples_of(pool), base_steps, [site_steps] * tuning.rounds, plan)
+
+
+def examples_of(pool: Pool) -> Examples:
+    return Examples(
+        torch.from_numpy(pool.counts).to(pool.device), lambda steps: pool.inputs(steps.cpu().numpy())
+    )
+
+
+class _ReplayLosses:
+    """Site frames learn their labels. Base frames learn to answer as the serving model does.
+
+    That model has seen far more scenes than can be replayed, so its answers teach more than their labels.
+    """
+
+    def __init__(self, network: CountingNetwork, pool: Pool, site_steps: Steps, tuning: Tuning) -> None:
+        self._serving = copy.deepcopy(network).eval()
+        self._pool, self._site_steps, self._tuning = pool, site_steps, tuning
+        self._losses = Losses("plain", stability=True) if tuning.stability else Losses()
+        self._random = np.random.default_rng(tuning.seed)
+
+    def __call__(self, network: torch.nn.Module, batch: Tensor) -> Float[Tensor, " batch"]:
+        assert isinstance(network, CountingNetwork)
+        network.eval()  # the normalisation keeps the statistics of all those scenes
+        steps = batch.cpu().numpy()
+        is_site = steps >= self._site_steps[0]
+        losses = torch.zeros(len(steps), device=batch.device)
+        if (~is_site).any():
+            losses[np.flatnonzero(~is_site)] = self._replayed(network, steps[~is_site])
+        if is_site.any():
+            rows, inputs, counts = self._crowded(steps[is_site])
+            losses[np.flatnonzero(is_site)[rows]] = sample_losses(network, inputs, counts, self._losses)
+        return losses
+
+    def _replayed(self, network: CountingNetwork, steps: Steps) -> Float[Tensor, " batch"]:
+        inputs = augmented(self._pool, steps, steps[:0], self._random).inputs
+        with torch.no_grad():
+            wanted = self._serving.outputs(inputs)
+        found = network.outputs(inputs)
+        losses = functional.cross_entropy(found.logits, wanted.logits.softmax(1), reduction="none")
+        if found.density is None or wanted.density is None:
+            return losses
+        return self._tuning.anchor * (losses + density_loss(found.density, wanted.density))
+
+    def _crowded(self, steps: Steps) -> tuple[Steps, Tensor, Tensor]:
+        """Echoes add, so two moments of one site make a scene that a few minutes of labels never showed."""
+        pool, random = self._pool, self._random
+        partners = random.choice(self._site_steps, len(steps))
+        joined = (
+            (random.random(len(steps)) < self._tuning.superposed)
+            & (pool.profile_ids[steps] == pool.profile_ids[partners])
+            & (pool.counts[steps] + pool.counts[partners] <= MAX_COUNT)
+        )
+        rows = np.argsort(~joined, kind="stable")
+        steps, partners = steps[rows], partners[joined]
+        if self._tuning.site_aug:
+            return rows, *augmented(pool, steps, partners, random)[:2]
+        counts, ages = pool.counts[steps], pool.ages[steps]
+        counts[: len(partners)] += pool.counts[partners]
+        ages[: len(partners)] = np.minimum(ages[: len(partners)], pool.ages[partners])
+        taps = pool.taps(steps)
+        taps[: len(partners)] = superpose(taps[: len(partners)], pool.taps(partners))
+        return rows, pool.summary(steps, taps, ages), torch.from_numpy(counts).to(pool.device)
