@@ -1,0 +1,121 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge.cli import options, sar_options
+from edge.errors import RadarEdgeError
+
+if TYPE_CHECKING:
+    from edge.runtime.providers import Provider
+    from edge.sar.labels import Labelled
+    from edge.sar.scan_files import ModelChoice
+
+commands = typer.Typer(name="sar", help="Find targets in SAR scenes, with uncertainty.", no_args_is_help=True)
+
+
+@commands.command()
+def scan(
+    scenes: Annotated[list[Path], typer.Argument(help="PNG, JPEG, GeoTIFF, SICD or Phoenix files.")],
+    out: Annotated[Path, typer.Option(help="The folder for NAME.json and NAME.png.")],
+    model: sar_options.Model = None,
+    mask: Annotated[Path | None, typer.Option(help="Land to keep out: a raster, or polygons.")] = None,
+    truth: Annotated[
+        list[Path] | None, typer.Option(help="COCO, VOC or YOLO labels: colour the boxes green and red.")
+    ] = None,
+    min_score: sar_options.MinScore = 0.5,
+    undecided_above: Annotated[
+        float | None, typer.Option(min=0, help="The epistemic threshold.", show_default="the model's")
+    ] = None,
+    scale: sar_options.Scale = "auto",
+    band: sar_options.Band = None,
+    nodata: sar_options.Nodata = None,
+    metrics: Annotated[Path | None, typer.Option(help="Write Prometheus metrics to this .prom file.")] = None,
+    provider: sar_options.Provider = "auto",
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+    force: options.Force = False,
+) -> None:
+    """Scan scenes into boxes and an overlay; georeferenced ones also into GeoJSON and a heat map."""
+    from edge.batch import Job, Workers, run_batch
+    from edge.runtime import read_card
+    from edge.sar import ReadOptions
+    from edge.sar.readers import is_georeferenced
+    from edge.sar.scan_files import ScanOptions, Summary, output_paths, scan_file
+
+    if metrics and metrics.suffix != ".prom":
+        raise RadarEdgeError(f"{metrics} would not be collected. Give --metrics a name that ends in .prom.")
+    # Absolute, since a cluster's workers have their own working folders.
+    scenes, out, mask = [scene.absolute() for scene in scenes], out.absolute(), mask and mask.absolute()
+    choice = _choose_model(model, provider, len(scenes), jobs)
+    alone = len(scenes) == 1 and not cluster
+    settings = ScanOptions(choice, ReadOptions(scale, band, nodata), mask, min_score, undecided_above, alone)
+    batch = []
+    for scene, labels in zip(scenes, _truth_for(scenes, truth), strict=True):
+        inputs = [scene, choice.folder, *filter(None, [mask, labels.source if labels else None])]
+        outputs = output_paths(scene, out, is_georeferenced(scene))
+        batch.append(Job(str(scene), scan_file, (scene, out, settings, labels), inputs, outputs))
+    read = {str(path.resolve()).casefold() for job in batch for path in job.inputs}
+    for output in (path for job in batch for path in job.outputs if str(path.resolve()).casefold() in read):
+        raise RadarEdgeError(f"{output} is an input, and a result would replace it. Choose another --out.")
+
+    outcome = run_batch(batch, Summary, Workers(jobs, cluster), out, force)
+    summaries = list(filter(None, outcome.results))
+    for summary in summaries:
+        typer.echo(
+            f"{Path(summary.scene).name}: {summary.detections} detected, {summary.undecided} undecided"
+        )
+    if metrics:
+        from edge.sar.metrics import write_metrics
+
+        write_metrics(metrics, summaries, len(outcome.failures), read_card(choice.folder).identity)
+    outcome.raise_failures()
+
+
+@commands.command()
+def evaluate(
+    data: sar_options.Data,
+    model: sar_options.Model = None,
+    images: sar_options.Images = None,
+    json: Annotated[bool, typer.Option("--json", help="Write the scores as JSON.")] = False,
+    min_score: sar_options.MinScore = 0.5,
+    scale: sar_options.Scale = "auto",
+    band: sar_options.Band = None,
+    nodata: sar_options.Nodata = None,
+    provider: sar_options.Provider = "auto",
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Score a model: precision, recall, false alarms, AP50 and calibration; on chips, accuracy."""
+    import msgspec
+
+    from edge.batch import Workers
+    from edge.sar import ReadOptions
+    from edge.sar.labels import read_labelled
+    from edge.sar.report import describe_scores, evaluate_items
+
+    items = read_labelled([path.absolute() for path in data], images and images.absolute())
+    choice = _choose_model(model, provider, 1 if items[0].is_chip else len(items), jobs)
+    scores = evaluate_items(
+        items, choice, ReadOptions(scale, band, nodata), min_score, Workers(jobs, cluster)
+    )
+    typer.echo(msgspec.json.encode(scores) if json else describe_scores(scores))
+
+
+def _choose_model(model: Path | None, provider: "Provider", scenes: int, jobs: int | None) -> "ModelChoice":
+    """A store is resolved now, so that a deployment cannot split a batch between two versions."""
+    from edge.runtime import model_folder
+    from edge.sar import SHIPPED_MODEL, Detector
+    from edge.sar.scan_files import ModelChoice
+
+    cores = jobs or os.cpu_count() or 1
+    choice = ModelChoice(model_folder(model or SHIPPED_MODEL).absolute(), provider, max(1, cores // scenes))
+    Detector.of(choice.load())
+    return choice
+
+
+def _truth_for(scenes: list[Path], truth: list[Path] | None) -> "list[Labelled | None]":
+    from edge.sar.labels import read_truth
+
+    return [*read_truth(truth, scenes)] if truth else [None] * len(scenes)

@@ -1,0 +1,101 @@
+"""From windows to merged boxes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from edge.sar.boxes import Boxes, centres, iou, sizes
+from edge.sar.details import SarDetails
+from edge.sar.windows import Tile
+
+DEFAULT_MIN_SCORE = 0.5
+LOWEST_SCORE = 0.01
+
+# Moored ships overlap, whereas windows a diagonal step apart show one target.
+_MERGE_IOU = {True: 0.45, False: 0.2}
+_LOG_SIZE_RANGE = (-2, 6)
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Columns of equal length. `scores` is the probability of any target; `classes` index the card's."""
+
+    boxes: Boxes
+    classes: Int[np.ndarray, " box"]
+    scores: Float[np.ndarray, " box"]
+    epistemic: Float[np.ndarray, " box"]
+    aleatoric: Float[np.ndarray, " box"]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, which: np.ndarray) -> "Detections":
+        return Detections(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @staticmethod
+    def join(parts: Sequence["Detections"]) -> "Detections":
+        empty = Detections(np.empty((0, 4)), np.empty(0, int), np.empty(0), np.empty(0), np.empty(0))
+        columns = ([getattr(part, field.name) for part in (empty, *parts)] for field in fields(empty))
+        return Detections(*map(np.concatenate, columns))
+
+
+def candidates(tile: Tile, details: SarDetails) -> Detections:
+    """A box for each window that might show a target."""
+    targets = tile.outputs["probability"][1:]
+    score = targets.sum(0).clip(max=1)
+    rows, columns = np.nonzero(tile.usable & (score >= LOWEST_SCORE))
+    centre = (np.c_[columns + tile.columns.start, rows + tile.rows.start] + 0.5) * details.step_px
+    size = np.full_like(centre, details.window_px)
+    if details.regresses_boxes:
+        box = tile.outputs["box"][:, rows, columns].T
+        centre += box[:, :2] * details.step_px
+        size = np.exp(box[:, 2:].clip(*_LOG_SIZE_RANGE)) * details.step_px
+    return Detections(
+        np.c_[centre - size / 2, centre + size / 2],
+        targets[:, rows, columns].argmax(0) + 1,
+        score[rows, columns],
+        tile.outputs["epistemic"][rows, columns],
+        tile.outputs["aleatoric"][rows, columns],
+    )
+
+
+def merge(found: Detections, details: SarDetails, min_score: float) -> Detections:
+    """Best first, each box absorbs those that overlap it and moves to their weighted mean."""
+    found = found[np.argsort(-found.scores, kind="stable")]
+    neighbours = _Neighbours(found.boxes)
+    free = np.ones(len(found), bool)
+    leaders, boxes = [], []
+    for leader in range(np.count_nonzero(found.scores >= min_score)):
+        if not free[leader]:
+            continue
+        near = neighbours.of(leader)
+        near = near[free[near]]
+        overlap = iou(found.boxes[[leader]], found.boxes[near])[0]
+        group = near[overlap >= _MERGE_IOU[details.regresses_boxes]]
+        free[group] = False
+        leaders.append(leader)
+        boxes.append(np.average(found.boxes[group], 0, found.scores[group] ** 2))
+    merged = found[np.array(leaders, int)]
+    merged.boxes[:] = np.reshape(boxes, (-1, 4))
+    return merged
+
+
+class _Neighbours:
+    """Boxes sorted into bands of rows and along each band, so that merging stays linear in area."""
+
+    _BAND_PX = 256
+    _BAND_KEY = 2.0**20
+
+    def __init__(self, boxes: Boxes) -> None:
+        self._centres, self._sizes = centres(boxes), sizes(boxes)
+        keys = self._centres[:, 1] // self._BAND_PX * self._BAND_KEY + self._centres[:, 0]
+        self._order = np.argsort(keys, kind="stable")
+        self._keys = keys[self._order]
+
+    def of(self, index: int) -> Int[np.ndarray, " box"]:
+        (x, y), (width, height) = self._centres[index], self._sizes[index]
+        bands = np.arange((y - height) // self._BAND_PX, (y + height) // self._BAND_PX + 1) * self._BAND_KEY
+        spans = self._keys.searchsorted(bands[:, None] + (x - width, x + width))
+        return np.concatenate([self._order[start:stop] for start, stop in spans])

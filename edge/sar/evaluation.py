@@ -1,0 +1,94 @@
+"""A model against labelled scenes or chips."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from edge.errors import RadarEdgeError
+from edge.sar.boxes import Boxes
+from edge.sar.details import CLUTTER, SarDetails
+from edge.sar.detections import LOWEST_SCORE
+from edge.sar.detector import Detector
+from edge.sar.labels import Labelled
+from edge.sar.model_input import Amplitude, centre_crop, chip_level, model_input
+from edge.sar.readers import open_scene
+from edge.sar.scene import ReadOptions, Scene
+from edge.sar.scoring import Matches, auroc, calibration_error, match
+from edge.sar.windows import check_fits
+
+_CHIPS_A_BATCH = 64
+
+
+@dataclass(frozen=True)
+class ChipVerdicts:
+    probability: Float[np.ndarray, "chip class"]
+    aleatoric: Float[np.ndarray, " chip"]
+    epistemic: Float[np.ndarray, " chip"]
+
+
+@dataclass(frozen=True)
+class ChipScores:
+    """Accuracy is over the classes that the model knows. The AUROCs rank chips by their epistemic term."""
+
+    chips: int
+    unknown_chips: int
+    accuracy: float | None
+    calibration_error: float | None
+    error_auroc: float | None
+    unknown_auroc: float | None
+
+
+def class_indices(names: Sequence[str], details: SarDetails) -> Int[np.ndarray, " name"]:
+    """-1 for a class that the model does not know."""
+    known = {name.casefold(): index for index, name in enumerate(details.classes)}
+    if len(details.classes) == 2:
+        known["0"] = 1  # YOLO labels without a list of names
+    return np.array([known.get(name.casefold(), -1) for name in names], int)
+
+
+def truth_of(item: Labelled, scene: Scene, details: SarDetails) -> tuple[Boxes, Int[np.ndarray, " box"]]:
+    is_target = np.array([name.casefold() != CLUTTER for name in item.names], bool)
+    return item.boxes_in(scene)[is_target], class_indices(item.names, details)[is_target]
+
+
+def match_scene(detector: Detector, scene: Scene, boxes: Boxes, classes: Int[np.ndarray, " box"]) -> Matches:
+    found = detector.scan(scene, LOWEST_SCORE).detections
+    return match(found, boxes, classes, by_centre=not detector.details.regresses_boxes)
+
+
+def read_chip(item: Labelled, details: SarDetails, options: ReadOptions) -> Amplitude:
+    if details.regresses_boxes:
+        raise RadarEdgeError(
+            f"{item.source} holds chips, and a detector needs scenes with boxes. Give such labels."
+        )
+    with open_scene(item.image, options) as scene:
+        check_fits(scene, details)
+        return scene.whole()
+
+
+def classify_chips(detector: Detector, chips: Sequence[Amplitude]) -> ChipVerdicts:
+    """Each by the window at its centre."""
+    window_px = detector.details.window_px
+    images = np.stack(
+        [model_input(centre_crop(chip, window_px), chip_level(chip, window_px)) for chip in chips]
+    )
+    batches = [
+        detector.run(images[n : n + _CHIPS_A_BATCH, None]) for n in range(0, len(chips), _CHIPS_A_BATCH)
+    ]
+    names = ("probability", "aleatoric", "epistemic")
+    return ChipVerdicts(*(np.concatenate([batch[name][..., 0, 0] for batch in batches]) for name in names))
+
+
+def score_chips(verdicts: ChipVerdicts, classes: Int[np.ndarray, " chip"]) -> ChipScores:
+    known = classes >= 0
+    correct = (verdicts.probability.argmax(1) == classes)[known]
+    return ChipScores(
+        chips=len(classes),
+        unknown_chips=int((~known).sum()),
+        accuracy=float(correct.mean()) if known.any() else None,
+        calibration_error=calibration_error(verdicts.probability.max(1)[known], correct),
+        error_auroc=auroc(verdicts.epistemic[known], ~correct),
+        unknown_auroc=auroc(verdicts.epistemic, ~known),
+    )

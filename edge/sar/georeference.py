@@ -1,0 +1,74 @@
+"""Between pixels and the map, by an affine transform or by ground control points."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+Points = Float[np.ndarray, "point 2"]
+
+WGS84 = "EPSG:4326"
+
+
+@dataclass(frozen=True)
+class Georeference:
+    """`transform` is an Affine, or else `control_points` has a row of column, row, x, y for each point."""
+
+    crs: Any
+    transform: Any = None
+    control_points: Float[np.ndarray, "point 4"] | None = None
+
+    def to_map(self, pixels: Points, crs: Any = WGS84) -> Points:
+        if self.control_points is None:
+            own = _apply(self.transform, pixels)
+        else:
+            own = _spline(self.control_points[:, :2], self._unwrapped(self.control_points[:, 2:]), pixels)
+        return _reproject(own, self.crs, crs)
+
+    def to_pixels(self, points: Points, crs: Any = WGS84) -> Points:
+        own = _reproject(points, crs, self.crs)
+        if self.control_points is None:
+            return _apply(~self.transform, own)
+        known = self._unwrapped(self.control_points[:, 2:])
+        return _spline(known, self.control_points[:, :2], self._unwrapped(own))
+
+    def raster_profile(self, cell_px: int) -> dict[str, Any]:
+        """What rasterio needs to place a raster whose pixels are `cell_px` of the scene's."""
+        from rasterio import Affine
+        from rasterio.control import GroundControlPoint
+
+        if self.control_points is None:
+            scaled = np.multiply(self.transform[:6], [cell_px, cell_px, 1] * 2)
+            return {"crs": self.crs, "transform": Affine(*scaled)}
+        places = np.c_[self.control_points[:, 1::-1] / cell_px, self._unwrapped(self.control_points[:, 2:])]
+        return {"crs": self.crs, "gcps": [GroundControlPoint(*place) for place in places.tolist()]}
+
+    def _unwrapped(self, points: Points) -> Points:
+        from rasterio.crs import CRS
+
+        if self.control_points is None or not CRS.from_user_input(self.crs).is_geographic:
+            return points
+        return np.c_[unwrapped(points[:, 0], self.control_points[0, 2]), points[:, 1]]
+
+
+def unwrapped(longitudes: np.ndarray, near: float) -> np.ndarray:
+    """Longitudes that run on across the 180th meridian."""
+    return (longitudes - near + 180) % 360 - 180 + near
+
+
+def _apply(transform: Any, points: Points) -> Points:
+    matrix = np.reshape(transform[:6], (2, 3))
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def _spline(known_from: Points, known_to: Points, points: Points) -> Points:
+    from scipy.interpolate import RBFInterpolator
+
+    return RBFInterpolator(known_from, known_to, kernel="thin_plate_spline")(points)
+
+
+def _reproject(points: Points, source: Any, target: Any) -> Points:
+    from rasterio.warp import transform
+
+    return np.c_[transform(source, target, points[:, 0], points[:, 1])] if len(points) else points

@@ -1,0 +1,58 @@
+"""COCO's JSON: a box is x, y, width, height."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from edge.errors import RadarEdgeError
+from edge.sar.labels.labelled import ImageFinder, Labelled, read_label_bytes
+
+
+class _Image(msgspec.Struct):
+    id: int | str
+    file_name: str
+
+
+class _Annotation(msgspec.Struct):
+    image_id: int | str
+    category_id: int | str
+    bbox: tuple[float, float, float, float]
+
+
+class _Category(msgspec.Struct):
+    id: int | str
+    name: str
+
+
+class _File(msgspec.Struct):
+    images: list[_Image]
+    annotations: list[_Annotation]
+    categories: list[_Category]
+
+
+def read_coco(path: Path, finder: ImageFinder) -> list[Labelled]:
+    try:
+        file = msgspec.convert(json.loads(read_label_bytes(path)), _File, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise RadarEdgeError(f"{path} is not a COCO file: {error}. Export the labels again.") from error
+    names = {str(category.id): category.name.strip() for category in file.categories}
+    notes: dict[str, list[_Annotation]] = {str(image.id): [] for image in file.images}
+    if len(notes) < len(file.images):
+        raise RadarEdgeError(f"{path} gives two images one id. Export the labels again.")
+    for note in file.annotations:
+        if str(note.image_id) not in notes or str(note.category_id) not in names:
+            raise RadarEdgeError(
+                f"{path} has a box for image {note.image_id} and category {note.category_id}, and does not "
+                "list one of the two. Export the labels again."
+            )
+        notes[str(note.image_id)].append(note)
+    return [
+        Labelled(
+            finder.find(path, image.file_name),
+            path,
+            [names[str(note.category_id)] for note in own],
+            [(x, y, x + width, y + height) for x, y, width, height in (note.bbox for note in own)],
+        )
+        for image, own in zip(file.images, notes.values(), strict=True)
+    ]

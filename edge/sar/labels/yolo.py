@@ -1,0 +1,73 @@
+"""YOLO's text: a class number, then a centre and a size or else corners, as fractions of the image."""
+
+from pathlib import Path
+
+import yaml
+
+from edge.errors import RadarEdgeError
+from edge.sar.labels.labelled import ImageFinder, Labelled, read_label_bytes
+
+_NAME_FILES = ("classes.txt", "obj.names", "data.yaml")
+_FOLDERS_SEARCHED = 3
+_MAX_FRACTION = 1.5
+
+
+def read_yolo(path: Path, finder: ImageFinder) -> list[Labelled]:
+    known = _class_names(path)
+    names, boxes = [], []
+    for number, line in enumerate(_text(path).splitlines(), 1):
+        if not (fields := line.partition("#")[0].split()):
+            continue
+        try:
+            class_number, *values = map(float, fields)
+            if not class_number.is_integer() or class_number < 0:
+                raise ValueError("the class is not a whole number")
+            if known and class_number not in known:
+                raise ValueError(f"class {class_number:g} has no name")
+            boxes.append(_box(values))
+        except ValueError as error:
+            raise RadarEdgeError(
+                f"{path} line {number}: {error}. Write 'CLASS X Y WIDTH HEIGHT', with spaces between, "
+                "in fractions of the image such as 0.25."
+            ) from error
+        names.append(known.get(int(class_number), f"{class_number:g}"))
+    return [Labelled(finder.find(path), path, names, boxes, in_fractions=True)]
+
+
+def _box(values: list[float]) -> list[float]:
+    if not all(abs(value) <= _MAX_FRACTION for value in values):
+        raise ValueError("a value is not a fraction")
+    if len(values) in (4, 5):  # a fifth is a confidence
+        x, y, width, height = values[:4]
+        return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    if len(values) < 4 or len(values) % 2:
+        raise ValueError(f"it has {len(values) + 1} values")
+    return [min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])]
+
+
+def _class_names(label_file: Path) -> dict[int, str]:
+    folders = label_file.absolute().parents[:_FOLDERS_SEARCHED]
+    path = next(
+        (folder / name for folder in folders for name in _NAME_FILES if (folder / name).is_file()), None
+    )
+    if path is None:
+        return {}
+    if path.suffix != ".yaml":
+        return dict(enumerate(filter(None, map(str.strip, _text(path).splitlines()))))
+    try:
+        names = yaml.safe_load(_text(path))["names"]
+        return {
+            int(key): str(name)
+            for key, name in (enumerate(names) if isinstance(names, list) else names.items())
+        }
+    except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise RadarEdgeError(
+            f"{path} has no list of class names. Add one, such as 'names: [ship]'."
+        ) from error
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_label_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise RadarEdgeError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error

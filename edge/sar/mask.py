@@ -1,0 +1,131 @@
+"""Land, or anything else to keep out of a scan, from a raster or a vector file."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from edge.errors import RadarEdgeError
+from edge.sar.details import SarDetails
+from edge.sar.georeference import Georeference, unwrapped
+from edge.sar.readers import is_scene_file, open_scene
+from edge.sar.readers.checks import decoding
+from edge.sar.scene import ReadOptions, Scene
+from edge.sar.windows import WindowFlags, grid_shape
+
+_VECTOR_SUFFIXES = (".geojson", ".json", ".shp", ".gpkg")
+_KNOTS = 65
+_BLOCK_WINDOWS = 256
+_PIXELS_A_READ = 2**24
+_FOOTPRINT_SLACK = 0.02
+
+
+def read_mask(path: Path, scene: Scene, details: SarDetails) -> WindowFlags:
+    """True for each window whose centre is in a polygon, or on a pixel above zero."""
+    if is_scene_file(path):
+        with open_scene(path, ReadOptions("amplitude")) as mask:
+            return _from_raster(mask, scene, details)
+    if path.suffix.lower() not in _VECTOR_SUFFIXES:
+        raise RadarEdgeError(f"{path} is not a mask. Give a GeoTIFF, PNG, GeoJSON, Shapefile or GeoPackage.")
+    if scene.georeference is None:
+        raise RadarEdgeError(
+            f"{scene.name} has no georeference to place {path} by. Give a PNG mask of its size."
+        )
+    return _from_vector(path, scene, scene.georeference, details)
+
+
+def _from_raster(mask: Scene, scene: Scene, details: SarDetails) -> WindowFlags:
+    shape = grid_shape(scene, details)
+    place = _placement(mask, scene)
+    y, x = (
+        np.minimum((np.arange(count) + 0.5) * details.step_px, side - 0.5)
+        for count, side in zip(shape, (scene.height, scene.width), strict=True)
+    )
+    # Projections bend slowly, so a few exact points and straight lines between them are enough.
+    knots_y, knots_x = np.linspace(0, scene.height, _KNOTS), np.linspace(0, scene.width, _KNOTS)
+    placed = place(np.stack(np.meshgrid(knots_x, knots_y), -1).reshape(-1, 2)).reshape(_KNOTS, _KNOTS, 2)
+    down = make_interp_spline(knots_y, make_interp_spline(knots_x, placed, k=1, axis=1)(x), k=1)
+    masked, covered = np.zeros(shape, bool), False
+    for top in range(0, shape[0], _BLOCK_WINDOWS):
+        columns, rows = np.floor(down(y[top : top + _BLOCK_WINDOWS]) + 1e-6).astype(int).transpose(2, 0, 1)
+        inside = (rows >= 0) & (rows < mask.height) & (columns >= 0) & (columns < mask.width)
+        if inside.any():
+            masked[top : top + _BLOCK_WINDOWS][inside] = _above_zero(mask, rows[inside], columns[inside])
+            covered = True
+    if not covered:
+        raise RadarEdgeError(f"{mask.name} does not overlap {scene.name}. Give a mask of the same area.")
+    return masked
+
+
+def _placement(mask: Scene, scene: Scene) -> Callable[[np.ndarray], np.ndarray]:
+    """From the scene's pixels to the mask's."""
+    own, other = scene.georeference, mask.georeference
+    if own and other:
+        return lambda pixels: other.to_pixels(own.to_map(pixels, other.crs), other.crs)
+    if (mask.height, mask.width) != (scene.height, scene.width):
+        raise RadarEdgeError(
+            f"{mask.name} is {mask.width} × {mask.height} px and {scene.name} is "
+            f"{scene.width} × {scene.height}. Give a mask of the scene's size, or georeference both."
+        )
+    return lambda pixels: pixels
+
+
+def _above_zero(mask: Scene, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    span = slice(int(columns.min()), int(columns.max()) + 1)
+    height = max(1, _PIXELS_A_READ // (span.stop - span.start))
+    result = np.zeros(len(rows), bool)
+    for top in range(int(rows.min()), int(rows.max()) + 1, height):
+        block = mask.read(slice(top, min(top + height, int(rows.max()) + 1)), span)
+        here = (rows >= top) & (rows < top + height)
+        result[here] = block[rows[here] - top, columns[here] - span.start] > 0
+    return result
+
+
+def _from_vector(path: Path, scene: Scene, georeference: Georeference, details: SarDetails) -> WindowFlags:
+    import pyogrio
+    import shapely
+    from rasterio.features import rasterize
+
+    with decoding(path), warnings.catch_warnings(action="ignore"):
+        layers = [
+            name
+            for name, kind in pyogrio.list_layers(path)
+            if kind and ("Polygon" in kind or kind == "Unknown")
+        ]
+        infos = [pyogrio.read_info(path, layer=name) for name in layers]
+    if not layers:
+        raise RadarEdgeError(f"{path} holds no polygons. Give land as polygons, not as a coastline.")
+    masked = np.zeros(grid_shape(scene, details), np.uint8)
+    for layer, crs in zip(layers, (info["crs"] for info in infos), strict=True):
+        if crs is None:
+            raise RadarEdgeError(f"{path} names no coordinate system. Copy its .prj file too, or assign one.")
+        for bounds in _footprints(scene, georeference, crs):
+            with decoding(path), warnings.catch_warnings(action="ignore"):
+                shapes = shapely.from_wkb(pyogrio.raw.read(path, layer=layer, columns=[], bbox=bounds)[2])
+                # Cut first: far from the scene, its projection or its control points mean nothing.
+                shapes = shapely.get_parts(shapely.clip_by_rect(shapely.force_2d(shapes), *bounds))
+            shapes = shapes[(shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)]
+            if len(shapes):
+                shapes = shapely.segmentize(
+                    shapes, max(bounds[2] - bounds[0], bounds[3] - bounds[1]) / _KNOTS
+                )
+                points = georeference.to_pixels(shapely.get_coordinates(shapes), crs) / details.step_px
+                rasterize(shapely.set_coordinates(shapes, points), out=masked)
+    return masked > 0
+
+
+def _footprints(scene: Scene, georeference: Georeference, crs: str) -> list[tuple[float, ...]]:
+    """Bounds around the scene: two, if it lies across the 180th meridian."""
+    from rasterio.crs import CRS
+
+    shares = np.linspace(-_FOOTPRINT_SLACK, 1 + _FOOTPRINT_SLACK, _KNOTS)
+    pixels = np.stack(np.meshgrid(shares * scene.width, shares * scene.height), -1).reshape(-1, 2)
+    points = georeference.to_map(pixels, crs)
+    shifts = [0]
+    if CRS.from_user_input(crs).is_geographic:
+        points[:, 0] = unwrapped(points[:, 0], points[0, 0])
+        shifts += [-360] * bool(points[:, 0].max() > 180) + [360] * bool(points[:, 0].min() < -180)
+    (west, south), (east, north) = points.min(0).tolist(), points.max(0).tolist()
+    return [(west + shift, south, east + shift, north) for shift in shifts]

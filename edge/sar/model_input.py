@@ -1,0 +1,34 @@
+"""Amplitude to model input, free of the sensor's gain and the file's number format."""
+
+import numpy as np
+from jaxtyping import Float32
+
+Amplitude = Float32[np.ndarray, "row column"]
+
+# Training scenes saturate at 8 bits, so brighter returns would be new to a network.
+MAX_RELATIVE_AMPLITUDE = 100.0
+INPUT_GAIN = 2.0
+
+
+def level_of(amplitude: Amplitude) -> float:
+    """The mean of the pixels that hold data. Blank pixels are zero."""
+    return float(amplitude.sum(dtype=np.float64) / max(1, np.count_nonzero(amplitude))) or 1.0
+
+
+def chip_level(amplitude: Amplitude, window_px: int) -> float:
+    """The level of a chip's centre only, because a chip's size can give its class away."""
+    return level_of(centre_crop(amplitude, 2 * window_px))
+
+
+def centre_crop(amplitude: Amplitude, size_px: int) -> Amplitude:
+    top, left = (max(0, (side - size_px) // 2) for side in amplitude.shape)
+    return amplitude[top : top + size_px, left : left + size_px]
+
+
+def relative_amplitude(amplitude: Amplitude, level: float) -> Amplitude:
+    return np.minimum(amplitude * np.float32(1 / level), np.float32(MAX_RELATIVE_AMPLITUDE))
+
+
+def model_input(amplitude: Amplitude, level: float) -> Float32[np.ndarray, "row column"]:
+    """Blank pixels stay zero, like the padding beyond a scene's edge."""
+    return np.log1p(INPUT_GAIN * relative_amplitude(amplitude, level))

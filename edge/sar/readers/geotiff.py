@@ -1,0 +1,141 @@
+"""TIFF and GeoTIFF of any size, read by window."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.windows import Window
+
+from edge.errors import RadarEdgeError
+from edge.sar.georeference import Georeference
+from edge.sar.model_input import Amplitude
+from edge.sar.readers.checks import check_band, check_size, decoding
+from edge.sar.scene import ReadOptions, Scale, Scene, to_amplitude
+
+# GDAL's default is 5% of the machine's memory.
+_CACHE_BYTES = 128 * 2**20
+_SAMPLED_ROWS = 64
+_LUMA = np.array([0.299, 0.587, 0.114])
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_UNIT_WORDS: dict[str, Scale] = {
+    "db": "db",
+    "decibel": "db",
+    "decibels": "db",
+    "amplitude": "amplitude",
+    "magnitude": "amplitude",
+    "power": "power",
+    "intensity": "power",
+}
+
+
+@contextmanager
+def open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+        with decoding(path), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+            raster = rasterio.open(path.resolve(), driver="GTiff")
+        with raster:
+            yield raster
+
+
+@contextmanager
+def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
+    with open_raster(path) as raster:
+        check_size(path, raster.height, raster.width)
+        band = _Band(path, raster, options)
+        scale = band.scale() if options.scale == "auto" else options.scale
+
+        def read(rows: slice, columns: slice) -> Amplitude:
+            return to_amplitude(band.read(rows, columns), scale)
+
+        yield Scene(str(path), raster.height, raster.width, read, georeference_of(raster))
+
+
+def georeference_of(raster: rasterio.DatasetReader) -> Georeference | None:
+    if (
+        raster.crs
+        and (raster.crs.is_geographic or raster.crs.is_projected)
+        and not raster.transform.is_identity
+    ):
+        return Georeference(raster.crs, raster.transform)
+    points, crs = raster.gcps
+    table = np.array([(point.col, point.row, point.x, point.y) for point in points]).reshape(-1, 4)
+    table = table[np.unique(table[:, :2], axis=0, return_index=True)[1]]
+    if not crs or len(table) < 3 or np.linalg.matrix_rank(table[:, :2] - table[0, :2]) < 2:
+        return None
+    return Georeference(crs, control_points=table)
+
+
+class _Band:
+    """One band's values, or a colour picture's grey, with NaN where there is no data."""
+
+    def __init__(self, path: Path, raster: rasterio.DatasetReader, options: ReadOptions) -> None:
+        check_band(path, options.band, raster.count)
+        self._path, self._raster, self._nodata = path, raster, options.nodata
+        self._index = options.band or 1
+        self._colour = options.band is None and tuple(raster.colorinterp[:3]) == _RGB
+        bands = [kind for kind in raster.colorinterp if kind != ColorInterp.alpha]
+        if options.band is None and len(bands) > 1 and not self._colour:
+            names = ", ".join(f"{n} ({name or 'unnamed'})" for n, name in enumerate(raster.descriptions, 1))
+            raise RadarEdgeError(f"{path} has bands {names}. Choose one with --band.")
+        self._palette = None
+        if raster.colorinterp[self._index - 1] == ColorInterp.palette:
+            self._palette = np.array(list(raster.colormap(self._index).values()))[:, :3] @ _LUMA
+        self._gain, self._offset = raster.scales[self._index - 1], raster.offsets[self._index - 1]
+
+    def read(self, rows: slice, columns: slice) -> np.ndarray:
+        raster, window = self._raster, Window.from_slices(rows, columns)
+        with decoding(self._path):
+            stored = raster.read([1, 2, 3] if self._colour else self._index, window=window)
+            flags = raster.mask_flag_enums[self._index - 1]
+            blank = (
+                raster.read_masks(self._index, window=window) == 0
+                if MaskFlags.all_valid not in flags
+                else False
+            )
+        if self._colour:
+            stored = np.tensordot(_LUMA, stored, 1).astype(np.float32)
+        if self._nodata is not None:
+            blank = blank | (stored == self._nodata)
+        values = stored if self._palette is None else self._palette[stored]
+        if (self._gain, self._offset) != (1, 0):
+            values = values * np.float32(self._gain) + np.float32(self._offset)
+        return values if blank is False else np.where(blank, np.float32(np.nan), values)
+
+    def scale(self) -> Scale:
+        """By the file's own word, else by its numbers where they leave no doubt."""
+        raster, index = self._raster, self._index
+        number = raster.dtypes[index - 1]
+        if number.startswith("complex"):
+            return "amplitude"
+        tags = {key.lower(): value for key, value in (raster.tags() | raster.tags(index)).items()}
+        texts = [raster.units[index - 1], raster.descriptions[index - 1], tags.get("units"), tags.get("unit")]
+        words = re.findall("[a-z]+", " ".join(filter(None, texts)).lower())
+        named = {_UNIT_WORDS[word] for word in words if word in _UNIT_WORDS}
+        if "db" in named or len(named) == 1:
+            return "db" if "db" in named else named.pop()
+        if number.startswith("uint") and (self._gain, self._offset) == (1, 0):
+            return "amplitude"
+        return self._scale_by_values(whole_numbers="int" in number and self._gain == 1)
+
+    def _scale_by_values(self, whole_numbers: bool) -> Scale:
+        rows = np.unique(np.linspace(0, self._raster.height - 1, _SAMPLED_ROWS).astype(int))
+        values = np.concatenate(
+            [self.read(slice(row, row + 1), slice(0, self._raster.width)) for row in rows]
+        )
+        values = values[np.isfinite(values) & (values != 0)]
+        if len(values) == 0 or (whole_numbers and values.min() > 0):
+            return "amplitude"
+        # Distinct values, so that an undeclared fill such as -9999 has one vote.
+        low, middle, high = np.percentile(np.unique(values), [5, 50, 95])
+        if -60 < middle < -1 and high - low > 1:
+            return "db"
+        raise RadarEdgeError(
+            f"{self._path} holds values from about {low:.3g} to {high:.3g}, and does not say what they are. "
+            "Pass --scale power (calibrated sigma0 or gamma0), --scale amplitude or --scale db."
+        )

@@ -1,0 +1,47 @@
+"""PNG and JPEG, which can only be decoded whole."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from edge.errors import RadarEdgeError
+from edge.sar.model_input import Amplitude
+from edge.sar.readers.checks import check_band, check_size, decoding
+from edge.sar.scene import ReadOptions, Scene, to_amplitude
+
+
+@contextmanager
+def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
+    with decoding(path), _open(path) as image:
+        check_size(path, image.height, image.width)
+        shown = np.asarray(image.convert("LA").getchannel("A")) > 0 if image.has_transparency_data else None
+        check_band(path, options.band, Image.getmodebands(Image.getmodebase(image.mode)))
+        if image.mode.startswith("I"):
+            values = np.asarray(image)
+        elif options.band:
+            values = np.asarray(image.convert("RGBA").getchannel(options.band - 1))
+        else:
+            values = np.asarray(image.convert("LA" if image.has_transparency_data else "L").getchannel("L"))
+
+    def read(rows: slice, columns: slice) -> Amplitude:
+        amplitude = to_amplitude(values[rows, columns], options.scale)
+        if options.nodata is not None:
+            amplitude *= values[rows, columns] != options.nodata
+        return amplitude if shown is None else amplitude * shown[rows, columns]
+
+    yield Scene(str(path), values.shape[0], values.shape[1], read)
+
+
+def _open(path: Path) -> Image.Image:
+    try:
+        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
+            return Image.open(path, formats=["PNG", "JPEG"])
+    except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
+        raise RadarEdgeError(
+            f"{path} has over {Image.MAX_IMAGE_PIXELS:,} pixels, the limit for PNG and JPEG. "
+            "Convert it to GeoTIFF with gdal_translate."
+        ) from error

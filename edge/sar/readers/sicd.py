@@ -1,0 +1,61 @@
+"""NGA's Sensor Independent Complex Data, read by window."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sarkit.sicd
+
+from edge.sar.georeference import WGS84, Georeference
+from edge.sar.model_input import Amplitude
+from edge.sar.readers.checks import check_band, check_size, decoding
+from edge.sar.scene import ReadOptions, Scene, to_amplitude
+
+# The NITF parser warns of each blank security field, which a scan never reads.
+logging.getLogger("jbpy").setLevel(logging.ERROR)
+
+
+@contextmanager
+def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
+    check_band(path, options.band, 1)
+    with path.open("rb") as file:
+        with decoding(path):
+            reader = sarkit.sicd.NitfReader(file)
+            xml = reader.metadata.xmltree
+            height, width = (int(xml.findtext(f"{{*}}ImageData/{{*}}Num{axis}")) for axis in ("Rows", "Cols"))
+            check_size(path, height, width)
+            table = _amplitude_table(xml)
+            georeference = _corners(xml, height, width)
+
+        def read(rows: slice, columns: slice) -> Amplitude:
+            with decoding(path):
+                pixels, _ = reader.read_sub_image(rows.start, columns.start, rows.stop, columns.stop)
+            if pixels.dtype.names == ("real", "imag"):
+                pixels = np.hypot(pixels["real"], pixels["imag"], dtype=np.float32)
+            elif pixels.dtype.names:
+                pixels = table[pixels["amp"]]
+            return to_amplitude(pixels, "amplitude")
+
+        yield Scene(str(path), height, width, read, georeference)
+
+
+def _amplitude_table(xml: Any) -> np.ndarray:
+    table = np.arange(256, dtype=np.float32)
+    for entry in xml.iterfind("{*}ImageData/{*}AmpTable/{*}Amplitude"):
+        table[int(entry.get("index"))] = float(entry.text)
+    return table
+
+
+def _corners(xml: Any, height: int, width: int) -> Georeference | None:
+    """The corner pixels' places on the ground, clockwise from the first."""
+    corners = sorted(
+        xml.iterfind("{*}GeoData/{*}ImageCorners/{*}ICP"), key=lambda corner: corner.get("index")
+    )
+    places = [[float(corner.findtext(f"{{*}}{axis}")) for axis in ("Lon", "Lat")] for corner in corners]
+    if len(set(map(tuple, places))) != 4:
+        return None
+    pixels = [(0.5, 0.5), (width - 0.5, 0.5), (width - 0.5, height - 0.5), (0.5, height - 0.5)]
+    return Georeference(WGS84, control_points=np.c_[pixels, places])

@@ -1,0 +1,38 @@
+"""One pass over a scene, for its level and a picture of it that fits in memory."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float16
+
+from edge.sar.scene import Scene
+
+MAX_OVERVIEW_PX = 4000  # leaves room for the legend
+_PIXELS_A_READ = 2**22
+
+
+@dataclass(frozen=True)
+class Survey:
+    """An `overview` pixel is the mean of `shrink` × `shrink` of the scene's, relative to `level`."""
+
+    level: float
+    overview: Float16[np.ndarray, "row column"]
+    shrink: int
+
+
+def survey(scene: Scene) -> Survey:
+    shrink = math.ceil(max(scene.height, scene.width) / MAX_OVERVIEW_PX)
+    rows, columns = math.ceil(scene.height / shrink), math.ceil(scene.width / shrink)
+    overview = np.empty((rows, columns), np.float32)
+    rows_a_read = max(1, _PIXELS_A_READ // (columns * shrink**2))
+    with_data = 0
+    for top in range(0, rows, rows_a_read):
+        band = overview[top : top + rows_a_read]
+        amplitude = scene.read_padded(top * shrink, 0, len(band) * shrink, columns * shrink)
+        with_data += int(np.count_nonzero(amplitude))
+        summed_rows = amplitude.reshape(len(band), shrink, -1).sum(1)
+        band[:] = sum(summed_rows[:, offset::shrink] for offset in range(shrink))
+    level = float(overview.sum(dtype=np.float64) / max(1, with_data)) or 1.0
+    overview /= level * shrink**2
+    return Survey(level, overview.clip(max=1e4, out=overview).astype(np.float16), shrink)

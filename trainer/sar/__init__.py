@@ -1,0 +1,1 @@
+"""Bayesian CNNs for SAR scenes: networks, training, export and feedback."""

@@ -1,0 +1,71 @@
+"""All training pixels and boxes on the training device, so that a batch needs no loader."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from edge.sar.boxes import Boxes, centres, sizes
+from edge.sar.model_input import Amplitude
+
+_MAX_VALUE = 1e4  # fits float16
+
+
+@dataclass(frozen=True)
+class Example:
+    """A scene, or a chip with one box of no size at its centre. Amplitude is relative to its level."""
+
+    amplitude: Amplitude
+    boxes: Boxes
+    classes: Int[np.ndarray, " box"]
+    sha256: str
+    is_chip: bool = False
+
+    @property
+    def group(self) -> str:
+        """Copies of one file fall on one side of a split."""
+        return self.sha256
+
+    @property
+    def count(self) -> int:
+        """What a split balances: a chip's class, or whether a scene has none, one, two or more targets."""
+        return int(self.classes[0]) if self.is_chip else min(len(self.boxes), 3)
+
+
+class Rasters:
+    """Rasters of many sizes in one flat tensor. Each reads as zero beyond its edges."""
+
+    def __init__(self, rasters: Sequence[np.ndarray], device: torch.device) -> None:
+        values = np.concatenate([raster.ravel().clip(max=_MAX_VALUE) for raster in rasters], dtype=np.float16)
+        self._values = torch.from_numpy(values).to(device)
+        self._starts = torch.tensor(np.cumsum([0, *(raster.size for raster in rasters)]), device=device)
+        self.sizes = torch.tensor([raster.shape[::-1] for raster in rasters], device=device)
+
+    def at(
+        self, index: Int[Tensor, " batch"], x: Float[Tensor, "batch point"], y: Float[Tensor, "batch point"]
+    ) -> Float[Tensor, "batch point"]:
+        """The nearest value: interpolation would smooth the speckle."""
+        width, height = self.sizes[index, :, None].unbind(1)
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        return self._values[self._starts[index, None] + (y.long() * width + x.long()) * inside] * inside
+
+
+class Atlas:
+    """Boxes are padded to one count a scene; the padding has class 0."""
+
+    def __init__(self, examples: Sequence[Example], device: torch.device) -> None:
+        self.device = device
+        self.scene_count = len(examples)
+        self.pixels = Rasters([example.amplitude for example in examples], device)
+        table = np.zeros(
+            (len(examples), max(1, *(len(example.boxes) for example in examples)), 5), np.float32
+        )
+        for row, example in zip(table, examples, strict=True):
+            row[: len(example.boxes)] = np.c_[centres(example.boxes), sizes(example.boxes), example.classes]
+        boxes = torch.from_numpy(table).to(device)
+        self.box_centres, self.box_sizes, self.classes = boxes[..., :2], boxes[..., 2:4], boxes[..., 4].long()
+        self.target_scenes, slots = self.classes.nonzero().unbind(1)
+        self.target_centres = self.box_centres[self.target_scenes, slots]

@@ -1,0 +1,105 @@
+"""A network with its Monte Carlo draws fixed, which is what runs at the edge."""
+
+import copy
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge.sar.detector import Detector
+from trainer.export import Graph
+from trainer.sar.bayes import BayesConv, Maps, predictive_moments
+from trainer.sar.networks import Network
+
+_NOISE_SHIFT = 7919
+_GPU_SHAPE_PX = 128
+
+
+class Drawn(nn.Module):
+    """Runs the trunk once and the head once a draw. `outputs` names what `forward` returns."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        details = network.details
+        network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
+        network.keep_size(False)
+        self.classes = len(details.classes)
+        self.outputs = ["probability", "aleatoric", "epistemic", *["box"] * details.regresses_boxes]
+        self.trunk = network.trunk
+        random = torch.Generator().manual_seed(details.seed)
+        self.head = _RepeatedHead(network.head, details.draws, random)
+        self.scale, offset = network.calibration.tolist()
+        self.offsets = nn.Buffer(torch.tensor([0.0] + [offset] * (self.classes - 1)).view(-1, 1, 1))
+        self.eval()
+
+    def forward(self, image: Maps) -> tuple[Tensor, ...]:
+        draws = self.head(self.trunk(image))
+        moments = predictive_moments((draws[:, :, : self.classes] * self.scale + self.offsets).softmax(2))
+        return (*moments, draws[:, :, self.classes :].mean(1)) if "box" in self.outputs else moments
+
+
+def graph_of(network: Network) -> Graph:
+    details, drawn = network.details, Drawn(network)
+    extra_px = 2 * details.step_px * details.dense
+    shape = (2, 1, details.window_px + extra_px, details.window_px + 2 * extra_px)
+    # Speckle, as the model would see it.
+    image = (2 * torch.randn(shape, generator=torch.Generator().manual_seed(0)).abs()).log1p()
+    return Graph(drawn, {"image": image}, drawn.outputs, {"image": (2, 3)} if details.dense else {})
+
+
+def detector_of(network: Network) -> Detector:
+    """Scans as the export will, on the network's own device."""
+    details, device = network.details, network.calibration.device
+    drawn = Drawn(network).to(device)
+
+    def run(image: np.ndarray) -> dict[str, np.ndarray]:
+        rows, columns = ((side - details.window_px) // details.step_px + 1 for side in image.shape[2:])
+        maps = torch.from_numpy(image).to(device)
+        if maps.is_cuda and rows * columns > 1:
+            # cuDNN plans afresh for each shape.
+            maps = functional.pad(
+                maps, (0, -image.shape[3] % _GPU_SHAPE_PX, 0, -image.shape[2] % _GPU_SHAPE_PX)
+            )
+        results = [result[..., :rows, :columns].cpu().numpy() for result in drawn(maps)]
+        return dict(zip(drawn.outputs, results, strict=True))
+
+    return Detector(run, details)
+
+
+class _RepeatedHead(nn.Module):
+    """One draw after another, which holds far less memory than all at once."""
+
+    def __init__(self, head: nn.Sequential, draws: int, random: torch.Generator) -> None:
+        super().__init__()
+        self.draws = draws
+        self.layers = nn.ModuleList(
+            _ShiftedNoise(layer, draws, random) if isinstance(layer, BayesConv) else layer for layer in head
+        )
+
+    def forward(self, features: Maps) -> Float[Tensor, "batch draw channel row column"]:
+        results = []
+        for draw in range(self.draws):
+            maps = features
+            for layer in self.layers:
+                maps = layer(maps, draw) if isinstance(layer, _ShiftedNoise) else layer(maps)
+            results.append(maps)
+        return torch.stack(results, 1)
+
+
+class _ShiftedNoise(nn.Module):
+    """Each draw reads one noise vector from another place, so the file holds 3 copies of a layer, not 20."""
+
+    def __init__(self, layer: BayesConv, draws: int, random: torch.Generator) -> None:
+        super().__init__()
+        (mean, sigma), (bias, bias_sigma) = layer.posterior()
+        self.padding = layer.padding
+        self.shift = min(_NOISE_SHIFT, mean.numel())
+        self.mean, self.sigma = nn.Buffer(mean.detach().contiguous()), nn.Buffer(sigma.contiguous())
+        self.noise = nn.Buffer(torch.randn(mean.numel() + draws * self.shift, generator=random))
+        self.biases = nn.Buffer(bias + bias_sigma * torch.randn(draws, len(bias), generator=random))
+
+    def forward(self, maps: Maps, draw: int) -> Maps:
+        noise = self.noise[draw * self.shift :][: self.mean.numel()].view_as(self.mean)
+        return functional.conv2d(maps, self.mean + self.sigma * noise, self.biases[draw], 1, self.padding)

@@ -1,0 +1,154 @@
+"""Algorithm 1's second round of training, and its comparison with two controls."""
+
+import copy
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from edge.errors import RadarEdgeError
+from edge.recordings.labels import folds_by_group
+from edge.sar.details import SarDetails
+from edge.sar.scoring import Matches
+from trainer.loop import Schedule, fit
+from trainer.sar.atlas import Atlas, Example, Rasters
+from trainer.sar.crops import lattice, place_crops, spread
+from trainer.sar.draws import detector_of
+from trainer.sar.elbo import elbo_objective
+from trainer.sar.losses import CHIP_CHANGES, CROP_PX, SHIP_CHANGES, crop_losses, window_losses
+from trainer.sar.networks import Network
+from trainer.sar.selection import METHODS, JudgedScene, Method, judge_windows, select_windows
+from trainer.sar.training import Trained
+from trainer.sar.validation import match_examples
+
+log = logging.getLogger(__name__)
+
+LEARNING_RATE_DIVISOR = 25
+BEFORE = "before"
+
+
+@dataclass(frozen=True)
+class FeedbackSettings:
+    confident_share: float = 0.5
+    steps: int = 200
+    batch_size: int = 16
+    seed: int = 0
+    miss_weight: float = 1.0
+    anchor: float = 0.0
+
+
+def feedback_settings(
+    details: SarDetails, steps: int | None, batch_size: int | None, seed: int
+) -> FeedbackSettings:
+    """A batch holds crops for a detector, and single windows for the other networks."""
+    batch_size = batch_size or FeedbackSettings.batch_size * (1 if details.regresses_boxes else 8)
+    return FeedbackSettings(steps=steps or FeedbackSettings.steps, batch_size=batch_size, seed=seed)
+
+
+def judge_scenes(network: Network, examples: Sequence[Example]) -> list[JudgedScene]:
+    detector = detector_of(network)
+    return [judge_windows(detector, example) for example in examples]
+
+
+def feed_back(
+    network: Network, scenes: Sequence[JudgedScene], method: Method, settings: FeedbackSettings
+) -> Network:
+    """A copy of `network`, trained further on the chosen windows alone."""
+    details, device = network.details, network.calibration.device
+    original, network = network.eval(), copy.deepcopy(network)
+    chosen = select_windows(scenes, method, settings.confident_share, settings.seed)
+    places = np.concatenate(
+        [np.insert(np.argwhere(flags), 0, index, 1) for index, flags in enumerate(chosen)]
+    )
+    if len(places) == 0:
+        return network
+    atlas, flags = Atlas([scene.example for scene in scenes], device), Rasters(chosen, device)
+    scene_of = torch.tensor(places[:, 0], device=device)
+    centre_of = torch.tensor((places[:, :0:-1] + 0.5) * details.step_px, dtype=torch.float32, device=device)
+
+    def loss() -> torch.Tensor:
+        picks = torch.randint(len(places), (settings.batch_size,), device=device)
+        scene, centre = scene_of[picks], centre_of[picks]
+        if not details.regresses_boxes:
+            cells = window_losses(network, atlas, place_crops(scene, centre, details.window_px, CHIP_CHANGES))
+            return (cells.loss * cells.weight).mean()
+        crops = place_crops(scene, centre + spread(picks, 2) * CROP_PX / 4, CROP_PX, SHIP_CHANGES)
+        cells = crop_losses(network, atlas, crops)
+        windows = lattice(CROP_PX // details.step_px, details.step_px, device)
+        picked = crops.sample(flags, *windows, details.step_px).float()
+        weight = cells.weight * picked * torch.where(cells.is_target, settings.miss_weight, 1.0)
+        total = (cells.loss * weight).sum()
+        if settings.anchor:
+            with torch.no_grad():
+                old = original(cells.image).flatten(2).transpose(1, 2)
+            n = len(details.classes)
+            drift = -(old[..., :n].softmax(-1) * cells.output[..., :n].log_softmax(-1)).sum(-1)
+            drift = drift + (1 - old[..., :n].softmax(-1)[..., 0]) * (old - cells.output)[
+                ..., n:
+            ].square().sum(-1)
+            total = total + settings.anchor * (drift * (1 - picked) * cells.weight).sum()
+        return total / weight.sum().clamp(min=1)
+
+    # The statistics of a few chosen crops are not those of the scenes.
+    network.norms_frozen = True
+    rate = details.learning_rate / LEARNING_RATE_DIVISOR
+    # No KL term: the weights start at the first round's posterior, and this rate keeps them near it.
+    fit(
+        network,
+        elbo_objective(network, loss, 0.0),
+        Schedule(1, settings.steps, rate, 0.0, seed=settings.seed),
+    )
+    return network
+
+
+def fed_back_model(
+    first: Trained,
+    scenes: Sequence[JudgedScene],
+    held_out: Sequence[Example],
+    method: Method,
+    settings: FeedbackSettings,
+) -> Trained:
+    """It keeps the first round's calibration and undecided threshold, and none of its scores."""
+    scenes = _without(scenes, held_out)
+    network = feed_back(first.network, scenes, method, settings)
+    sha256 = [*first.sha256, *(scene.example.sha256 for scene in scenes)]
+    return replace(first, network=network, sha256=sha256, scores={})
+
+
+def compare_methods(
+    network: Network, scenes: Sequence[JudgedScene], held_out: Sequence[Example], settings: FeedbackSettings
+) -> dict[str, list[Matches]]:
+    """The held-out scenes' matches before feedback, and after each method."""
+    results = {BEFORE: match_examples(detector_of(network), held_out)}
+    for method in METHODS:
+        tuned = feed_back(network, _without(scenes, held_out), method, settings)
+        results[method] = match_examples(detector_of(tuned), held_out)
+    return results
+
+
+def cross_validate(
+    network: Network,
+    scenes: Sequence[JudgedScene],
+    scored: Sequence[Example],
+    folds: int,
+    settings: FeedbackSettings,
+) -> dict[str, list[Matches]]:
+    """Each of the `scored` scenes is held out once."""
+    if not 2 <= folds <= len(groups := {example.group for example in scored}):
+        raise RadarEdgeError(
+            f"{len(groups)} scenes are new to the model, and cannot make {folds} folds. "
+            "Give --folds from 2 to their number, or 0 to skip the comparison."
+        )
+    pooled: dict[str, list[Matches]] = {}
+    for number, (_, held_out) in enumerate(folds_by_group(scored, folds, settings.seed), 1):
+        log.info("Fold %d of %d", number, folds)
+        for name, matches in compare_methods(network, scenes, held_out, settings).items():
+            pooled.setdefault(name, []).extend(matches)
+    return pooled
+
+
+def _without(scenes: Sequence[JudgedScene], held_out: Sequence[Example]) -> list[JudgedScene]:
+    groups = {example.group for example in held_out}
+    return [scene for scene in scenes if scene.example.group not in groups]

@@ -1,0 +1,72 @@
+"""A fed-back model through the gate, into a store."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.runtime import ModelStore
+from edge.sar.detections import DEFAULT_MIN_SCORE
+from edge.sar.detector import Detector, load_sar_model
+from edge.sar.scoring import Matches, score_detections
+from trainer import gate
+from trainer.sar.atlas import Example
+from trainer.sar.draws import graph_of
+from trainer.sar.training import Trained
+from trainer.sar.validation import match_examples
+
+_LATENCY_ALLOWANCE = 2.0
+
+METHOD_TITLES = {
+    "before": "Before feedback",
+    "confident": "Confident errors",
+    "random": "Random samples (control)",
+    "all": "All samples (control)",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`held_out` is the site's scenes that the candidate never saw. `base` must stay as good as it was."""
+
+    serving: Path
+    held_out: Sequence[Example]
+    base: Sequence[Example]
+    notes: Sequence[str]
+
+
+def release_candidate(
+    candidate: Trained, trial: Trial, store: ModelStore, current: Path | None
+) -> gate.Outcome:
+    """Both models are scored as exported, by AP50. `current` is the store's version when feedback began."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "candidate"
+        candidate.export(folder)
+        detectors = [Detector.of(load_sar_model(path)) for path in (trial.serving, folder)]
+
+        def compare(examples: Sequence[Example]) -> gate.Comparison:
+            before, after = (
+                score_detections(match_examples(one, examples), DEFAULT_MIN_SCORE) for one in detectors
+            )
+            return gate.Comparison(before.ap50 or 0.0, after.ap50 or 0.0, before.targets)
+
+        evidence = gate.Evidence(
+            held_out=compare(trial.held_out),
+            base=compare(trial.base),
+            latency_budget_s=_LATENCY_ALLOWANCE * gate.latency_s(trial.serving),
+        )
+        decision = gate.judge(folder, graph_of(candidate.network), evidence)
+        notes = ["Scores are AP50, and samples are targets.", *trial.notes]
+        return gate.release(store, folder, decision, notes, replacing={None: current})
+
+
+def methods_table(results: Mapping[str, Sequence[Matches]]) -> str:
+    rows = []
+    for name, matches in results.items():
+        scores = score_detections(matches, DEFAULT_MIN_SCORE)
+        ratios = [
+            "–" if value is None else f"{value:.3f}"
+            for value in (scores.precision, scores.recall, scores.ap50)
+        ]
+        rows.append([METHOD_TITLES[name], f"{scores.hits} of {scores.targets}", scores.false_alarms, *ratios])
+    return gate.markdown_table(("Method", "Found", "False alarms", "Precision", "Recall", "AP50"), rows)

@@ -1,0 +1,67 @@
+"""What held-out data settles after training: the score's calibration and the undecided threshold."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import msgspec
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from scipy.special import logit
+
+from edge.sar.detections import DEFAULT_MIN_SCORE
+from edge.sar.detector import Detector
+from edge.sar.evaluation import classify_chips, match_scene, score_chips
+from edge.sar.scene import Scene
+from edge.sar.scoring import Matches, score_detections
+from trainer.sar.atlas import Example
+from trainer.sar.draws import detector_of
+from trainer.sar.networks import Network
+
+# Epistemic terms span many decades and differ by model, so the threshold is a quantile.
+DECIDED_SHARE = 0.95
+_MIN_VERDICTS = 20
+_PULL_TO_IDENTITY = 1.0
+
+
+def match_examples(detector: Detector, examples: Sequence[Example]) -> list[Matches]:
+    return [
+        match_scene(detector, Scene.of(scene.amplitude), scene.boxes, scene.classes) for scene in examples
+    ]
+
+
+def calibrate(network: Network, held_out: Sequence[Example]) -> None:
+    """Platt scaling, so that a detection's score is the chance that it is right."""
+    network.calibration.copy_(torch.tensor([1.0, 0.0]))
+    matches = match_examples(detector_of(network), held_out)
+    odds = logit(np.concatenate([scene.detections.scores for scene in matches]).clip(1e-6, 1 - 1e-6))
+    sign = np.where(np.concatenate([scene.hit for scene in matches]), 1, -1)
+
+    def loss(values: np.ndarray) -> float:
+        scale, offset = values
+        pull = _PULL_TO_IDENTITY * ((scale - 1) ** 2 + offset**2)
+        return float(np.logaddexp(0, -sign * (scale * odds + offset)).sum() + pull)
+
+    if (sign > 0).sum() >= _MIN_VERDICTS:
+        network.calibration.copy_(torch.from_numpy(minimize(loss, [1, 0], bounds=[(0.2, 5), (-5, 5)]).x))
+
+
+def validate(network: Network, held_out: Sequence[Example]) -> dict[str, float]:
+    """Set the network's undecided threshold, and give the scores for its card."""
+    detector = detector_of(network)
+    if held_out[0].is_chip:
+        verdicts = classify_chips(detector, [chip.amplitude for chip in held_out])
+        classes = np.concatenate([chip.classes for chip in held_out])
+        scores = asdict(score_chips(verdicts, classes))
+        epistemic = verdicts.epistemic[verdicts.probability.argmax(1) == classes]
+    else:
+        matches = match_examples(detector, held_out)
+        scores = asdict(score_detections(matches, DEFAULT_MIN_SCORE))
+        right = [
+            scene.detections[scene.hit & (scene.detections.scores >= DEFAULT_MIN_SCORE)] for scene in matches
+        ]
+        epistemic = np.concatenate([found.epistemic for found in right])
+    if network.details.bayesian and len(epistemic) >= _MIN_VERDICTS:
+        threshold = float(np.quantile(epistemic, DECIDED_SHARE))
+        network.details = msgspec.structs.replace(network.details, undecided_above=threshold)
+    return {f"validation_{name}": float(value) for name, value in scores.items() if value is not None}
