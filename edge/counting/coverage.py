@@ -35,8 +35,8 @@ def envelope_of(profiles: Iterable[ChirpProfile]) -> Envelope:
 def check_countable(profile: ChirpProfile) -> None:
     if profile.chirps < MIN_CHIRPS:
         raise RadarEdgeError(
-            f"Counting needs at least {MIN_CHIRPS} chirps a frame to tell motion from noise, and this profile "
-            f"has {profile.chirps}. Record with more chirps or loops."
+            f"Counting needs at least {MIN_CHIRPS} chirps a frame to tell motion from noise, and this "
+            f"profile has {profile.chirps}. Record with more chirps or loops."
         )
     if profile.frame_period_s > MAX_FRAME_PERIOD_S:
         raise RadarEdgeError(

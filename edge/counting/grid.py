@@ -32,6 +32,7 @@ LEVEL_UNIT = 4.0
 _FLOOR_QUANTILE = 0.25
 _NOISE_PASS_SHARE = 0.02
 _WIDEST_ECHO_M = 2.0
+_WALKING_SPEED_M_S = 1.5
 _WIDEST_PAIR_WAVELENGTHS = 0.75
 
 Snapshot = Float32[np.ndarray, "snapshot_row range"]
@@ -94,6 +95,9 @@ class Grid:
         padded = quantile.take(np.arange(-reach, self._bins + reach), mode="clip")
         smooth = np.exp(uniform_filter1d(np.log(padded + 1), 3))
         opened = maximum_filter1d(minimum_filter1d(smooth, 2 * reach + 1), 2 * reach + 1)
+        if self._profile.max_velocity_m_s < _WALKING_SPEED_M_S:
+            # A walker's echoes alias into every row, at their range and all that lies behind.
+            opened = np.minimum.accumulate(opened)
         return opened[reach:-reach] * np.float32(self._floor_scale)
 
     def _by_angle(

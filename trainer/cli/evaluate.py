@@ -53,7 +53,7 @@ def evaluate(
     for each in evaluation.models:
         if each.trained_on:
             log.warning(
-                "%s was trained on %d of these %d recordings, so its scores are too good. Evaluate it on others.",
+                "%s was trained on %d of these %d recordings, so its scores are too good. Use others.",
                 each.model,
                 len(each.trained_on),
                 evaluation.recordings,

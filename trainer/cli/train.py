@@ -29,6 +29,13 @@ def _option(panel: str, text: str, **limits: float) -> typer.models.OptionInfo:
     return typer.Option(help=text, rich_help_panel=panel, **limits)  # type: ignore[call-overload]
 
 
+def refuse_model_overwrite(out: Path, force: bool) -> None:
+    """Even --force replaces only a model, since the whole folder goes."""
+    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / "card.json").exists()):
+        raise RadarEdgeError(f"{out} holds something other than a model. Name a new folder with --out.")
+    refuse_overwrite(out, force)
+
+
 @commands.command()
 def train(
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
@@ -72,9 +79,7 @@ def train(
         raise RadarEdgeError(
             "--start continues a network, and --network and --width make a new one. Drop one."
         )
-    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / "card.json").exists()):
-        raise RadarEdgeError(f"{out} holds something other than a model. Name a new folder with --out.")
-    refuse_overwrite(out, force)
+    refuse_model_overwrite(out, force)
 
     from edge.counting import SHIPPED_MODEL
     from edge.recordings.labels import read_labels

@@ -15,6 +15,7 @@ DOPPLER_FLIP_SHARE = 0.1
 
 _ANGLE_DROP_SHARE = 0.05
 _GATED_SHARE = 0.1
+_GRID_SHIFT_CELLS = (-1, 3)
 _GAIN_SPREAD_DB = 3.0
 
 
@@ -52,7 +53,7 @@ def augment_grid(
     echoes = torch.where(_chance(maps, flipped), echoes.flip(2), echoes) * _chance(maps, ~hidden)
     gains = _gains(maps, random)
     echoes = torch.addcmul(echoes, echoes.clamp(max=0.5), 2 * gains).clamp_(min=0)  # empty cells stay empty
-    cells = torch.from_numpy(random.integers(-1, MAX_SHIFT_CELLS - 1, batch)).to(
+    cells = torch.from_numpy(random.integers(*_GRID_SHIFT_CELLS, batch, endpoint=True)).to(
         maps.device, non_blocking=True
     )
     inside = torch.arange(RANGE_CELLS, device=maps.device) - cells[:, None]

@@ -56,10 +56,10 @@ def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> I
             possible = by_profile.sizes[halves].all(axis=0)
             first, second = by_profile.draw(halves[:, possible], random)
             whole = np.concatenate([steps[:split][~possible], steps[split:]])
-            yield _augmented(pool, np.concatenate([first, whole]), second, random)
+            yield augmented(pool, np.concatenate([first, whole]), second, random)
 
 
-def _augmented(pool: Pool, steps: Steps, added: Steps, random: np.random.Generator) -> Batch:
+def augmented(pool: Pool, steps: Steps, added: Steps, random: np.random.Generator) -> Batch:
     counts, ages, density = pool.counts[steps], pool.ages[steps], pool.density(steps)
     counts[: len(added)] += pool.counts[added]
     density[: len(added)] += pool.density(added)

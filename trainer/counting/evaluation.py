@@ -53,7 +53,7 @@ def evaluate_models(
     profile = profile and profile.resolve()
     inputs = [*(folder for folder, _ in versions), *filter(None, [profile])]
     jobs = [
-        Job(str(path), _score_recording, (own, versions, profile), [path, *inputs])
+        Job(str(path), score_recording, (own, versions, profile), [path, *inputs])
         for path, own in by_recording(labels).items()
     ]
     outcome = run_batch(jobs, RecordingResult, workers, journal)
@@ -83,7 +83,7 @@ def evaluate_models(
 Versions = tuple[tuple[Path, str], ...]
 
 
-def _score_recording(labels: Sequence[Label], versions: Versions, profile: Path | None) -> RecordingResult:
+def score_recording(labels: Sequence[Label], versions: Versions, profile: Path | None) -> RecordingResult:
     """The recording plays from its start, as in `replay`, so the counts are those that it reports."""
     labelled = LabelledRecording.open(labels, profile)
     frames = (

@@ -57,7 +57,7 @@ def conv_block(
 
 
 class CompactNetwork(CountingNetwork):
-    """Finds people along range, as a density, and scores each count by the density's sum and the whole scene."""
+    """Finds people as a density along range, and scores each count by its sum and by the whole scene."""
 
     kind, recipe, noise_std, default_width = "compact", GRID_RECIPE, 0.03, 32
 

@@ -22,7 +22,7 @@ _LARGEST_HALF = 6e4
 
 
 class LabelledRdi(NamedTuple):
-    """A frame without a count is only history for later ones. `ranges_m` has each person's range, if known."""
+    """A frame without a count is only history. `ranges_m` has each person's range, if known."""
 
     rdi: RdiFrame
     count: int | None

@@ -23,7 +23,7 @@ _WITHIN_ONE = (_ERRORS <= 1) & (np.arange(CLASSES + 1) != UNKNOWN_COLUMN)
 
 
 class Tally(msgspec.Struct):
-    """Frames by true and given count, and for each bin of confidence, its frames, hits and summed confidence."""
+    """Frames by true and given count, and each confidence bin's frames, hits and summed confidence."""
 
     confusion: list[list[int]] = msgspec.field(
         default_factory=lambda: [[0] * (CLASSES + 1) for _ in range(CLASSES)]
@@ -71,7 +71,7 @@ def tally_frames(
     profile: ChirpProfile,
     frames: Iterable[tuple[RdiFrame, int | None, str]],
 ) -> dict[str, GroupTally]:
-    """Count one sensor's (RDI, true count, group) with each model. A frame without a truth is only history."""
+    """Count one sensor's (RDI, true count, group) with each model. Without a truth, it is only history."""
     for model in models:
         model.check_covers(profile)
     memories = [SensorMemory(profile) for _ in models]
@@ -125,7 +125,7 @@ def scores_of(tallies: Iterable[tuple[str, Tally]]) -> Scores:
 
 
 def energy_baseline(tallies: Iterable[tuple[str, GroupTally]]) -> Scores | None:
-    """Count each group's frames by motion energy alone, with a Gaussian a count fitted to the other groups."""
+    """Count each group by motion energy alone, with one Gaussian a count, fitted to the other groups."""
     pairs = list(tallies)
     levels_db = np.array(sorted({level for _, tally in pairs for level in tally.energy}))
     groups: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(levels_db), CLASSES), np.int64))

@@ -66,15 +66,15 @@ def track(runs: Sequence[Opinions], settings: TrackerSettings) -> Tracked:
 
 def fit_tracker(runs: Sequence[Opinions], start: TrackerSettings) -> TrackerSettings:
     """Choose the smoothing and calibrate the confidence on held-out runs. Ties keep `start`'s smoothing."""
+    others = [msgspec.structs.replace(start, evidence_s=s) for s in _EVIDENCE_S if s != start.evidence_s]
+    return fit_confidence(runs, max([start, *others], key=lambda each: track(runs, each).accuracy))
+
+
+def fit_confidence(runs: Sequence[Opinions], settings: TrackerSettings) -> TrackerSettings:
+    """Calibrate the confidence on held-out runs, which changes no count."""
     from sklearn.linear_model import LogisticRegression
 
-    candidates = [
-        start,
-        *(msgspec.structs.replace(start, evidence_s=s) for s in _EVIDENCE_S if s != start.evidence_s),
-    ]
-    settings, tracked = max(
-        ((each, track(runs, each)) for each in candidates), key=lambda pair: pair[1].accuracy
-    )
+    tracked = track(runs, settings)
     known = tracked.counts != UNKNOWN
     right = (tracked.counts == tracked.truth)[known]
     if min(right.sum(), (~right).sum()) < _MIN_MISTAKES_TO_CALIBRATE:

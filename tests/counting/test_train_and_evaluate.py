@@ -1,0 +1,113 @@
+import json
+import subprocess
+import sys
+
+import msgspec
+import pytest
+
+from edge.batch import Workers
+from edge.counting import load_counting_model
+from edge.errors import RadarEdgeError
+from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.recordings import write_recording
+from edge.recordings.labels import Label, read_labels
+from edge.simulation import WALKING, random_site, simulate_room
+from trainer.counting.evaluation import evaluate_models
+from trainer.counting.recorded import open_labelled
+from trainer.counting.runs import UNLABELLED
+
+# Outside the shipped model's card.
+PROFILE = msgspec.structs.replace(
+    REFERENCE_PROFILE, rx=1, antenna_positions_m=None, chirps=16, samples=64, frame_period_s=0.25
+)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    for name, seeds in [("train", range(6)), ("test", range(6, 10))]:
+        for seed in seeds:
+            room = simulate_room(PROFILE, 8, seed, seed % 2, site=random_site(PROFILE, 1), habits=WALKING)
+            write_recording(folder / f"{seed}.mcap", room)
+        rows = "".join(f"{seed}.mcap,{seed % 2}\n" for seed in seeds)
+        (folder / f"{name}.csv").write_text(f"recording,count\n{rows}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(site, radaredge):
+    result = radaredge("train", site / "train.csv", "--out", site / "model", "--epochs", 2, "--steps", 20)
+    assert "validation" in result.stdout
+    return site / "model"
+
+
+def test_a_trained_model_counts_other_recordings(site, trained, radaredge):
+    result = radaredge(
+        "evaluate", "test.csv", "--model", trained, "--json", "--plot", "p.png", "--jobs", 1, cwd=site
+    )
+    scores = json.loads(result.stdout)
+    (model,) = scores["models"]
+    assert model["reported"]["accuracy"] > 0.85
+    assert (
+        model["reported"]["frames"]
+        == model["per_frame"]["frames"]
+        == scores["energy_baseline"]["frames"]
+        > 120
+    )
+    assert model["trained_on"] == []
+    assert (site / "p.png").read_bytes().startswith(b"\x89PNG")
+    assert not list(site.glob("*.checkpoint"))
+
+
+def test_evaluate_flags_data_that_a_model_was_trained_on(site, trained, radaredge):
+    result = radaredge("evaluate", "train.csv", "--model", trained, "--jobs", 1, cwd=site)
+    assert "trained on 6 of these 6" in result.stderr
+    assert "saw this data" in result.stdout
+
+
+def test_two_processes_and_two_models_give_the_scores_of_one(site, trained):
+    labels = read_labels(site / "test.csv")
+    (alone,) = evaluate_models(labels, [trained], Workers(1)).models
+    assert evaluate_models(labels, [trained, trained], Workers(2)).models == [alone, alone]
+
+
+def test_a_model_covers_only_what_it_was_trained_on(site, trained):
+    with pytest.raises(RadarEdgeError, match="does not cover"):
+        load_counting_model(trained).check_covers(REFERENCE_PROFILE)
+    with pytest.raises(RadarEdgeError, match=r"^The model shipped.*train --simulate"):
+        evaluate_models(read_labels(site / "test.csv"), [None], Workers(1))
+
+
+def test_a_span_takes_its_history_from_unlabelled_frames_and_never_from_another_group(site):
+    labels = [Label(site / "1.mcap", 1, 1, 2, "a"), Label(site / "1.mcap", 11, 2, None, "b")]
+    first, second = open_labelled(labels)[0].runs()
+    assert (first.group, first.counts.tolist()) == ("a", [UNLABELLED] * 4 + [1] * 4)
+    assert (second.group, second.count) == ("b", 8)
+    assert not any((second.maps == snapshot).all(axis=(1, 2)).any() for snapshot in first.maps[4:])
+
+
+def test_a_span_without_frames_is_refused(site):
+    with pytest.raises(RadarEdgeError, match="no frame from 60 s"):
+        open_labelled([Label(site / "1.mcap", 1, 60, 70, "a")])
+
+
+def test_train_never_replaces_what_it_should_not(site, trained, radaredge):
+    assert "--force" in radaredge("train", site / "train.csv", "--out", trained, fails=True).stderr
+    assert (
+        "other than a model"
+        in radaredge("train", site / "train.csv", "--out", site, "--force", fails=True).stderr
+    )
+    assert "--simulate" in radaredge("train", "--out", site / "new", fails=True).stderr
+
+
+def test_the_papers_method_trains_from_the_simulator_alone_under_torchrun(site, tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"]
+    train = f"train --simulate {site / '0.mcap'} --scenes 4 --epochs 2 --steps 2 --jobs 1"
+    method = f"--network two-branch --width 2 --lar circular --stability --pairs 1 --out {tmp_path / 'model'}"
+    result = subprocess.run(
+        [*torchrun, "-m", "edge", *train.split(), *method.split()], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("Wrote") == 1
+    (scores,) = evaluate_models(read_labels(site / "test.csv"), [tmp_path / "model"], Workers(1)).models
+    assert scores.per_frame.frames > 120
