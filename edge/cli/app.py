@@ -1,5 +1,6 @@
 """The `radaredge` command: gathers the subcommands and turns faults into one message."""
 
+import io
 import logging
 import os
 import pkgutil
@@ -43,6 +44,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash a legacy console
     logging.basicConfig(format="%(message)s")
     for package in ("edge", "trainer"):
         logging.getLogger(package).setLevel(logging.INFO)

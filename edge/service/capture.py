@@ -50,6 +50,10 @@ def _send_stream(
     stop: threading.Event,
     watchdog: Watchdog,
 ) -> None:
+    def wait_for_serve() -> None:
+        sender.exchange(_WAIT_S)
+        watchdog.beat()
+
     front_end = FrontEnd(source.profile, max_range_m)
     for frame in source:
         started_s = time.perf_counter()
@@ -58,8 +62,8 @@ def _send_stream(
         sender.exchange()
         watchdog.beat()
         while sender.must_wait and not stop.is_set():
-            sender.exchange(_WAIT_S)
+            wait_for_serve()
         if stop.is_set():
             return
     while sender.unanswered and not stop.is_set():
-        sender.exchange(_WAIT_S)
+        wait_for_serve()

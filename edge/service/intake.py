@@ -96,7 +96,7 @@ class Intake:
         elif isinstance(message, MapsMessage):
             if len(payload) != 2 * message.rows * message.columns:
                 raise MessageError("malformed", "the payload is not two maps of rows × columns")
-            sensor.maps = message, bytes(payload)
+            sensor.maps, sensor.maps_s = (message, bytes(payload)), time.monotonic()
         elif (offset_bytes := self.on_chunk(sensor, message, payload)) is not None:
             receipt = ReceiptMessage(
                 version=VERSION,

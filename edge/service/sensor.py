@@ -78,6 +78,7 @@ class Sensor:
         # For a sensor that counts by itself.
         self.report: ReportMessage | None = None
         self.maps: tuple[MapsMessage, bytes] | None = None
+        self.maps_s = -math.inf
         self.requests: set[Literal["maps", "clip"]] = set()
 
     @property

@@ -1,5 +1,6 @@
 """A running site, as the web page and the uplink see it. Any thread may use it."""
 
+import time
 from dataclasses import dataclass
 
 from edge.errors import RadarEdgeError
@@ -9,6 +10,8 @@ from edge.service.models import ServingModels
 from edge.service.roster import Roster
 from edge.service.sensor import SensorStatus
 from edge.stream.messages import MapsMessage
+
+_MAPS_FRESH_S = 5.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Site:
         if latest := sensor.latest:
             return draw_maps(name, latest.header.stream, latest.header.profile, latest.rdi)
         sensor.requests.add("maps")
-        return sensor.maps
+        return sensor.maps if time.monotonic() - sensor.maps_s < _MAPS_FRESH_S else None
 
     def correct(self, name: str, count: int) -> StoredLabel:
         """Label the last seconds with the true count, and keep the frames that led up to now."""

@@ -59,7 +59,8 @@ class _Document:
 
     def explain(self, problem: ErrorDetails, kind: type[BaseModel]) -> str:
         location: Location = ()
-        for step in problem["loc"]:  # pydantic adds steps of its own, such as a union's tag
+        # pydantic adds steps of its own, such as a union's tag.
+        for step in problem["loc"][: -1 if problem["type"] == "missing" else None]:
             if (*location, step) in self._lines:
                 location = (*location, step)
         where = (
@@ -84,6 +85,8 @@ class _Document:
             return f"{where} is an unknown key. {hint}"
         if problem["type"] == "missing":
             return f"{where} lacks {problem['loc'][-1]}. Add it."
+        if problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
+            return f"{where} needs indented `key: value` lines under it, with a plain space after each colon."
         return f"{where}: {problem['msg'].removeprefix('Value error, ')}"
 
     def _convert(self, node: yaml.Node, location: Location) -> object:

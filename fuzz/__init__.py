@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of our parsers, with atheris: `python -m fuzz TARGET [libFuzzer flags]`."""
