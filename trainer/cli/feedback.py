@@ -48,6 +48,7 @@ def retrain(
     mode: Annotated[Mode, typer.Option(help="Stability adds the LAR and noise losses.")] = Mode.regular,
     rounds: Annotated[int, typer.Option(min=1, max=100)] = 4,
     steps: Annotated[int, typer.Option(min=1, max=10**6, help="Batches a round.")] = 400,
+    learning_rate: Annotated[float, typer.Option(min=0, max=1, help="At its peak in each round.")] = 5e-4,
     scenes: Annotated[int, typer.Option(min=2, max=10**6, help="Simulated scenes to replay.")] = 400,
     latency_ms: Annotated[
         float, typer.Option(min=0, help="The gate's budget for one run of the graph.")
@@ -70,7 +71,9 @@ def retrain(
     from trainer.counting.retrain_tuning import Tuning
     from trainer.feedback import Weighting
 
-    tuning = Tuning(Weighting(weighting.value, seed=seed), mode is Mode.stability, rounds, steps, seed=seed)
+    tuning = Tuning(
+        Weighting(weighting.value, seed=seed), mode is Mode.stability, rounds, steps, learning_rate, seed=seed
+    )
     try:
         for result in retraining.retrain(site, retraining.Effort(tuning, scenes, latency_ms / 1e3, jobs)):
             typer.echo(_as_json(result) if as_json else _as_text(result))

@@ -30,7 +30,7 @@ Result = TypeVar("Result")
 CORRECTION_S = 10.0
 _MAX_WAITING_BYTES = 2_500_000
 _MAX_REQUESTS = 256
-_TICK_S = 0.25
+_TICK_S = 0.2
 _SILENT_S = 3.0
 _TIDY_S = 60.0
 _WARN_S = 300.0
@@ -77,7 +77,7 @@ class FrameLog:
         skew_s: float = 0.0,
         excluded_ranges_m: Sequence[tuple[float, float]] = (),
     ) -> None:
-        """Call it for every counted frame. It takes no lock and copies nothing, so leave `rdi` unchanged."""
+        """For every counted frame. It waits for nothing and copies nothing, so leave `rdi` unchanged."""
         if (stream := self._streams.get(sensor)) is None:
             stream = self._streams[sensor] = _Stream(LookBack(sensor, self._settings))
         # Counting reads only the first sound frame of each step.
@@ -87,6 +87,8 @@ class FrameLog:
         if len(stream.waiting) * rdi.values.nbytes > _MAX_WAITING_BYTES:
             self._frames_shed += 1
             return
+        if stream.waiting:  # frames come faster than the worker's tick
+            self._wake.set()
         utc_s = time.time() if rdi.utc_s is None else rdi.utc_s
         stream.waiting.append(
             Sighting(

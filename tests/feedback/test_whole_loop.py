@@ -1,0 +1,126 @@
+"""Log, label, explain, retrain, deploy and roll back, with the commands and a live `serve`."""
+
+import itertools
+import json
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+
+from edge.radar import FrontEnd
+from edge.runtime import ModelStore, read_card
+from edge.service.frame_log import ClipFolder
+from edge.simulation import WALKING, simulate_room
+from edge.stream.sender import RdiSender
+from tests.sites import TestSite, wait_for
+
+QUICK = ["--rounds", "2", "--steps", "12", "--learning-rate", "0.05", "--scenes", "2", "--jobs", "1"]
+
+
+def send(link, profile, rdis):
+    """Every frame's result. Serve has to answer each once, in order."""
+    sender, results = RdiSender(link, profile, live=False), []
+    for rdi in rdis:
+        sender.offer(rdi)
+        while sender.must_wait:
+            results += sender.exchange(0.05)
+        yield from results + sender.exchange(0.01)
+        results = []
+    while sender.unanswered:
+        yield from sender.exchange(0.05)
+    sender.end()
+
+
+@contextmanager
+def under_load(site, profile, rdis):
+    """Streams as hall until the block ends, then checks that no frame went uncounted."""
+    stop, results, offered = threading.Event(), [], []
+
+    def frames():
+        for number in itertools.takewhile(lambda _: not stop.wait(0.04), itertools.count()):
+            offered.append(number)
+            yield replace(rdis[number % len(rdis)], number=number, time_s=number / 4, utc_s=1e9 + number / 4)
+
+    def stream():
+        for result in send(site.link("hall"), profile, frames()):
+            results.append(result)
+
+    thread = threading.Thread(target=stream, daemon=True)
+    thread.start()
+    try:
+        wait_for(lambda: results)
+        yield results
+    finally:
+        stop.set()
+        thread.join(60)
+    assert [result.frame for result in results] == offered
+    assert None not in [result.count for result in results]
+    assert not site.metric("frames_dropped_total")
+
+
+def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, poor_model, light_profile):
+    store, log = ModelStore(tmp_path / "store"), ClipFolder(tmp_path / "log")
+    poor = read_card(poor_model).identity
+    room = simulate_room(light_profile, 10, 1, 2, habits=WALKING)
+    rdis = list(map(FrontEnd(light_profile).process, room))
+    settings = {
+        "model": "store",
+        "sensors": {"hall": None},
+        "log": {"clips_per_hour": 0, "samples_per_hour": 0},
+    }
+    with TestSite(tmp_path, **settings) as site:
+
+        def run(*arguments):
+            return radaredge(*arguments, "-c", site.path, cwd=tmp_path).stdout
+
+        store.deploy(store.add(poor_model))
+        serve = site.start("serve")
+        run("label", "--sensor", "hall", "--count", 2, "--from", "-10m", "--to", "+10m")
+        time.sleep(0.5)
+        start_utc_s = time.time() - 300
+        visits = [  # two, 100 s apart
+            replace(
+                rdi,
+                number=number,
+                time_s=number / 4,
+                utc_s=start_utc_s + number / 4 + 100 * (number // len(rdis)),
+            )
+            for number, rdi in enumerate(rdis * 2)
+        ]
+        assert {result.count for result in send(site.link("hall"), light_profile, visits)} == {7}
+        wait_for(lambda: len(log.clips()) >= 2 and log.clips()[-1].end_utc_s == visits[-1].utc_s)
+        assert {clip.model for clip in log.clips()} == {poor}
+        assert "2 (true" in run("explain", log.clips()[0].id, "--samples", 8)
+        assert (tmp_path / "explanation.png").stat().st_size > 20_000
+        labels = log.labels.active()
+
+        with under_load(site, light_profile, rdis) as results:
+            command = [sys.executable, "-m", "edge", "retrain", "-c", site.path, *QUICK]
+            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as doomed:
+                assert any(line.startswith("Round 1") for line in doomed.stderr)
+                doomed.kill()
+            assert (len(store.versions()), log.labels.active()) == (1, labels)
+
+            outcome = json.loads(run("retrain", "--if-new", "--json", *QUICK))
+            assert outcome["deployed"] and outcome["sensors"] == []
+            assert (outcome["held_out"]["serving"], outcome["held_out"]["candidate"] > 0.5) == (0, True)
+            better = read_card(store.current()).identity
+            wait_for(lambda: (results[-1].model, results[-1].count) == (better, 2))
+
+            run("models", "rollback")
+            wait_for(lambda: (results[-1].model, results[-1].count) == (poor, 7))
+            assert run("retrain", "--if-new", *QUICK) == ""
+
+            store.deploy(outcome["version"])
+            graph = store.current() / "model.onnx"
+            wait_for(lambda: results[-1].model == better)
+            graph.write_bytes(graph.read_bytes()[:1000])
+            wait_for(lambda: site.metric("model_refused", sensor="hall"))
+            assert results[-1].model == better
+        assert [model for model, _ in itertools.groupby(result.model for result in results)] == [
+            poor,
+            better,
+        ] * 2
+        assert serve.poll() is None
