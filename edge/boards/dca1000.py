@@ -19,7 +19,13 @@ from edge.boards.ti_console import USB_IDS, TiConsole, open_console
 from edge.errors import RadarEdgeError
 from edge.recordings.board_config import read_board_config
 from edge.recordings.range_axis import RangeAxis, judge_range_axis
-from edge.recordings.reassembler import HEADER_BYTES, Reassembler, RestartDetector, split_packet
+from edge.recordings.reassembler import (
+    HEADER_BYTES,
+    PAYLOAD_BYTES,
+    Reassembler,
+    RestartDetector,
+    split_packet,
+)
 from edge.recordings.ti_checks import report_iq_order
 from edge.recordings.ti_cli_config import leading_number
 from edge.recordings.ti_config import Command, TiConfig
@@ -56,7 +62,7 @@ class Dca1000Driver:
             stack.callback(_attempt, card.disarm)
             card.arm()
             console.send("sensorStart", f"{self.config.path}: ")
-            for index, words in self._whole_frames(card, stop):
+            for index, words in self._whole_frames(console, card, stop):
                 samples = self.layout.decode(np.frombuffer(words, "<i2"))
                 self._check_range_axis(samples)
                 yield index, samples
@@ -70,7 +76,9 @@ class Dca1000Driver:
             if command.name not in _SENT_BY_DRIVER:
                 console.send(_endless(command).text, f"{self.config.path} line {command.line}: ")
 
-    def _whole_frames(self, card: Card, stop: threading.Event) -> Iterator[tuple[int, bytearray]]:
+    def _whole_frames(
+        self, console: TiConsole, card: Card, stop: threading.Event
+    ) -> Iterator[tuple[int, bytearray]]:
         limit_s = silence_limit_s(self.settings.silence_s, self.profile)
         reassembler, restarts = Reassembler(self.layout.frame_bytes), RestartDetector()
         heard_s, packets, expected, lost, reported_s = time.monotonic(), 0, 0, 0, -_LOSS_REPORT_S
@@ -78,8 +86,8 @@ class Dca1000Driver:
             for packet in card.receive():
                 if len(packet) <= HEADER_BYTES:
                     continue
-                sequence, position, payload = split_packet(packet)
-                if restarts.restarts(sequence, payload):
+                _, position, payload = split_packet(packet)
+                if restarts.restarts(position, payload):
                     if expected:
                         raise BoardError("The DCA1000 restarted its stream. Check its power supply.")
                     reassembler = Reassembler(self.layout.frame_bytes)
@@ -88,6 +96,7 @@ class Dca1000Driver:
                     lost += index - expected
                     heard_s, packets, expected = time.monotonic(), 0, index + 1
                     yield index, words
+            console.check_alive()
             now_s = time.monotonic()
             if now_s - heard_s > limit_s:
                 raise self._no_frames(packets, limit_s)
@@ -97,7 +106,7 @@ class Dca1000Driver:
         raise Stopped
 
     def _no_frames(self, packets: int, limit_s: float) -> BoardError:
-        if packets:
+        if packets * PAYLOAD_BYTES > self.layout.frame_bytes:
             return BoardError(
                 f"The DCA1000's packets made no whole frame for {limit_s:g} s. Check the radar's power and "
                 "the Ethernet link, raise `packet_gap_us`, and run radaredge doctor."
@@ -110,7 +119,7 @@ class Dca1000Driver:
     def _check_range_axis(self, samples: Num[np.ndarray, "antenna chirp sample"]) -> None:
         """The order cannot change while the config stays, so one telling frame settles it."""
         if not self._axis_is_settled:
-            axis = judge_range_axis(samples)
+            axis = judge_range_axis(samples, self.profile.max_range_m)
             for note in report_iq_order(axis, "the board", self.config):
                 logger.warning(note)
             self._axis_is_settled = axis is not RangeAxis.UNCLEAR

@@ -61,6 +61,9 @@ class CardEmulator:
     def reset(self) -> None:
         self.recording = False
         self._two_lanes = False
+        self.restart_counters()
+
+    def restart_counters(self) -> None:
         self._sequence = self._position = 0
         self._tail = b""
         self._overtaken: list[bytes] = []

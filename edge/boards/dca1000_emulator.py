@@ -49,11 +49,15 @@ class Dca1000Emulator(Emulator):
             data_port=self.card.data_port,
         )
 
-    def _power_on(self) -> None:
-        self._commands, self._points = Terminal(self.command_port), Terminal(self.data_port)
+    def reset_radar(self) -> None:
+        """As its reset button does. The ports and the card stay up."""
         self._firmware = DemoFirmware(self._platform, self._start)
         # The junk waits in the firmware's line buffer, where it spoils the first command.
         self._commands.write(PROMPT.encode() + self._firmware.receive(_POWER_UP_JUNK))
+
+    def _power_on(self) -> None:
+        self._commands, self._points = Terminal(self.command_port), Terminal(self.data_port)
+        self.reset_radar()
         self.card.power_on()
 
     def _power_off(self) -> None:

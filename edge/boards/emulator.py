@@ -26,7 +26,8 @@ _MAX_CATCH_UP_S = 1.0
 class Emulator(ABC):
     """A board that sends `source`'s frames, over and over. Use it in a `with` block.
 
-    While `silent`, it stays plugged in and takes commands, but sends no samples.
+    While `silent`, it stays plugged in and takes commands, but sends no samples. Holding the lock `paused`
+    freezes it between two steps.
     """
 
     def __init__(self, source: FrameSource) -> None:
@@ -41,7 +42,7 @@ class Emulator(ABC):
         self._samples = self._endless_samples()
         self._due_s = 0.0
         self._plugged = False
-        self._lock = threading.Lock()
+        self.paused = threading.Lock()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="emulator", daemon=True)
 
@@ -61,13 +62,13 @@ class Emulator(ABC):
 
     def plug(self) -> None:
         """Power up, with no settings."""
-        with self._lock:
+        with self.paused:
             if not self._plugged:
                 self._power_on()
                 self._plugged = True
 
     def unplug(self) -> None:
-        with self._lock:
+        with self.paused:
             if self._plugged:
                 self._power_off()
                 self._plugged = self.streaming = False
@@ -94,7 +95,7 @@ class Emulator(ABC):
     def _serve(self) -> None:
         try:
             while not self._closing.wait(_STEP_S):
-                with self._lock:
+                with self.paused:
                     if self._plugged:
                         self._step()
         except Exception as error:  # raised again when the block ends

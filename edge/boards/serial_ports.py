@@ -24,6 +24,7 @@ if os.name == "posix":
     _LINK_FAULTS: tuple[type[Exception], ...] = (OSError, termios.error)
 else:
     _LINK_FAULTS = (OSError,)
+_OPENING_FAULTS: tuple[type[Exception], ...] = (*_LINK_FAULTS, ValueError)
 
 
 def find_ports(port: str | None, serial_number: str | None, usb_ids: tuple[str, ...]) -> list[str]:
@@ -51,7 +52,7 @@ def find_ports(port: str | None, serial_number: str | None, usb_ids: tuple[str, 
 def open_port(device: str, baud: int) -> Iterator[serial.Serial]:
     try:
         port = serial.Serial(device, baud, timeout=POLL_S, write_timeout=0.5, exclusive=True)
-    except (*_LINK_FAULTS, ValueError) as error:
+    except _OPENING_FAULTS as error:
         fault = _OPEN_FAULTS.get(getattr(error, "errno", 0), f"cannot be opened ({error}). Check `port`.")
         raise BoardError(f"{device} {fault}") from error
     with port:

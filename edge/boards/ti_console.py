@@ -56,6 +56,16 @@ class TiConsole:
             raise RefusalError(f"{where}The board refused '{line}': {said}. {remedy}")
         return reply
 
+    def check_alive(self) -> None:
+        """While the radar runs, its port stays quiet unless it is unplugged, crashes or restarts."""
+        if self._port.in_waiting:
+            heard = self._read_until(b"Exception[^\n]*\n|" + _PROMPT, _SETTLE_S, self._stop)
+            if b"Exception" in heard or _PROMPT in heard:
+                said = " ".join(heard[-200:].decode(errors="replace").split())
+                raise BoardError(
+                    f"The firmware crashed or restarted ({said}). Check the board's power supply."
+                )
+
     def stop_sensor(self) -> None:
         """Not cut short by the stop request, which it serves."""
         self._exchange("sensorStop", 1.0, None)

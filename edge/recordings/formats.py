@@ -13,7 +13,7 @@ from edge.recordings.infineon import find_sensor_folder, open_infineon
 from edge.recordings.infineon_config import InfineonConfig
 from edge.recordings.mcap_format import first_part
 from edge.recordings.mcap_reader import open_mcap
-from edge.recordings.npy_frames import NpyFrames
+from edge.recordings.npy_frames import NPY_MAGIC, NpyFrames
 from edge.recordings.range_axis import RangeAxis, judge_range_axis, report_range_axis
 from edge.recordings.recording import Recording, Timeline
 from edge.recordings.ti_capture import open_ti_capture
@@ -22,7 +22,6 @@ from edge.recordings.ti_packet_files import PCAP_MAGICS
 from edge.recordings.ti_parts import is_named_as_part, numbered_siblings
 
 _MCAP_MAGIC = b"\x89MCAP"
-_NPY_MAGIC = b"\x93NUMPY"
 _UART_MAGIC = bytes([2, 1, 4, 3, 6, 5, 8, 7])
 _HEAD_BYTES = 2**17
 _TI_SUFFIXES = (".bin", ".pcap", ".pcapng", ".dat", ".raw")
@@ -80,8 +79,8 @@ def _open_file(path: Path, config: BoardConfig | ChirpProfile | None) -> Recordi
     if not head:
         raise RadarEdgeError(f"{path} is empty. Copy or record it again.")
     if head.startswith(_MCAP_MAGIC):
-        return _check_range_axis(open_mcap(path, config and _profile_of(config)), RangeAxis.MIRRORED)
-    if head.startswith(_NPY_MAGIC) or path.suffix.lower() == ".npy":
+        return _check_range_axis(open_mcap(path, _profile_of(config) if config else None), RangeAxis.MIRRORED)
+    if head.startswith(NPY_MAGIC) or path.suffix.lower() == ".npy":
         return _open_npy(path, config or read_board_config(config_beside(path)))
     if _UART_MAGIC in head:
         raise RadarEdgeError(
@@ -111,7 +110,8 @@ def _check_range_axis(recording: Recording, tolerated: RangeAxis) -> Recording:
     """For formats whose samples were decoded before they were stored."""
     if not recording.profile.complex_samples:
         return recording
-    axis = judge_range_axis(np.stack([recording[0].samples, recording[len(recording) // 2].samples]))
+    chirps = np.stack([recording[0].samples, recording[len(recording) // 2].samples])
+    axis = judge_range_axis(chirps, recording.profile.max_range_m)
     remedy = "Decode the capture again in the other order, or save 1j * frames.conj()."
     notes = report_range_axis(axis, recording.path, tolerated, remedy)
     return replace(recording, notes=[*recording.notes, *notes])

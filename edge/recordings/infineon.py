@@ -1,6 +1,7 @@
 """Recordings by Infineon's ifxdaq and Radar Fusion GUI."""
 
-import warnings
+import re
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,9 @@ from edge.recordings.npy_frames import NpyFrames
 from edge.recordings.recording import Recording, Timeline
 
 _JITTER_WINDOW_FRAMES = 16
+# A line's first cell, if it is a number. Titles and blank lines are not.
+_TIMESTAMP = re.compile(r"""[\s"]*(\d+\.?\d*(?:[eE][-+]?\d+)?)"?\s*(?:[,;\t]|$)""", re.ASCII)
+_YEAR_2001_UTC_S = 1e9
 _SENSOR_FILES = ("radar.npy", "config.json")
 
 
@@ -59,20 +63,20 @@ def _read_timeline(path: Path, frames: int, period_s: float) -> tuple[Timeline, 
     if not path.exists():
         return regular, []
     fallback = "Times follow the frame period instead."
-    try:
-        with warnings.catch_warnings(action="ignore"):  # NumPy warns of blank rows
-            utc_s = np.loadtxt(path, ndmin=1, usecols=0, max_rows=frames, encoding="utf-8-sig", quotechar='"')
-    except ValueError as error:
-        return regular, [f"{path} is not one number of seconds a line ({error}). {fallback}"]
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        found = filter(None, map(_TIMESTAMP.match, file))
+        utc_s = np.fromiter((float(match[1]) for match in islice(found, frames)), np.float64)
     if len(utc_s) < frames or not np.isfinite(utc_s).all() or (np.diff(utc_s) < 0).any():
         return regular, [f"{path} does not give {frames} rising times. {fallback}"]
     times_s = utc_s - utc_s[0]
-    if frames > 1 and not 0.2 < np.median(np.diff(times_s)) / period_s < 5:
+    if frames > 1 and not (
+        0.2 < np.median(np.diff(times_s)) / period_s < 5 and times_s[-1] < _YEAR_2001_UTC_S
+    ):
         return regular, [f"The times in {path} are not {period_s:g} s apart. {fallback}"]
     numbers = _frame_numbers(times_s, period_s)
     lost = int(numbers[-1]) + 1 - frames
     notes = [f"The timestamps in {path} show {lost} lost frames."] if lost else []
-    return Timeline(numbers, times_s, utc_s), notes
+    return Timeline(numbers, times_s, utc_s if utc_s[0] > _YEAR_2001_UTC_S else None), notes
 
 
 def _frame_numbers(times_s: Float64[np.ndarray, " frame"], period_s: float) -> Int64[np.ndarray, " frame"]:
@@ -83,6 +87,7 @@ def _frame_numbers(times_s: Float64[np.ndarray, " frame"], period_s: float) -> I
     for index in np.flatnonzero(np.diff(delays) > 0.5) + 1:
         start = max(0, index - _JITTER_WINDOW_FRAMES)
         before = delays[start:index] + (lost[start:index].sum() - lost[start:index].cumsum())
-        after = delays[index : index + _JITTER_WINDOW_FRAMES]
+        # Catching up takes about as many frames as were held back.
+        after = delays[index : index + _JITTER_WINDOW_FRAMES + int(delays[index] - delays[index - 1])]
         lost[index] = max(0, int(after.min() - before.min() + 0.25))
     return indices + lost.cumsum()

@@ -2,6 +2,7 @@
 
 import itertools
 import struct
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ from edge.recordings.mcap_format import INDEX_NAME, INDEX_ROW, TOPIC, VERSION, S
 from edge.recordings.recording import Recording, Timeline
 
 _MAGIC_BYTES = 8
+_RECORD_HEAD_BYTES = 9
 _FOOTER_BYTES = 29
 _MAX_RECORD_BYTES = 2**28
 # What the library and msgspec raise for a torn or altered record.
@@ -160,10 +162,14 @@ def _stored_index(file: BinaryIO) -> np.ndarray | None:
         index = next(_records(file, entry.offset))
         if not isinstance(index, Attachment) or int.from_bytes(index.data[:8], "little") != entry.offset:
             return None
-        rows = np.frombuffer(index.data, INDEX_ROW, offset=8)
+        # The library writes an attachment's checksum, but does not check it.
+        end = file.tell()
+        record = file.read(end - file.seek(entry.offset + _RECORD_HEAD_BYTES))
+        if zlib.crc32(record[:-4]) != int.from_bytes(record[-4:], "little"):
+            return None
+        return np.frombuffer(index.data, INDEX_ROW, offset=8)
     except (*_DAMAGE, OSError):
         return None
-    return rows if ((rows["offset"] > 0) & (rows["offset"] < entry.offset)).all() else None
 
 
 def _scan(file: BinaryIO, path: Path, channel: int) -> tuple[np.ndarray, str | None]:

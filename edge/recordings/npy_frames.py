@@ -11,6 +11,8 @@ from jaxtyping import Num
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
 
+NPY_MAGIC = b"\x93NUMPY"
+
 
 class NpyFrames:
     """Takes (frames, antennas, chirps, samples), or TX and RX as separate axes."""
@@ -21,7 +23,8 @@ class NpyFrames:
         shape, self._dtype, self._offset = _read_header(path)
         split_shape = (profile.tx, profile.rx, profile.chirps, profile.samples)
         if (
-            shape[1:] not in (self._shape, split_shape)
+            min(shape, default=-1) < 0
+            or shape[1:] not in (self._shape, split_shape)
             or (self._dtype.kind == "c") != profile.complex_samples
         ):
             raise RadarEdgeError(
@@ -31,10 +34,15 @@ class NpyFrames:
             )
         self._frame_bytes = math.prod(self._shape) * self._dtype.itemsize
         whole, spare_bytes = divmod(path.stat().st_size - self._offset, self._frame_bytes)
-        self.frames = min(whole, shape[0])
+        self.frames, self.notes = whole, []
+        if whole > shape[0]:
+            with path.open("rb") as file:
+                file.seek(self._offset + shape[0] * self._frame_bytes)
+                if file.read(len(NPY_MAGIC)) == NPY_MAGIC:
+                    raise RadarEdgeError(f"{path} holds several arrays. Save the frames as one.")
+            self.notes.append(f"{path} was not finished: its header counts {shape[0]} of its {whole} frames.")
         if self.frames <= 0:
             raise RadarEdgeError(f"{path} holds no whole frame. Copy or record it again.")
-        self.notes = []
         if whole < shape[0]:
             self.notes.append(
                 f"{path} is truncated: {whole} of its {shape[0]} frames are whole; "

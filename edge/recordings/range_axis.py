@@ -7,6 +7,11 @@ from jaxtyping import Complex, Float, Num
 
 from edge.errors import RadarEdgeError
 
+# The filters settle after each ramp, which fills this many bins on both sides of zero.
+_LEAKAGE_BINS = 3
+# A shorter axis may end before the furniture begins, so its far end can rightly be the stronger.
+_ROOM_M = 6.0
+
 
 class RangeAxis(Enum):
     UPRIGHT = auto()
@@ -22,17 +27,24 @@ def range_power(chirps: Num[np.ndarray, "... sample"]) -> Float[np.ndarray, " ra
     return (np.abs(np.fft.fft(windowed)) ** 2).mean(axis=0)
 
 
-def judge_range_axis(chirps: Complex[np.ndarray, "... sample"]) -> RangeAxis:
+def judge_range_axis(chirps: Complex[np.ndarray, "... sample"], max_range_m: float) -> RangeAxis:
     """Echoes fade with range, and the IF filter cuts off the last fifth: power there belongs at the start."""
-    power = range_power(chirps)
-    half, fifth = len(power) // 2, len(power) // 5
-    near, far = power[1:half], power[:-half:-1]
-    if near.sum() > 2 * far.sum():
-        return RangeAxis.UPRIGHT
-    if not far.sum() > 2 * near.sum():
+    power = range_power(chirps) + 1e-30
+    half = len(power) // 2
+    near, far = power[_LEAKAGE_BINS:half], power[-_LEAKAGE_BINS:-half:-1]
+    if not len(near) or not np.isfinite(power).all():
         return RangeAxis.UNCLEAR
-    at_the_end = far[:fifth].sum() > 10 * near[:fifth].sum() and far[:fifth].sum() > far.sum() / 10
-    return RangeAxis.MIRRORED if at_the_end else RangeAxis.SUSPECT
+    # Each bin against its mirror image: most of them, which a room tilts, and their sum, which one echo can.
+    floor = power.max() * 1e-6
+    typical_db = np.median(10 * np.log10((far + floor) / (near + floor)))
+    total_db = 10 * np.log10(far.sum() / near.sum())
+    end = slice(len(power) // 5)
+    at_the_end = far[end].sum() > max(10 * near[end].sum(), far.sum() / 10)
+    if max_range_m >= _ROOM_M and total_db > 3 and (typical_db > 6 or at_the_end):
+        return RangeAxis.MIRRORED
+    if total_db + typical_db > 3:
+        return RangeAxis.SUSPECT
+    return RangeAxis.UPRIGHT if total_db + typical_db < -3 else RangeAxis.UNCLEAR
 
 
 def report_range_axis(axis: RangeAxis, subject: object, tolerated: RangeAxis, remedy: str) -> list[str]:

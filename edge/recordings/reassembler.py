@@ -77,7 +77,9 @@ class RestartDetector:
         self._highest = 0
         self._first_payload: bytes | None = None
 
-    def restarts(self, sequence: int, payload: memoryview) -> bool:
+    def restarts(self, position: int, payload: memoryview) -> bool:
+        # From the byte count: the card's own sequence number wraps around within weeks.
+        sequence = -(-position // PAYLOAD_BYTES) + 1
         if sequence > self._highest and sequence > 1:
             self._highest = sequence
             return False

@@ -32,7 +32,7 @@ _ARGUMENTS = {
 _SPELLINGS = {name.lower(): name for name in (*_ARGUMENTS, "sensorStart", "sensorStop", "flushCfg")}
 _COMMENT = re.compile("%|#|//")
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
-_SETTINGS = re.compile(r"(?:%|#|//)[ \t]*radaredge[ \t]*:(.*)", re.IGNORECASE)
+_SETTINGS = re.compile(r"(?:%|#|//)[ \t]*radaredge[ \t]*:([^%#/\r\n]*)", re.IGNORECASE)
 _XWR14 = re.compile(r"platform[ \t]*:[ \t]*[xai]wr1[24]", re.IGNORECASE)
 
 

@@ -67,7 +67,7 @@ def open_pcap_packets(parts: Sequence[Path]) -> Iterator[PacketReader]:
     with parts[0].open("rb") as file:
         try:
             reader = dpkt.pcap.UniversalReader(_Bounded(file))
-            link = dpkt.pcap.dltoclass[reader.datalink()]
+            link_bytes = dpkt.pcap.dltoff[reader.datalink()]
         except (*damage, KeyError) as error:
             raise RadarEdgeError(
                 f"{parts[0]} is not a readable pcap of Ethernet traffic. Capture on the card's interface."
@@ -80,7 +80,7 @@ def open_pcap_packets(parts: Sequence[Path]) -> Iterator[PacketReader]:
                 for utc_s, frame in reader:
                     end, udp = file.tell(), None
                     with suppress(*damage, AttributeError, IndexError):  # other traffic
-                        udp = link(frame).data.data
+                        udp = dpkt.ip.IP(frame[link_bytes:]).data
                     from_card = isinstance(udp, dpkt.udp.UDP) and (
                         udp.dport == _DATA_PORT or udp.sport == _CARD_SOURCE_PORT
                     )

@@ -65,7 +65,7 @@ def index_streams(read: PacketReader) -> list[Stream]:
     restarts, packets = RestartDetector(), read(0)
     packet, in_order = next(packets, None), 0
     while packet:
-        if restarts.restarts(packet.sequence, packet.payload) or not streams:
+        if restarts.restarts(packet.position, packet.payload) or not streams:
             streams.append(Stream(packet.start, packet.utc_s))
             in_order = 0
         spans = streams[-1].spans

@@ -45,7 +45,9 @@ def find_parts(path: Path, frame_bytes: int) -> list[Path]:
 def _were_split(siblings: dict[int, Path], frame_bytes: int) -> bool:
     """Users number separate captures too, but those are not all cut off at the same size."""
     sizes = {file.stat().st_size for file in list(siblings.values())[:-1]}
-    return len(sizes) == 1 and 0 in siblings and (min(sizes) % frame_bytes > 0 or min(sizes) >= _SPLIT_BYTES)
+    if len(sizes) != 1 or (0 not in siblings and len(siblings) < 3):
+        return False
+    return min(sizes) % frame_bytes > 0 or min(sizes) >= _SPLIT_BYTES
 
 
 class JoinedFile(io.RawIOBase):

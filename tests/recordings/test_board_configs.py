@@ -1,0 +1,204 @@
+import csv
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge.errors import RadarEdgeError
+from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.recordings import FIRMWARE_CFG, read_profile
+from edge.recordings.board_config import read_board_config
+from tests.ti_files import ROOM_CFG, write_cfg
+
+ROOM = read_profile(FIRMWARE_CFG / "iwr6843_room.cfg")
+INFINEON = json.loads((FIRMWARE_CFG / "bgt60tr13c_room.json").read_text())
+
+
+def studio_document():
+    ramp = {"profileId": 0, "startFreqConst_GHz": 77, "idleTimeConst_usec": 429, "adcStartTimeConst_usec": 7}
+    ramp |= {"rampEndTime_usec": 57.14, "freqSlopeConst_MHz_usec": 70, "numAdcSamples": 256}
+    chirps = [
+        {"chirpStartIdx": i, "chirpEndIdx": i, "profileId": 0, "txEnable": hex(1 << 2 * i)} for i in (0, 1)
+    ]
+    frame = {
+        "chirpStartIdx": 0,
+        "chirpEndIdx": 1,
+        "numLoops": 16,
+        "numFrames": 0,
+        "framePeriodicity_msec": 100,
+    }
+    rf = {
+        "waveformType": "legacyFrameChirp",
+        "rlChanCfg_t": {"rxChannelEn": "0xF"},
+        "rlAdcOutCfg_t": {"fmt": {"b2AdcBits": 2, "b2AdcOutFmt": 1}},
+        "rlProfiles": [{"rlProfileCfg_t": ramp | {"digOutSampleRate": 5209}}],
+        "rlChirps": [{"rlChirpCfg_t": chirp} for chirp in chirps],
+        "rlFrameCfg_t": frame,
+    }
+    capture = {
+        "rlDevDataFmtCfg_t": {"iqSwapSel": 0, "chInterleave": 1},
+        "rlDevLaneEnable_t": {"laneEn": "0x3"},
+    }
+    return {"mmWaveDevices": [{"rfConfig": rf, "rawDataCaptureConfig": capture}]}
+
+
+def write_json(path, document):
+    path.write_text(json.dumps(document))
+    return path
+
+
+def test_a_cfg_and_studios_json_give_the_values_worked_out_by_hand(tmp_path):
+    ramp = "0 77 429 7 57.14 0 0 70 1 256 5209 0 0 30"
+    cfg = write_cfg(tmp_path / "a.cfg", profileCfg=ramp, frameCfg="0 1 16 0 100 1 0")
+    for path in (cfg, write_json(tmp_path / "a.json", studio_document())):
+        profile = read_profile(path)
+        assert (profile.tx, profile.rx, profile.chirps, profile.samples) == (2, 4, 16, 256)
+        assert read_board_config(path).layout().frame_bytes == 131072
+        assert profile.start_frequency_hz == pytest.approx(77.49e9)
+        assert profile.range_resolution_m == pytest.approx(0.04357, rel=1e-3)
+        assert profile.max_velocity_m_s == pytest.approx(0.9732, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        ROOM_CFG.replace("\n", "\r\n"),
+        ROOM_CFG.replace("\n", "\r"),
+        "\ufeff" + ROOM_CFG,
+        ROOM_CFG.replace(" ", "\t"),
+        ROOM_CFG.replace("%", "#"),
+        ROOM_CFG.replace("\n", "  % a remark\n"),
+        ROOM_CFG.upper(),
+        "My radar\n" + ROOM_CFG.rstrip(),
+        ROOM_CFG.replace(
+            "sensorStart", "trackingCfg 1 2 800 30 46 96 55\nsensorStart\nframeCfg 0 0 1 0 1 1 0"
+        ),
+    ],
+    ids=["crlf", "cr", "bom", "tabs", "hash", "inline", "upper", "title", "other firmware"],
+)
+def test_a_cfg_reads_the_same_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "a.cfg").write_bytes(saved.encode())
+    assert read_profile(tmp_path / "a.cfg") == ROOM
+
+
+def test_trailing_junk_is_read_as_the_firmware_reads_it_and_reported(tmp_path):
+    (tmp_path / "a.cfg").write_text(ROOM_CFG.replace("0 0 0 0 0 4", "0 0 0 0 0 4a"))
+    config = read_board_config(tmp_path / "a.cfg")
+    assert config.profile() == ROOM
+    assert "'4a', which the firmware reads as 4" in config.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (("dfeDataOutputMode 1", "dfeDataOutputMode 3"), "subframes"),
+        (("bpmCfg -1 0", "bpmCfg -1 1"), "BPM"),
+        (("0 0 0 0 0 4", "0 0 0 0 0 5"), "BPM"),
+        (("lowPower 0 0", "chirpComnCfg 20 0 0 128 1 30 0"), "IWRL6432"),
+        (("chirpCfg 1 1 0 0", "chirpCfg 1 1 0 9"), "chirps differ"),
+        (("chirpCfg 0 0", "% chirpCfg 0 0"), "chirp 0, which it does not define"),
+        (("profileCfg 0", "profileCfg 1"), "profile 0, which it does not define"),
+        (("frameCfg 0 1 64", "frameCfg 0 1"), r"line \d+ \(frameCfg\) has 6 values, not 7"),
+        (("60.325 144", "60,325 144"), "'60,325'"),
+        (("\nframeCfg", "\n%"), "no frameCfg"),
+        (("80 2000", "80 0"), "sample rate"),
+        (("board=IWR6843ISK", "board=IWR6843AOP"), "antennas of board iwr6843aop are not known"),
+        (("board=IWR6843ISK", "iq=swap"), "unknown field `iq`"),
+    ],
+)
+def test_what_cannot_be_decoded_is_refused_by_name(tmp_path, edit, cause):
+    (tmp_path / "a.cfg").write_text(ROOM_CFG.replace(*edit))
+    with pytest.raises(RadarEdgeError, match=f"a.cfg: .*{cause}"):
+        read_profile(tmp_path / "a.cfg")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("{", "not valid JSON"),
+        ("[" * 100_000, "not valid JSON"),
+        (" " * 1_000_001, "over 1,000,000 bytes"),
+        ('{"a": 1}', "neither"),
+        ('{"device_config": {"fmcw_scene": {}}}', "fmcw_scene"),
+        ('{"device_config": {"fmcw_single_shape": {}}}', "start_frequency_Hz"),
+        ('{"mmWaveDevices": [{}, {}]}', "2 chips"),
+        ('{"mmWaveDevices": {}}', "lacks 'rfConfig'"),
+        (json.dumps(studio_document()).replace("legacyFrame", "advancedFrame"), "subframes"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_json_is_refused_with_its_cause(tmp_path, content, cause):
+    (tmp_path / "a.json").write_text(content)
+    with pytest.raises(RadarEdgeError, match=cause):
+        read_profile(tmp_path / "a.json")
+
+
+def test_antennas_follow_the_firing_order_and_need_a_known_board(tmp_path):
+    def columns(text):
+        (tmp_path / "a.cfg").write_text(text)
+        positions = read_profile(tmp_path / "a.cfg").antenna_positions_m
+        return positions and [round(across / 0.0025) for across, _ in positions]
+
+    assert columns(ROOM_CFG) == [0, 1, 2, 3, 4, 5, 6, 7]
+    swapped = ROOM_CFG.replace("chirpCfg 0 0", "chirpCfg 1  1").replace("chirpCfg 1 1", "chirpCfg 0 0")
+    assert columns(swapped) == [4, 5, 6, 7, 0, 1, 2, 3]
+    assert columns(ROOM_CFG.replace("radaredge:", "")) is None
+
+
+def test_one_transmitter_that_fires_twice_a_loop_is_one_transmitter(tmp_path):
+    (tmp_path / "a.cfg").write_text(ROOM_CFG.replace("0 0 0 0 0 4", "0 0 0 0 0 1"))
+    profile = read_profile(tmp_path / "a.cfg")
+    assert (profile.tx, profile.chirps, profile.chirp_period_s) == (1, 128, pytest.approx(192e-6))
+
+
+def test_shipped_profiles_are_found_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert read_profile("firmware_cfg/bgt60tr13c_room.json") == REFERENCE_PROFILE
+
+
+def test_info_agrees_with_the_published_configs(real_data, radaredge):
+    folder = real_data / "radar/ti-cfg"
+    result = radaredge("info", folder, "--json", fails=True)
+    found = {info["path"]: info for info in map(json.loads, result.stdout.splitlines())}
+    with (folder / "expected.tsv").open() as file:
+        expected = [row for row in csv.DictReader(file, delimiter="\t") if row["range_resolution_m"]]
+    assert len(found) == len(expected) == 7
+    for row in expected:
+        info = found[str(folder / row["file"])]
+        assert "{chirps}x{tx}x{rx}x{samples}".format(**info) == row["loops_x_chirps_x_rx_x_samples"]
+        assert round(info["range_resolution_m"], 4) == float(row["range_resolution_m"])
+    assert "iwrl6432_dca.cfg: It is for the IWRL6432" in result.stderr
+    assert "not_cli_pymmw_json.cfg: It is JSON" in result.stderr
+
+
+NUMBERS = st.sampled_from(["0", "-1", "1e999", "1e300", "0.5", "511", "99999999999", "x", "", "nan"])
+VALUES = st.sampled_from([None, -1, 0, 1e300, 10**400, float("nan"), "x", "0x", [], [0], {}, True])
+
+
+@given(st.data())
+def test_a_cfg_with_any_word_changed_gives_a_profile_or_one_error(tmp_path, data):
+    lines = [line.split() for line in ROOM_CFG.splitlines() if line.startswith(("adc", "ch", "prof", "fr"))]
+    for _ in range(2):
+        words = data.draw(st.sampled_from(lines))
+        words[data.draw(st.integers(1, len(words) - 1))] = data.draw(NUMBERS | st.text(max_size=4))
+    (tmp_path / "a.cfg").write_text("\n".join(map(" ".join, lines)))
+    with suppress(RadarEdgeError):
+        assert read_board_config(tmp_path / "a.cfg").layout().frame_bytes > 0
+
+
+@pytest.mark.parametrize("document", [INFINEON, studio_document()], ids=["infineon", "studio"])
+@given(st.data())
+def test_json_with_any_value_changed_gives_a_profile_or_one_error(tmp_path, document, data):
+    def places(node):
+        for key in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+            yield node, key
+            yield from places(node[key])
+
+    changed = json.loads(json.dumps(document))
+    node, key = data.draw(st.sampled_from(list(places(changed))))
+    node[key] = data.draw(VALUES)
+    with suppress(RadarEdgeError):
+        assert read_profile(write_json(tmp_path / "a.json", changed)).max_range_m > 0
