@@ -1,0 +1,1 @@
+- targets: ["radaredge:8060"]
