@@ -1,7 +1,7 @@
 import { explain, get, poll } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { MapPair } from "./maps.js";
-import { moment, people, second } from "./words.js";
+import { moment, people, percent, second } from "./words.js";
 
 const FRAME_MS = 250;
 const maps = new MapPair(byId("clip-maps"));
@@ -19,7 +19,8 @@ export function open(clip) {
   setText(byId("clip-name"), clip.sensor);
   const length = Math.round(clip.end_utc_s - clip.start_utc_s);
   const skew = clip.skewed ? " The sensor's clock was off, so retraining leaves this clip out." : "";
-  setText(byId("clip-about"), `${length} s from ${moment(clip.start_utc_s)}, counted by ${clip.model}. A label covers all of it.${skew}`);
+  const said = clip.count === null ? "had no count" : `counted ${people(clip.count)}, ${percent(clip.confidence)} sure`;
+  setText(byId("clip-about"), `A label covers the ${length} s from ${moment(clip.start_utc_s)}. ${clip.model} ${said}.${skew}`);
   const start = (answer) => {
     stopLoading();
     pictures = answer;

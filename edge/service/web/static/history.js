@@ -39,7 +39,7 @@ export class HistoryChart {
   constructor(parent, readout) {
     this.drawing = traceDrawing();
     this.drawing.role = "img";
-    this.plot = new Plot(this.drawing, "Time (shaded: unknown)", "People");
+    this.plot = new Plot(this.drawing, "Time (amber: unknown)", "People");
     this.readout = readout;
     this.plot.area.addEventListener("pointermove", (event) => this.point(event));
     this.plot.area.addEventListener("pointerleave", () => setText(readout, this.summary ?? ""));
@@ -58,7 +58,7 @@ export class HistoryChart {
     const grid = counts.map((count) => `M0 ${top - count}H${trace.counts.length}`).join("");
     this.drawing.querySelector(".grid").setAttribute("d", grid);
     const known = trace.counts.filter((count) => count !== null);
-    this.summary = known.length ? `at most ${people(Math.max(...known))}` : "no counts";
+    this.summary = known.length ? `peak of ${people(Math.max(...known))}` : "no counts";
     this.drawing.ariaLabel = `History since ${minute(start)}: ${this.summary}`;
     this.drawing.classList.remove("blank");
     if (!this.plot.area.matches(":hover")) setText(this.readout, this.summary);

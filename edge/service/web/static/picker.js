@@ -8,8 +8,9 @@ export class CountPicker {
   constructor(parent, question, save, changed = () => {}) {
     this.changed = changed;
     const choose = (count) => this.act(async () => this.show(...(await save(count))));
+    // The second half of a double click would label the next clip unseen.
     const quick = Array.from({ length: QUICK_COUNTS }, (_, count) =>
-      element("button", { type: "button", onclick: () => choose(count) }, String(count)));
+      element("button", { type: "button", onclick: (click) => click.detail > 1 || choose(count) }, String(count)));
     const other = element("input", { type: "number", min: 0, max: 1000, required: true, placeholder: "more", ariaLabel: "Another count" });
     this.choices = element("fieldset", {}, element("legend", {}, question), ...quick, other, element("button", {}, "Save"));
     const form = element("form", {}, this.choices);

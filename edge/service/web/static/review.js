@@ -2,11 +2,11 @@ import { explain, get, poll, post } from "./api.js";
 import * as player from "./clip.js";
 import { byId, element, followArrows, markCurrent, setNotice, setText, syncChildren } from "./dom.js";
 import { CountPicker } from "./picker.js";
-import { moment, people, percent } from "./words.js";
+import { moment, people } from "./words.js";
 
 const LABELS_SHOWN = 10;
 const KEPT_FOR = {
-  uncertain: "Unsure",
+  uncertain: "Low confidence",
   change: "Count changed",
   sample: "Random sample",
   correction: "Correction",
@@ -17,6 +17,7 @@ const picker = new CountPicker(byId("clip-label"), "How many people were there?"
 
 let site;
 let clips = new Map();
+let waiting = 0;
 let current;
 let stop = null;
 
@@ -61,31 +62,34 @@ function refresh() {
 function showQueue(queue) {
   const order = [...clips.keys()];
   clips = new Map(queue.clips.map((clip) => [clip.id, clip]));
+  waiting = queue.waiting;
   // New clips never take the place of the one being watched. Once that has gone, the next one does.
   const next = order.slice(order.indexOf(current?.id) + 1).find((id) => clips.has(id));
   current = clips.get(current?.id) ?? clips.get(next) ?? queue.clips[0];
-  setText(byId("queue-title"), `${queue.waiting.toLocaleString()} ${queue.waiting === 1 ? "clip" : "clips"} to review`);
+  setText(byId("queue-title"), `${waiting.toLocaleString()} ${waiting === 1 ? "clip" : "clips"} to review`);
   syncChildren(list, [...clips.keys()], (id) => makeTile(clips.get(id)));
   markCurrent(list, current?.id);
   setNotice(byId("no-clips"), clips.size ? "" : "Nothing is waiting. A clip is kept when the model is unsure, when the count changes, and now and then at random.");
-  byId("clip").hidden = !current;
+  byId("clip").hidden = !current; // its label can still be undone in the list below
   if (current) player.open(current);
   else player.close();
 }
 
 function makeTile(clip) {
-  const said = clip.count === null ? "unknown" : `${percent(clip.confidence)} sure`;
   return element(
     "a",
     { className: "tile clip card", href: `#page=review&clip=${clip.id}` },
     element("span", { className: "name" }, clip.sensor),
     element("strong", { className: "count" }, String(clip.count ?? "?")),
-    element("span", { className: "muted" }, `${KEPT_FOR[clip.reason]} · ${said} · ${moment(clip.start_utc_s)}`),
+    element("span", { className: "muted" }, `${KEPT_FOR[clip.reason]} · ${moment(clip.start_utc_s)}`),
   );
 }
 
 async function labelClip(count) {
-  const label = await post("labels", { clip: current.id, count });
+  const { id } = current;
+  const label = await post("labels", { clip: id, count });
+  // Gone at once, so that a second press cannot give it a second count.
+  if (stop) showQueue({ waiting: waiting - 1, clips: [...clips.values()].filter((clip) => clip.id !== id) });
   return [label, `Labelled ${people(count)} for the clip of ${moment(label.start_utc_s)}.`];
 }
 

@@ -10,6 +10,7 @@ const narrow = matchMedia("(max-width: 860px)");
 
 let site;
 let chosen = null;
+let shown;
 let sparks = new Map();
 let stopSparks;
 
@@ -32,8 +33,11 @@ export function leave() {
 export function update(latest) {
   site = latest;
   const { sensors } = site;
-  const fallback = narrow.matches && sensors.length > 1 ? undefined : sensors[0];
-  const current = chosen === null ? fallback : sensors.find((sensor) => sensor.name === chosen);
+  const named = (name) => sensors.find((sensor) => sensor.name === name);
+  // A newcomer that sorts first must not take the place of the sensor that is about to be corrected.
+  const fallback = narrow.matches && sensors.length > 1 ? undefined : named(shown) ?? sensors[0];
+  const current = chosen === null ? fallback : named(chosen);
+  shown = current?.name;
   showTotals();
   showList(current);
   byId("sensors").classList.toggle("opened", Boolean(current));
@@ -59,13 +63,13 @@ function showList(current) {
   const text = byId("filter").value.trim().toLowerCase();
   const matches = ({ name, count }) =>
     !filtering || (name.toLowerCase().includes(text) && (count === null || !byId("only-unknown").checked));
-  const shown = new Map(site.sensors.filter(matches).map((sensor) => [sensor.name, sensor]));
+  const listed = new Map(site.sensors.filter(matches).map((sensor) => [sensor.name, sensor]));
   byId("filters").hidden = !filtering;
-  syncChildren(list, [...shown.keys()], makeTile, (tile, name) => fillTile(tile, shown.get(name)));
+  syncChildren(list, [...listed.keys()], makeTile, (tile, name) => fillTile(tile, listed.get(name)));
   markCurrent(list, current?.name);
   setNotice(byId("no-sensors"), !site.live ? ""
     : !site.sensors.length ? "No sensor has connected yet. Start radaredge capture, or list one under sensors in the site's file."
-    : !shown.size ? "No sensor matches."
+    : !listed.size ? "No sensor matches."
     : chosen !== null && !current ? "That sensor is not part of this site."
     : "");
 }
