@@ -99,7 +99,7 @@ LIKENESSES = {
         "one who walks away from 0.8 m or less to 1.6 m at most",
         1,
         replace(WALKING, stand=0.5, sit=0.5),
-        lambda range_m: range_m[0] < 0.8 and 0.4 < range_m[-1] - range_m[0] and range_m.max() < 1.6,
+        lambda range_m: range_m[0] < 0.8 and range_m[-1] > range_m[0] + 0.4 and range_m.max() < 1.6,
     ),
     "near_still_3rx": (
         "one who sits within 0.8 m",
@@ -167,7 +167,7 @@ def run() -> Report:
     return Report(
         "The simulator beside real rooms",
         [
-            f"Each real recording stands beside {SCENES} simulated desk-mounted scenes of the same profile and "
+            f"Each real recording stands beside {SCENES} simulated desk-mounted scenes of its profile and "
             "length, chosen only by where the people are: their median, with the 5th to 95th percentile. "
             "The recordings have no labels, so the likenesses are model-labelled from plots. "
             "They also guided the simulator, so this is a check of fit and no independent test. "

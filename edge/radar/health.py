@@ -77,10 +77,10 @@ class FrameHealth:
         floats = self._floats
         if low < floats.min() and floats.max() < high:
             return False
-        return np.count_nonzero((floats == low) | (floats == high)) > MAX_CLIPPED_SHARE * floats.size
+        return int(np.count_nonzero((floats == low) | (floats == high))) > MAX_CLIPPED_SHARE * floats.size
 
     def _has_bursts(self) -> bool:
-        """Judged on what changes from chirp to chirp and from sample to sample, which leaves out near people."""
+        """Judged on what changes from chirp to chirp and sample to sample, which leaves out near people."""
         if self._profile.chirps == 1:
             return False
         steps = self._steps[0].view(self.chirps.dtype)

@@ -105,7 +105,7 @@ def _label(row: Row, folder: Path, spellings: dict[str, str]) -> Label:
     recording = recording.resolve()
     if group := row.text("group"):
         # "Room A" and "room a" are one group: were they two, they could fall on both sides of a split.
-        group = spellings.setdefault(" ".join(group.casefold().split()), group)
+        group = spellings.setdefault(" ".join(group.casefold().split()).rstrip("."), group)
     return Label(recording, count, start_s, end_s, group or _relative(recording, folder))
 
 

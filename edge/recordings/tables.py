@@ -16,8 +16,13 @@ from edge.files import atomic_file
 MAX_TABLE_BYTES = 64 * 2**20
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 50
+_END = "end"
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+# Thousands are plain when a space parts them, or when another mark follows: 1 250, 1,250.5 and 1.250,5.
+_GROUPED = re.compile(
+    r"(?=.*\s|.*[.,].*[.,])[1-9][0-9]{0,2}([.,\s])[0-9]{3}(\1[0-9]{3}){0,3}((?!\1)[.,][0-9]+)?"
+)
 # A spreadsheet runs text that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
@@ -40,8 +45,12 @@ class Row:
     def number(self, column: str) -> float | None:
         if (text := self.text(column)) is None:
             return None
+        if column.endswith("_s"):
+            text = text.removesuffix("s").rstrip()
+        if grouped := _GROUPED.fullmatch(text):
+            return float(text.replace(grouped[1], "").replace(",", "."))
         if not _NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
-            raise RadarEdgeError(f"{self.where}: {column} is {text!r}. Write a plain number, with no unit.")
+            raise RadarEdgeError(f"{self.where}: {column} is {self.text(column)!r}. Write a plain number.")
         if _MAYBE_THOUSANDS.fullmatch(text) and text[-4] != self.decimal_mark:
             raise RadarEdgeError(
                 f"{self.where}: {column} is {text!r}, which could mean {value:g} or {value * 1000:.0f}. "
@@ -60,7 +69,7 @@ class Row:
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """The rows under the header, which is the first line that names every `required` column.
 
-    Column names match in any case and order; other columns are ignored. Empty rows and # comments are skipped.
+    Column names match in any case and order; other columns are ignored. Empty rows and # lines are skipped.
     """
     text = _read_text(path)
     separator, header_line, header = _find_header(path, text, required)
@@ -70,7 +79,12 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         )
     _check_header(f"{path} line {header_line}", header, [*required, *optional])
     found = []
-    for line, cells in _records(path, text, separator):
+    *records, (last_line, last) = _records(path, f"{text}\n{_END}", separator)
+    if last != [_END]:  # or the rows after it would silently become one cell
+        raise RadarEdgeError(
+            f"{path} line {last_line} opens a quote that is never closed. Close or remove it."
+        )
+    for line, cells in records:
         is_comment = cells[0].startswith("#") and not any(cells[1:])
         if line <= header_line or is_comment or _names(cells) == header:
             continue

@@ -57,7 +57,7 @@ class Body:
         self._lag_rad = rng.normal(0, 0.25, count)
         breath_m = math.exp(rng.uniform(math.log(0.0008), math.log(0.004))) * (0.4 if pet else 1)
         # The rib cage also widens and lifts, so breathing shows from every side.
-        self._breath_m = breath_m * parts["breath"][:, None] * (rng.normal(0, 0.35, (count, 3)) + [1, 0, 0.3])
+        self._breath_m = breath_m * parts["breath"][:, None] * rng.normal([1, 0, 0.3], 0.35, (count, 3))
         self._heart_hz = rng.uniform(0.9, 1.5)
         self._gestures = _gesture_matrix() * (0.3 if pet else 1)
         size = 10 ** (rng.normal(-15 if pet else 0, 2) / 20)

@@ -69,7 +69,7 @@ class Receiver:
         self.rest_codes = round((self.low + self.high) / 2 - sag * (self.high - self.low))
 
     def response(self, range_m: Float32[np.ndarray, "..."]) -> Float32[np.ndarray, "..."]:
-        """ADC codes for an echo of gain 1. What the low-pass lets through from beyond the last bin aliases."""
+        """ADC codes for an echo of gain 1. What passes the low-pass from beyond the last bin aliases."""
         high_pass = range_m / np.sqrt(range_m**2 + self._site.high_pass_m**2)
         return self._chest_codes * high_pass * self._low_pass(range_m)
 

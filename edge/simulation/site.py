@@ -62,7 +62,7 @@ def random_site(profile: ChirpProfile, seed: int = 0) -> Site:
         return math.exp(uniform(math.log(low), math.log(high)))
 
     # Infineon's receivers roll off well before the last range bin; complex ones are flat almost to it.
-    passband = uniform(0.85, 0.95) if profile.complex_samples else min(uniform(0.5, 0.66), 1)
+    passband = uniform(0.85, 0.95) if profile.complex_samples else uniform(0.5, 0.66)
     if not profile.complex_samples and rng.random() < 0.25:
         passband = uniform(0.66, 1.1)
     reach_m = min(_LONGEST_REACH_M, profile.max_range_m * min(0.85, passband * 1.15))

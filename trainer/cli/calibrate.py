@@ -1,0 +1,104 @@
+"""radaredge calibrate"""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edge.cli import options
+from edge.cli.site_folders import Log, Site, SiteFolders, site_folders
+from edge.errors import RadarEdgeError
+
+if TYPE_CHECKING:
+    from trainer.counting.retrain_logs import LoggedGroup
+
+commands = typer.Typer()
+
+
+@commands.command(rich_help_panel="Models")
+def calibrate(
+    out: Annotated[Path, typer.Option(help="The model folder to write.")],
+    labels: Annotated[
+        Path | None,
+        typer.Argument(metavar="[LABELS.csv]", help="Recordings of the empty room and of one person."),
+    ] = None,
+    sensor: Annotated[
+        str | None, typer.Option(help="Use this sensor's labelled clips in the frame log.")
+    ] = None,
+    log: Log = None,
+    config: Site = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            help="The model or store to start from, and to beat.", show_default="the sensor's, or shipped"
+        ),
+    ] = None,
+    profile: options.Profile = None,
+    effort: Annotated[float, typer.Option(min=0.01, max=100, help="Scales the work, and the time.")] = 1.0,
+    seed: Annotated[int, typer.Option(min=0, max=10**6, help="For the split, crowds and batches.")] = 0,
+    jobs: options.Jobs = None,
+    force: options.Force = False,
+) -> None:
+    """Make a model for one room from a minute of it empty and five of one person."""
+    if (log or config) and not sensor:
+        raise RadarEdgeError("A calibration is for one sensor. Name it with --sensor.")
+    if not labels and not sensor:
+        raise RadarEdgeError(
+            "There is nothing to calibrate on. Give LABELS.csv, or --sensor for logged clips."
+        )
+
+    from edge.recordings.labels import read_labels
+    from edge.runtime.store import model_folder
+    from trainer.cli.train import refuse_model_overwrite
+    from trainer.counting.calibrate_takes import session_of
+    from trainer.counting.recorded import open_labelled
+
+    refuse_model_overwrite(out, force)
+    site = site_folders(config, log) if sensor else SiteFolders()
+    start = (
+        model_folder(model, sensor) if model else _serving(site.pinned.get(sensor or "", site.store), sensor)
+    )
+    current = [start, out] if (out / "card.json").exists() else [start]
+    recordings = open_labelled(read_labels(labels), profile) if labels else []
+    session = session_of(recordings, _logged(sensor, site.need_log()) if sensor else [])
+
+    from rich.console import Console
+
+    from trainer.counting.calibrate import Effort, calibrate_room
+
+    result = calibrate_room(session, current, out, Effort(effort, seed, jobs))
+    Console().print(result.table())
+    typer.echo("\n".join(result.notes()))
+    if reasons := result.refusals():
+        raise RadarEdgeError(
+            f"Nothing was written, because {', and '.join(reasons)}. Keep the model that you have, or check "
+            "the labels, record more of one person in every part of the room, and try again."
+        )
+    typer.echo(f"Wrote {out}.")
+
+
+def _logged(sensor: str, folder: Path) -> "list[LoggedGroup]":
+    from edge.service.frame_log.survey import Survey
+    from trainer.counting.retrain_logs import logged_groups
+
+    survey = Survey(folder)
+    for problem in survey.problems():
+        logging.getLogger(__name__).warning("warning: %s", problem)
+    if not (groups := logged_groups(survey, sensor)):
+        raise RadarEdgeError(
+            f"{folder} has no labelled clips of {sensor}. "
+            f"Its sensors are: {', '.join(survey.clips) or 'none'}. "
+            "Check the name, and label some time with `radaredge label`."
+        )
+    return groups
+
+
+def _serving(source: Path | None, sensor: str | None) -> Path:
+    """What a sensor that is pointed at `source` counts with. An empty store stands for the shipped model."""
+    from edge.counting import SHIPPED_MODEL
+    from edge.runtime import ModelStore
+
+    if source is None or (source / "card.json").exists():
+        return source or SHIPPED_MODEL
+    return ModelStore(source).current(sensor) or SHIPPED_MODEL
