@@ -33,12 +33,9 @@ export function poll(periodMs, ask, show, fail) {
   async function turn() {
     const askedMs = performance.now();
     if (!document.hidden) {
-      try {
-        const answer = await ask();
-        if (!stopped) show(answer, askedMs);
-      } catch (error) {
-        if (!stopped) fail(error);
-      }
+      await ask()
+        .then((answer) => stopped || show(answer, askedMs), (error) => stopped || fail(error))
+        .catch(reportError);
     }
     const waitMs = document.hidden ? 500 : askedMs + periodMs - performance.now();
     if (!stopped) timer = setTimeout(turn, Math.max(waitMs, 50));

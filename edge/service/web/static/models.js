@@ -42,7 +42,7 @@ function makeCard(model) {
   const about = element("dl", { className: "facts" });
   setFacts(about, facts(model));
   const scores = element("dl", { className: "facts scores" });
-  const figure = (score) => score?.toLocaleString(undefined, { maximumSignificantDigits: 3 }) ?? "–";
+  const figure = (score) => score?.toLocaleString(undefined, { maximumFractionDigits: 3 }) ?? "–";
   setFacts(scores, Object.entries(model.scores).map(([name, score]) => [name.replaceAll("_", " "), figure(score)]));
   const heading = element("h2", { className: "name" }, model.version ?? model.model);
   const words = element("p", { className: "muted" }, model.fault ?? model.description);

@@ -94,6 +94,8 @@ function fillTile(tile, { name, count, confidence, health }) {
   const spark = sparks.get(name);
   if (spark && spark !== tile.drawn) drawTrace(parts.spark, ...spark);
   tile.drawn = spark;
+  // It has no time axis, so a frozen one would pass for the present.
+  parts.spark.classList.toggle("blank", !site.live);
 }
 
 function keepSparks(history) {
