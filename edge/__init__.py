@@ -1,5 +1,6 @@
 """The part of radaredge that runs on a sensor or server."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from edge.recordings import Recording, open_recording
 
 __all__ = ["ChirpProfile", "Frame", "RadarEdgeError", "RdiProcessor", "Recording", "open_recording"]
+
+# ONNX Runtime would store a device id and queue usage events for its vendor. It reads this when imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _HOMES = {"RadarEdgeError": "errors", "Recording": "recordings", "open_recording": "recordings"}
 

@@ -69,9 +69,24 @@ def test_everything_in_edge_imports(sensor):
 
 def test_demo_replay_and_the_board_profiles_work(sensor, radaredge):
     assert "occupied" in radaredge("demo", "--seconds", 2, "--port", *free_ports(1), **sensor).stdout
-    radaredge("simulate", "--out", "a.mcap", "--seconds", 1, "--profile", "iwr6843_room.cfg", **sensor)
+    radaredge(
+        "simulate", "--out", "a.mcap", "--seconds", 1, "--profile", "firmware_cfg/iwr6843_room.cfg", **sensor
+    )
     assert json.loads(radaredge("replay", "a.mcap", "--json", **sensor).stdout.splitlines()[0])["frame"] == 0
 
 
+def test_loading_a_model_leaves_no_telemetry(sensor, tmp_path):
+    unset = ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI")
+    environment = {name: value for name, value in sensor["env"].items() if name not in unset}
+    code = "from edge.counting import load_counting_model; load_counting_model()"
+    subprocess.run([sys.executable, "-c", code], check=True, env=environment | {"HOME": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_missing_extra_is_named(sensor, radaredge):
-    assert "'.[train]'" in radaredge("calibrate", "labels.csv", "--out", "m", fails=True, **sensor).stderr
+    assert (
+        "'.[train]'"
+        in radaredge(
+            "train", "--simulate", "firmware_cfg/iwr6843_room.cfg", "--out", "m", fails=True, **sensor
+        ).stderr
+    )

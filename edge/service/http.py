@@ -1,8 +1,10 @@
 """The one HTTP port: metrics, health and the web page, on a thread of their own."""
 
+import logging
 import os
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +21,7 @@ from edge.errors import RadarEdgeError
 from edge.service.config import HttpSettings
 
 MAX_CONNECTIONS = 128
+_STALLED_CLIENT_MS = 30_000
 
 
 def build_app(
@@ -44,13 +47,16 @@ def build_app(
 def listen(settings: HttpSettings) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family)
+        listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise RadarEdgeError(
             f"Cannot serve HTTP on {settings.host} port {settings.port}: {cause}. "
             "Stop what is using it, or choose another port."
         ) from error
+    if sys.platform == "linux":  # a browser that stops reading must not hold its connection for ever
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALLED_CLIENT_MS)
+    return listener
 
 
 @contextmanager
@@ -83,5 +89,6 @@ def serving_http(app: ASGIApp, listener: socket.socket, settings: HttpSettings) 
     try:
         yield
     finally:
+        logging.getLogger("uvicorn.error").setLevel(logging.CRITICAL)  # cutting off a slow client is no fault
         server.should_exit = True
         thread.join(3)
