@@ -40,6 +40,8 @@ def read_board_config(path: str | PathLike[str]) -> BoardConfig:
 
 def locate_config(path: Path) -> Path:
     """`firmware_cfg/NAME` means the installed profile of that name wherever there is no such file."""
+    if path == Path("firmware_cfg") and not path.exists():
+        return FIRMWARE_CFG
     shipped = FIRMWARE_CFG / path.name
     return shipped if path.parent.name == "firmware_cfg" and not path.exists() and shipped.is_file() else path
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from edge.radar import ChirpProfile
-from edge.recordings.board_config import is_board_config, locate_config, read_board_config
+from edge.recordings.board_config import is_board_config, read_board_config
 from edge.recordings.formats import find_recordings, open_recording
 from edge.recordings.ti_config import TiConfig
 
@@ -82,7 +82,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def summarise(path: Path, profile: Path | None = None) -> Summary:
-    if is_board_config(locate_config(path)):
+    if is_board_config(path):
         config = read_board_config(path)
         frames, notes = (config.frames, config.notes) if isinstance(config, TiConfig) else (0, ())
         return _summary(path, config.profile(), frames or None, None, 1, list(notes))

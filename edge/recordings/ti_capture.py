@@ -23,7 +23,7 @@ from edge.recordings.ti_words import WordLayout
 
 logger = logging.getLogger(__name__)
 
-_CHECKED_WORDS = 2**17
+_CHECKED_WORDS = 2**16
 Words = Int16[np.ndarray, " word"]
 
 

@@ -42,18 +42,18 @@ def check_loop_length(words: Int16[np.ndarray, " word"], layout: WordLayout, sub
         return []
     stream = layout.in_sample_order(words).astype(np.float32)
     found = _repetition(stream.view(np.complex64) if profile.complex_samples else stream)
-    if found is None:
+    if found is None or (profile.chirps >= _FEWEST_LOOPS and found[0] % (claimed * profile.chirps) == 0):
         return []
     length, mismatch = found
     message = (
-        f"{subject} repeats every {length} samples, but its config gives a loop of {claimed} "
+        f"{subject} repeats about every {length} samples, but its config gives a loop of {claimed} "
         f"({profile.tx} TX × {profile.rx} RX × {profile.samples}). Use the config that it was recorded with."
     )
     # Synthetic antennas may be identical, and so repeat sooner. Real ones never are.
     too_long = profile.samples < length < claimed and claimed % length == 0
     if too_long and length % profile.samples == 0 and length <= profile.rx * profile.samples:
         return [message]
-    if too_long or _mismatch_between_loops(cube) > max(0.05, 5 * mismatch):
+    if too_long or _mismatch_between_loops(cube, profile.chirps) > max(0.05, 5 * mismatch):
         raise RadarEdgeError(message)
     return []
 
@@ -61,12 +61,13 @@ def check_loop_length(words: Int16[np.ndarray, " word"], layout: WordLayout, sub
 def _repetition(stream: Num[np.ndarray, " sample"]) -> tuple[int, float] | None:
     """The shortest lag at which the stream nearly repeats, and the share of its power that does not."""
     stream = stream - stream.mean()
-    size = len(stream)
-    power = np.abs(np.fft.fft(stream, 2 * size)) ** 2
-    correlation = np.fft.ifft(power)[: size // 4].real / (size - np.arange(size // 4))
-    if correlation[0] <= 0:
-        return None
-    mismatch = np.maximum(1 - correlation[_SHORTEST_LOOP:] / correlation[0], 0)
+    size = 2 ** (len(stream) - 1).bit_length()
+    lags = np.arange(len(stream) // 2)
+    power = np.abs(np.fft.fft(stream, size * 3 // 2)) ** 2
+    correlation = np.fft.rfft(power)[: len(lags)].real / len(power)
+    energy = np.cumsum(np.abs(stream) ** 2, dtype=np.float64)
+    head, tail = energy[-1 - lags], energy[-1] - np.append(0, energy)[lags]
+    mismatch = np.maximum(1 - (correlation / np.sqrt(head * tail + 1))[_SHORTEST_LOOP:], 0)
     if mismatch.min() > 0.1:
         return None
     first = int(np.argmax(mismatch <= 1.5 * mismatch.min() + 1e-3))
@@ -74,8 +75,11 @@ def _repetition(stream: Num[np.ndarray, " sample"]) -> tuple[int, float] | None:
     return best + _SHORTEST_LOOP, float(mismatch[best])
 
 
-def _mismatch_between_loops(cube: Num[np.ndarray, "antenna chirp sample"]) -> float:
+def _mismatch_between_loops(cube: Num[np.ndarray, "antenna chirp sample"], loops: int) -> float:
     """Near zero when each range bin keeps its phase or turns it steadily, as still and moving things do."""
     spectra = np.fft.fft(cube - cube.mean())
-    steady = np.abs((spectra[:, 1:] * spectra[:, :-1].conj()).mean(axis=1)).sum()
+    turns = spectra[:, 1:] * spectra[:, :-1].conj()
+    if loops > 1:  # time passes between frames
+        turns = np.delete(turns, slice(loops - 1, None, loops), axis=1)
+    steady = np.abs(turns.mean(axis=1)).sum()
     return float(1 - steady / (np.abs(spectra) ** 2).mean(axis=1).sum())

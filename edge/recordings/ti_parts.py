@@ -91,4 +91,4 @@ class JoinedFile(io.RawIOBase):
 
 
 def open_joined(parts: Sequence[Path]) -> io.BufferedReader:
-    return io.BufferedReader(JoinedFile(parts))
+    return io.BufferedReader(JoinedFile(parts) if len(parts) > 1 else io.FileIO(parts[0]))

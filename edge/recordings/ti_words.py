@@ -52,14 +52,19 @@ class WordLayout:
         """The same words, sign-extended, with each I followed by its Q."""
         if spare_bits := 16 - self.bits:
             words = words << spare_bits >> spare_bits
-        group = 1 if self.regrouped else self.lanes
-        if not self.profile.complex_samples or (group == 1 and not self.q_first):
+        if not self.profile.complex_samples:
             return words
-        source = words.reshape(-1, 2 * group)
-        ordered = source.copy()
-        # Column by column: NumPy is several times slower with a short innermost axis.
-        for column in range(2 * group):
-            sample, part = divmod(column, 2)
-            if (origin := (part ^ self.q_first) * group + sample) != column:
-                ordered[:, column] = source[:, origin]
-        return ordered.reshape(-1)
+        if not self.regrouped:
+            source = words.reshape(-1, 2 * self.lanes)
+            paired = source.copy()
+            # Column by column: NumPy is several times slower with a short innermost axis.
+            for column in range(1, 2 * self.lanes - 1):
+                sample, part = divmod(column, 2)
+                paired[:, column] = source[:, part * self.lanes + sample]
+            words = paired.reshape(-1)
+        if self.q_first:
+            pairs = words.view(np.uint32)
+            swapped = pairs << 16
+            swapped |= pairs >> 16
+            words = swapped.view(np.int16)
+        return words

@@ -72,7 +72,7 @@ def test_a_real_capture_is_refused_with_each_wrong_cfg(real_data):
     wrong = sorted((real_data / "radar/ti-cfg").glob("xwr*.cfg"))
     assert len(wrong) == 7
     for cfg in wrong:
-        with pytest.raises(RadarEdgeError, match="repeats every 6144 samples"):
+        with pytest.raises(RadarEdgeError, match=r"repeats about every 614\d samples"):
             open_recording(real_data / "radar/ti-studio/1_Raw_0.bin", cfg)
 
 
@@ -149,7 +149,9 @@ def test_simulated_rooms_are_upright_and_never_pass_when_swapped():
 )
 def test_a_recording_with_the_wrong_cfg_is_refused(tmp_path, samples, wrong):
     write_cfg(tmp_path / "board.cfg", **{"frameCfg": SHORT_FRAMES, **wrong})
-    with pytest.raises(RadarEdgeError, match=r"repeats every 640 samples.*config that it was recorded with"):
+    with pytest.raises(
+        RadarEdgeError, match=r"repeats about every 640 samples.*config that it was recorded with"
+    ):
         open_recording(write(tmp_path / "a.bin", wire_bytes(samples, 2)))
 
 

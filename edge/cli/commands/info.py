@@ -18,8 +18,10 @@ def info(
     """Describe a recording or a board config. A folder gives a table."""
     import msgspec
 
+    from edge.recordings.board_config import locate_config
     from edge.recordings.summary import COLUMNS, listed_in, summarise
 
+    path = locate_config(path)
     listed, summaries, failures = listed_in(path), [], []
     for item in listed or [path]:
         try:
