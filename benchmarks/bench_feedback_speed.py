@@ -142,8 +142,8 @@ def run() -> Report:
         "Feedback: cost of the weights and the log",
         [
             "The shipped network on simulated frames of the reference profile, on one thread. The peer is "
-            "shap's `GradientExplainer` on two outputs a frame, with the same 128 background frames. Its time "
-            "is scaled up from a slice and leaves out building the inputs, which ours includes.",
+            "shap's `GradientExplainer` on two outputs a frame, with the same 128 background frames. Its "
+            "time is scaled up from a slice and leaves out building the inputs, which ours includes.",
             weighting_table(),
             logging_cost,
         ],

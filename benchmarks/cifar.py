@@ -10,6 +10,7 @@ from torch import nn
 
 from benchmarks.harness import real_data
 from trainer.feedback import Examples
+from trainer.feedback.rounds import Losses
 
 TRAINING_IMAGES = 50_000
 _SHIFT = 4
@@ -37,7 +38,7 @@ def resnet(widths: tuple[int, ...]) -> nn.Module:
     return nn.Sequential(_conv(3, widths[0], 3, 1), nn.ReLU(), *blocks, *head)
 
 
-def load_cifar(device: torch.device, augment: bool) -> Examples:
+def load_cifar(device: torch.device, augment: bool) -> tuple[Examples, Losses | None]:
     """The training images, then the test images. Augmentation is a shift and a mirror."""
     with np.load(real_data("cifar10/cifar10_jpegbytes.npz")) as archive:
         pixels = [
@@ -58,4 +59,5 @@ def load_cifar(device: torch.device, augment: bool) -> Examples:
         columns = torch.where(torch.rand(len(indices), 1, device=device) < 0.5, columns, 31 - columns)
         return scaled(images[indices[:, None, None], rows[:, :, None], columns[:, None, :]])
 
-    return Examples(labels, lambda indices: scaled(images[indices]), augmented if augment else None)
+    examples = Examples(labels, lambda indices: scaled(images[indices]))
+    return examples, Examples(labels, augmented).cross_entropy if augment else None

@@ -23,11 +23,11 @@ TITLES = {
 }
 PAPERS_GAIN = 3.0
 METHOD = (
-    "As in the paper's Algorithm 1, the baseline model finds and weights the errors in each increment. Every "
-    "weighting starts from the same baseline and gets the same batches and steps. Each has three trials, and "
-    "keeps the one with the best mean on validation data: equal weights try three learning rates; the others "
-    "take the best of those and try the equation as printed, and the extra weight scaled to a mean of 1 and of 3. "
-    "The control gives every error the mean weight of the localised difference."
+    "As in the paper's Algorithm 1, the baseline model finds and weights the errors in each increment. "
+    "Every weighting starts from the same baseline and gets the same batches and steps. Each has three "
+    "trials, and keeps the one with the best mean on validation data: equal weights try three learning "
+    "rates; the others take the best of those and try the equation as printed, and the extra weight scaled "
+    "to a mean of 1 and of 3. The control gives every error the mean weight of the localised difference."
 )
 
 
@@ -116,8 +116,8 @@ def tables(by_seed: Sequence[Sequence[Trial]]) -> list[str | Table]:
             [f"Test accuracy, % (mean ± SD of {len(by_seed)} seeds)", *TITLES.values()],
             [*rows, ["Validation", *tried]],
         ),
-        f"On validation data the better SHAP weighting is the {TITLES[chosen].lower()}. It gains {gain:+.1f} points "
-        f"over equal weights. {verdict('The paper’s 3 points', gain >= PAPERS_GAIN)}. "
+        f"On validation data the better SHAP weighting is the {TITLES[chosen].lower()}. It gains "
+        f"{gain:+.1f} points over equal weights. {verdict('The paper’s 3 points', gain >= PAPERS_GAIN)}. "
         f"{verdict('Twice that', gain >= 2 * PAPERS_GAIN)}.",
     ]
 

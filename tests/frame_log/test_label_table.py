@@ -23,7 +23,7 @@ TWO_SPANS = [Span("hall", 2, NOON, NOON + 600), Span("hall", 0, NOON + 600, NOON
         *["2024-01-25T12:00Z", "2024-01-25 12:00 utc", "2024-01-25 07:00-05:00", "2024-01-25 14:00 GMT+2"],
         *["25/01/2024 13:00", "1/25/24 1:00 PM", "25.01.2024, 13:00", "25-01-2024 13:00", "25.1.24 13:00"],
         *["25 Jan 2024 13:00", "Thursday, January 25, 2024 1:00:00 pm", "25-Jan-24 13:00"],
-        *["1706184000", "1706184000000", "45316.5416667", "45316,5416667"],
+        *["1706184000", "1706184000000", "45316.5416667", "45316,5416667", "45316 13:00"],
     ],
 )
 def test_spellings_of_one_moment(text):
@@ -79,6 +79,7 @@ def read(tmp_path, text, *arguments):
         ),
         ("Start (UTC),End (UTC),Count|DAY 12:00,DAY 12:10,2|DAY 12:10,DAY 12:25,0", ("hall",)),
         ("Device,Timestamp,Occupancy|d7,DAY 13:25,1|d7,DAY 13:10,0|d7,DAY 13:10,1|d7,DAY 13:00,2", ("hall",)),
+        ("time,tz,count|DAY 12:00,UTC,2|DAY 21:10,Asia/Tokyo,0|DAY 13:25,,0", ("hall",)),
         ("Date,Time,In,Out|DAY,1:00 PM,1,|DAY,1:10 PM,0,2|DAY,1:25 PM,1,0", ("hall", 1)),
         ("room,time,count|lab,DAY 13:05,7|hall,DAY 13:00,2|hall,DAY 13:10,0|hall,DAY 13:25,0", ("hall",)),
     ],

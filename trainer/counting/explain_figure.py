@@ -32,12 +32,12 @@ def draw(explanation: Explanation) -> Figure:
         for kind in _SPEED_MAPS
     ]
     shap = np.stack([explanation.maps[:, some].sum(axis=1) for some in planes])
-    limit = max(float(np.abs(shap).max()), 1e-9)
     for axes, (kind, edges_m_s), some, pair in zip(grid, _SPEED_MAPS.items(), planes, shap, strict=False):
         power_db = explanation.inputs[some[0]] * _DB_PER_LEVEL
         mesh = axes[0].pcolormesh(_RANGE_EDGES_M, edges_m_s, power_db, vmin=0, vmax=max(20, power_db.max()))
         figure.colorbar(mesh, ax=axes[0], label="dB over noise")
         axes[0].set(title=f"{kind} map", ylabel="Speed, away from the radar (m/s)")
+        limit = max(float(np.abs(pair).max()), 1e-9)
         for column, values in enumerate(pair):
             mesh = axes[1 + column].pcolormesh(
                 _RANGE_EDGES_M, edges_m_s, values, cmap="RdBu_r", vmin=-limit, vmax=limit

@@ -4,14 +4,13 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC
 from itertools import pairwise
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
 from edge.recordings.tables import Row, header_of, read_table
 from edge.service.frame_log.labels import Span
-from edge.service.frame_log.times import TimeReader, date_order_of
+from edge.service.frame_log.times import TimeReader, date_order_of, zone_named
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +25,9 @@ _SPELLINGS = {
     "count": ["count", "people", "occupancy", "people_count", "persons", "occupants"],
     "start": [*_time_names("start", "from", "begin", "timestamp", "datetime", "date_time", "time"), "utc"],
     "end": _time_names("end", "to", "until", "stop"),
-    "date": ["date", "start_date", "day", "date_utc"],
+    "date": ["date", "start_date", "day"],
     "end_date": ["end_date"],
+    "time_zone": ["timezone", "time_zone", "tz"],
     "in": ["in", "entries", "entered", "ins"],
     "out": ["out", "exits", "exited", "outs"],
 }
@@ -48,7 +48,8 @@ class _Sheet:
         return f"{date} {text}" if date and ":" in text[:3] else text
 
     def utc_s(self, row: Row, role: str) -> float:
-        times = replace(self.times, zone=UTC) if self.columns[role].endswith("utc") else self.times
+        name = "UTC" if self.columns[role].endswith("utc") else row.text(self.columns.get("time_zone", ""))
+        times = replace(self.times, zone=zone_named(name)) if name else self.times
         return times.utc_s(self.time_text(row, role), row.where)
 
     def number(self, row: Row, role: str) -> int:
@@ -92,7 +93,8 @@ def read_spans(
 
 
 def _columns(path: Path) -> dict[str, str]:
-    header = header_of(path, [name for names in _SPELLINGS.values() for name in names])
+    is_empty = path.is_file() and not path.stat().st_size
+    header = [] if is_empty else header_of(path, [name for names in _SPELLINGS.values() for name in names])
     found = {
         role: present[0]
         for role, names in _SPELLINGS.items()

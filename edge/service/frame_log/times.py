@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -17,6 +18,7 @@ DateOrder = Literal["dmy", "mdy"]
 
 _MAX_LETTERS = 64
 _YEAR_LAST = re.compile(r"(?<![\d:/.-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
 _RELATIVE = re.compile(r"(?:now ?)?([+-]?) ?(\d{1,6}(?:\.\d+)?) ?(s|min|m|h|d)( ago)?")
 _UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
@@ -24,6 +26,7 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _FILLERS = datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1)
 
 
+@lru_cache(maxsize=32)
 def zone_named(name: str | None) -> tzinfo:
     """The machine's own zone by default."""
     if name is None or name.lower() == "local":
@@ -79,11 +82,15 @@ class TimeReader:
     def _parse(self, text: str) -> datetime:
         if len(text) > _MAX_LETTERS:
             raise ValueError(text)
+        if _ISO.fullmatch(text):  # a hundredth of dateutil's time, for what most counters write
+            return datetime.fromisoformat(text)
         if re.fullmatch(r"\d{10}([.,]\d+)?|\d{13}", text):
             number = float(text.replace(",", "."))
             return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
         if re.fullmatch(r"[3-7]\d{4}[.,]\d+", text):  # a spreadsheet's days
             return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+        if days := re.match(r"[3-7]\d{4}(?= \d+:)", text):
+            text = f"{_SPREADSHEET_EPOCH + timedelta(int(days[0])):%Y-%m-%d}{text[days.end() :]}"
         # dateutil reads GMT+1 as POSIX does, an hour behind.
         text = re.sub(r"(?i) ?\b(utc|gmt)(?=[+-]\d)", " ", _YEAR_LAST.sub(self._year_first, text))
         with warnings.catch_warnings(action="ignore"):
