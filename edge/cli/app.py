@@ -44,6 +44,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Our matrices are small: BLAS threads would only spin between frames, and cost many times the work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash a legacy console
     logging.basicConfig(format="%(message)s")
