@@ -12,13 +12,15 @@ SPAN_DB = 48
 def draw_maps(
     sensor: str, stream: str, profile: ChirpProfile, rdi: RdiFrame, max_side: int = 128
 ) -> tuple[MapsMessage, bytes]:
-    """0 is a map's lower quartile, which is about its noise floor, and 255 is `SPAN_DB` above it."""
+    """0 is about the noise floor, and 255 is `SPAN_DB` above it."""
     antennas, _, chirps, range_bins = rdi.values.shape
     power = (
         np.square(rdi.values, dtype=np.float32).reshape(antennas, 2, 2, chirps, range_bins).sum(axis=(0, 2))
     )
     decibels = 10 * np.log10(_shrink(_shrink(power, 1, max_side), 2, max_side) + 1)
-    decibels -= np.quantile(decibels, 0.25, axis=(1, 2), keepdims=True)
+    # Noise falls with range. In the micro map a person can fill a whole range bin, so it gets one floor.
+    decibels[0] -= np.median(decibels[0], axis=0)
+    decibels[1] -= np.quantile(decibels[1], 0.25)
     pixels = np.clip(decibels * (255 / SPAN_DB), 0, 255).astype(np.uint8)
     macro_m_s, micro_m_s = profile.velocity_axis_m_s, profile.micro_velocity_axis_m_s
     header = MapsMessage(
