@@ -3,27 +3,24 @@
 RADAREDGE_RESNET=18 trains a ResNet-18 in place of the small network.
 """
 
-import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import torch
 
 from benchmarks.cifar import TRAINING_IMAGES, load_cifar, resnet
-from benchmarks.feedback_protocol import METHOD, SEEDS, Problem, Trial, tables, trials
+from benchmarks.feedback_protocol import METHOD, Problem, Trial, each_seed, tables, trials
 from benchmarks.harness import Report, real_data
 from trainer.feedback import Plan
 from trainer.loop import Schedule, training_device
 
 DEPTH = os.environ.get("RADAREDGE_RESNET", "8")
-WIDTHS = {"8": (32, 64, 128), "18": (64, 64, 128, 128, 256, 256, 512, 512)}[DEPTH]
+WIDTHS = {"8": (16, 32, 64), "18": (64, 64, 128, 128, 256, 256, 512, 512)}[DEPTH]
 BASE, VALIDATION, ROUNDS = 20_000, 2_000, 4
-BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 256, 2000, 200
+BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 512, 1000, 100
 
 
 def one_seed(seed: int) -> list[Trial]:
-    torch.set_num_threads(1)
     device = training_device()
     examples, losses = load_cifar(device, augment=False)
     order = torch.as_tensor(np.random.default_rng(seed).permutation(TRAINING_IMAGES), device=device)
@@ -34,17 +31,15 @@ def one_seed(seed: int) -> list[Trial]:
         order[-VALIDATION:],
         torch.arange(TRAINING_IMAGES, len(examples.labels), device=device),
         lambda: resnet(WIDTHS).to(device, memory_format=torch.channels_last),
-        Schedule(1, BASELINE_STEPS, 5e-3, 0.05),
-        Plan(Schedule(1, ROUND_STEPS, 3e-3, 0.05), batch_size=BATCH_SIZE, losses=losses),
+        Schedule(1, BASELINE_STEPS, 1e-2, 0.05),
+        Plan(Schedule(1, ROUND_STEPS, 1e-2, 0.05), batch_size=BATCH_SIZE, losses=losses),
     )
     return list(trials(problem, seed))
 
 
 def run() -> Report:
     real_data("cifar10")
-    torch.zeros(1, device=training_device())  # so that the report names the GPU, if there is one
-    with ProcessPoolExecutor(len(SEEDS), multiprocessing.get_context("spawn")) as workers:
-        by_seed = list(workers.map(one_seed, SEEDS))
+    by_seed = each_seed(one_seed)
     weights = sum(each.numel() for each in resnet(WIDTHS).parameters())
     return Report(
         "Feedback: SHAP weights on CIFAR-10",

@@ -1,9 +1,14 @@
 """The protocol of the CIFAR-10 comparison, repeated on simulated radar."""
 
+import tempfile
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 
-from benchmarks.feedback_protocol import METHOD, SEEDS, Problem, tables, trials
+from benchmarks.feedback_protocol import METHOD, SEEDS, Problem, Trial, each_seed, tables, trials
 from benchmarks.harness import Report
 from edge.counting.history import INPUT_SHAPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
@@ -16,40 +21,42 @@ from trainer.loop import Schedule, training_device
 # Rooms for the baseline, the four increments, validation and test.
 ROOMS = (320, 120, 120, 120, 120, 120, 240)
 FRAMES_A_ROOM = 16
-BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 128, 600, 60
+BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 256, 400, 60
 
 
-def simulated_examples(device: torch.device) -> Examples:
-    inputs, counts = [], []
+def save_examples(path: Path) -> None:
+    maps, counts = [], []
     for runs in simulate_scenes(Scenes([REFERENCE_PROFILE], seed=7), range(sum(ROOMS)), len(SEEDS)):
-        pool = Pool(runs, device)
+        pool = Pool(runs)
         steps = pool.labelled[np.linspace(0, len(pool.labelled) - 1, FRAMES_A_ROOM + 1)[1:].astype(int)]
-        inputs.append(pool.inputs(steps).half())
-        counts.append(pool.counts[steps])
-    maps = torch.cat(inputs)
-    return Examples(
-        torch.as_tensor(np.concatenate(counts), device=device), lambda indices: maps[indices].float()
+        maps.append(pool.inputs(steps).half())
+        counts.append(torch.from_numpy(pool.counts[steps]))
+    save_file({"maps": torch.cat(maps), "counts": torch.cat(counts)}, path)
+
+
+def one_seed(path: Path, seed: int) -> list[Trial]:
+    device = training_device()
+    data = load_file(path, str(device))
+    frames = torch.arange(len(data["counts"]), device=device).view(-1, FRAMES_A_ROOM)
+    shuffled = frames[np.random.default_rng(seed).permutation(sum(ROOMS[:-1]))]
+    base, *increments, validation = (rooms.flatten() for rooms in shuffled.split(ROOMS[:-1]))
+    problem = Problem(
+        Examples(data["counts"], lambda indices: data["maps"][indices].float()),
+        base,
+        increments,
+        validation,
+        frames[-ROOMS[-1] :].flatten(),
+        lambda: CompactNetwork(INPUT_SHAPE).to(device),
+        Schedule(1, BASELINE_STEPS, 3e-3),
+        Plan(Schedule(1, ROUND_STEPS, 2e-3), batch_size=BATCH_SIZE),
     )
+    return list(trials(problem, seed))
 
 
 def run() -> Report:
-    device = training_device()
-    examples, by_seed = simulated_examples(device), []
-    frames = torch.arange(len(examples.labels), device=device).view(-1, FRAMES_A_ROOM)
-    for seed in SEEDS:
-        shuffled = frames[np.random.default_rng(seed).permutation(sum(ROOMS[:-1]))]
-        base, *increments, validation = (rooms.flatten() for rooms in shuffled.split(ROOMS[:-1]))
-        problem = Problem(
-            examples,
-            base,
-            increments,
-            validation,
-            frames[-ROOMS[-1] :].flatten(),
-            lambda: CompactNetwork(INPUT_SHAPE).to(device),
-            Schedule(1, BASELINE_STEPS, 3e-3),
-            Plan(Schedule(1, ROUND_STEPS, 1e-3), batch_size=BATCH_SIZE),
-        )
-        by_seed.append(list(trials(problem, seed)))
+    with tempfile.TemporaryDirectory() as folder:
+        save_examples(path := Path(folder) / "examples.safetensors")
+        by_seed = each_seed(partial(one_seed, path))
     return Report(
         "Feedback: SHAP weights on radar",
         [

@@ -1,7 +1,10 @@
 """The incremental protocol on which the weightings are compared, whatever the data."""
 
 import copy
+import multiprocessing
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +13,7 @@ import torch
 from benchmarks.harness import Table, verdict
 from trainer.feedback import Examples, Plan, Weighting, retrain_in_rounds
 from trainer.feedback.rounds import Indices
-from trainer.loop import Schedule
+from trainer.loop import Schedule, training_device
 
 SEEDS = (0, 1, 2)
 MEAN_EXTRAS = (None, 1.0, 3.0)
@@ -76,6 +79,7 @@ def trials(problem: Problem, seed: int) -> Iterator[Trial]:
             scores.append(accuracy(model, problem.test))
             weights.append(finished.weights)
         mean_weight = torch.cat(weights).mean().item()
+        print(f"Seed {seed}, {weighting.method}, {setting}: done", file=sys.stderr)
         return Trial(weighting.method, setting, accuracy(model, problem.validation), scores, mean_weight)
 
     rates = [problem.plan.schedule.learning_rate * factor for factor in (1 / 3, 1, 3)]
@@ -86,6 +90,14 @@ def trials(problem: Problem, seed: int) -> Iterator[Trial]:
         for method in list(TITLES)[1:]:
             setting = "as printed" if extra is None else f"mean {extra:g}"
             yield trial(Weighting(method, extra), rate, setting)  # type: ignore[arg-type]
+
+
+def each_seed(work: Callable[[int], list[Trial]]) -> list[list[Trial]]:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(len(SEEDS), context, torch.set_num_threads, (1,)) as workers:
+        by_seed = list(workers.map(work, SEEDS))
+    torch.zeros(1, device=training_device())  # so that the report names the GPU, if there is one
+    return by_seed
 
 
 def tables(by_seed: Sequence[Sequence[Trial]]) -> list[str | Table]:

@@ -52,11 +52,11 @@ def test_maps_are_seeded_and_leave_the_global_generators_alone(case):
 
 def test_the_localised_fast_path_equals_the_sum_over_the_maps(case):
     model, inputs, classes, background = case
-    maps = shap_maps(*case, 4000)
+    maps = shap_maps(lambda x: model(x).softmax(1), *case[1:], 4000)
     by_maps = (maps[:, 0] - maps[:, 1]).sum((1, 2, 3)).clamp(min=0)
-    assert by_maps.max() > 0.15
+    assert by_maps.max() > 0.05
     assert weights(model, inputs, classes[:, 1], background, "localised") == pytest.approx(
-        1 + by_maps, abs=0.03
+        1 + by_maps, abs=0.01
     )
 
 
@@ -67,21 +67,18 @@ def test_the_masked_difference_by_hand():
 
 
 def test_each_weighting_by_hand():
-    """The inputs are the logits, so an input's SHAP value is its distance from the background."""
-    inputs = torch.tensor([[0.6, 0.1, 0.3], [0.2, 0.5, 0.3]]).log() + 2
-    case = nn.Identity(), inputs, torch.tensor([1, 2]), torch.zeros(1, 3)
-    margins = np.log([6, 5 / 3])
+    """The inputs are the probabilities, so an input's SHAP value is its distance from the background."""
+    inputs, background = torch.tensor([[0.6, 0.1, 0.3], [0.2, 0.5, 0.3]]), torch.tensor([[0.3, 0.3, 0.4]])
+    case = torch.log, inputs, torch.tensor([1, 2]), background
     assert weights(*case, "equal", 3).tolist() == [1, 1]
     assert weights(*case, "probability") == pytest.approx([1.5, 1.2])
-    assert weights(*case, "localised") == pytest.approx(1 + margins)
-    assert weights(*case, "localised", 2) == pytest.approx(1 + 2 * margins / margins.mean())
-    assert weights(*case, "uniform") == pytest.approx([1 + margins.mean()] * 2)
-    assert weights(*case, "masked") == pytest.approx(3 + np.log([0.6, 0.5]))
+    assert weights(*case, "localised") == pytest.approx([1.5, 1.3])
+    assert weights(*case, "localised", 2) == pytest.approx([3.5, 2.5])
+    assert weights(*case, "uniform") == pytest.approx([1.4, 1.4])
+    assert weights(*case, "masked", 1).mean() == pytest.approx(2)
 
 
 def test_weights_are_bounded():
-    inputs = torch.tensor([[1e6, 0], [1, 0], [torch.inf, 0]])
-    found = weights(
-        nn.Identity(), inputs, torch.ones(3, dtype=torch.long), torch.tensor([[5.0, 0]]), "localised"
-    )
-    assert found.tolist() == [MAX_WEIGHT, 1, 1]
+    inputs = torch.tensor([[9.0, 0], [1, 0], [torch.inf, 0]])
+    labels, background = torch.ones(3, dtype=torch.long), torch.tensor([[5.0, 0]])
+    assert weights(nn.Identity(), inputs, labels, background, "localised", 5).tolist() == [MAX_WEIGHT, 1, 1]

@@ -27,7 +27,11 @@ def shap_maps(
     """
     from captum.attr import GradientShap  # slow to load, and only one weighting needs it
 
-    explainer = GradientShap(outputs)
+    def total(points: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+        """Rows are independent, so one sum gives all their gradients; captum would seed each row apart."""
+        return outputs(points).gather(1, wanted[:, None]).sum().view(1)
+
+    explainer = GradientShap(total)
     rows = max(1, (_GPU_PASS_VALUES if inputs.is_cuda else _CPU_PASS_VALUES) // inputs[0].numel())
     draws = [min(rows, samples - done) for done in range(0, samples, rows)]
     batch = max(1, rows // samples)
@@ -37,7 +41,9 @@ def shap_maps(
         for part, count in enumerate(draws):
             for column, target in enumerate(classes[chunk].T):
                 with _seeded([seed, start, part]), torch.enable_grad():
-                    found = explainer.attribute(inputs[chunk], background, count, target=target.tolist())
+                    found = explainer.attribute(
+                        inputs[chunk], background, count, additional_forward_args=target
+                    )
                 maps[chunk, column] += found.detach() * (count / samples)
     return maps
 

@@ -18,10 +18,11 @@ MAX_WEIGHT = 10.0
 class Weighting:
     """An error's weight is 1 plus an extra, which is bounded to 0 and `MAX_WEIGHT` - 1.
 
-    equal: no extra. probability: P(predicted) - P(true). masked and localised: differences of SHAP maps.
+    equal: no extra. probability: P(predicted) - P(true). masked and localised: differences between the SHAP
+    maps of those two probabilities.
     uniform: the control, which gives every error the mean of localised's extras.
 
-    The methods' scales differ a thousandfold, so the extras are scaled to average `mean_extra`; None leaves
+    The methods' scales differ widely, so the extras are scaled to average `mean_extra`; None leaves
     them as the equations give them. `samples` is the number of gradients behind each map of masked.
     """
 
@@ -32,12 +33,17 @@ class Weighting:
 
 
 def error_weights(
-    outputs: Outputs,
+    logits: Outputs,
     batches: Iterable[tuple[Float[torch.Tensor, "batch *feature"], Int[torch.Tensor, " batch"]]],
     background: Float[torch.Tensor, "reference *feature"],
     weighting: Weighting,
 ) -> Float[torch.Tensor, " example"]:
-    """Weights for batches of (inputs, true labels). `outputs` gives logits, and must be in eval mode."""
+    """Weights for batches of (inputs, true labels). The model behind `logits` must be in eval mode."""
+
+    def outputs(inputs: torch.Tensor) -> torch.Tensor:
+        # SHAP values of logits give the most weight to hopeless examples, which lowers accuracy.
+        return logits(inputs).softmax(1)
+
     with torch.no_grad():
         expected = outputs(background).mean(0)
         extras = torch.cat([_extras(outputs, *batch, background, expected, weighting) for batch in batches])
@@ -71,12 +77,12 @@ def _extras(
 ) -> Float[torch.Tensor, " batch"]:
     if weighting.method == "equal":
         return torch.zeros_like(labels)
-    logits = outputs(inputs)
-    classes = torch.stack([logits.argmax(1), labels], dim=1)
+    probabilities = outputs(inputs)
+    classes = torch.stack([probabilities.argmax(1), labels], dim=1)
     if weighting.method == "masked":
         maps = shap_maps(outputs, inputs, classes, background, weighting.samples, weighting.seed)
         return masked_difference(maps[:, 0], maps[:, 1])
     # SHAP values sum to the output minus its background mean, so the localised difference needs no maps.
-    scores = logits.softmax(1) if weighting.method == "probability" else logits - expected
+    scores = probabilities if weighting.method == "probability" else probabilities - expected
     predicted, true = scores.gather(1, classes).T
     return predicted - true
