@@ -51,7 +51,7 @@ class Grid:
         to_cells = _overlaps(profile.range_axis_m[: self._bins], profile.range_resolution_m, cell_edges_m)
         for near_m, far_m in excluded_ranges_m:
             to_cells[(cell_edges_m[1:] > near_m) & (cell_edges_m[:-1] < far_m)] = 0
-        self.watched = to_cells.any(axis=1).astype(np.float32)
+        self.watched = np.asarray(to_cells.any(axis=1), np.float32)
         self._to_cells = np.ascontiguousarray(to_cells.T)
         self._to_speeds = np.stack(
             [

@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int8, Shaped
 from torch import Tensor
 
-from edge.counting.grid import LEVEL_UNIT, MAPS, RANGE_CELLS
+from edge.counting.grid import LEVEL_UNIT, MAP_ROWS, MAPS, RANGE_CELLS
 from edge.counting.history import PLANES, WINDOWS_S
 
 Maps = Float[Tensor, "batch plane row range"]
@@ -15,7 +15,9 @@ DOPPLER_FLIP_SHARE = 0.1
 
 _ANGLE_DROP_SHARE = 0.05
 _GATED_SHARE = 0.1
-_GRID_SHIFT_CELLS = (-1, 3)
+_GRID_SHIFT_CELLS = (-1.5, 2.5)
+_STRETCH = (0.88, 1.15)
+_MAX_TURN_ROWS = 3
 _GAIN_SPREAD_DB = 3.0
 
 
@@ -41,25 +43,34 @@ def augment_raw(maps: Maps, random: np.random.Generator) -> Maps:
 def augment_grid(
     maps: Maps, density: Float[Tensor, "batch range"], random: np.random.Generator
 ) -> tuple[Maps, Float[Tensor, "batch range"]]:
-    """Flip speeds and azimuth, vary the gain, shift in range, and now and then hide the angles."""
+    """Flip speeds, turn and mirror angles, vary the gain, shift and stretch range, and hide some angles."""
     batch = len(maps)
-    doppler, azimuth = random.random((2, batch)) < [[DOPPLER_FLIP_SHARE], [0.5]]
-    blind = random.random(batch) < _ANGLE_DROP_SHARE
-    flipped = _planes(
-        batch, macro_speed=doppler, micro_speed=doppler, macro_azimuth=azimuth, micro_azimuth=azimuth
-    )
-    hidden = _planes(batch, macro_azimuth=blind, micro_azimuth=blind, elevation=blind)
+    doppler, azimuth, blind = random.random((3, batch)) < [[DOPPLER_FLIP_SHARE], [0.5], [_ANGLE_DROP_SHARE]]
+    turn = random.integers(-_MAX_TURN_ROWS, _MAX_TURN_ROWS + 1, batch)
+    flipped = _planes(macro_speed=doppler, micro_speed=doppler, macro_azimuth=azimuth, micro_azimuth=azimuth)
+    turned = _planes(macro_azimuth=turn, micro_azimuth=turn)
+    hidden = _planes(macro_azimuth=blind, micro_azimuth=blind, elevation=blind)
+    flipped_, turned_, hidden_ = _beside(maps, np.stack([flipped, turned, hidden]))[..., None, None]
+    rows = torch.arange(MAP_ROWS, device=maps.device)[:, None]
+    rows = (torch.where(flipped_ > 0, MAP_ROWS - 1 - rows, rows) + turned_) % MAP_ROWS
     echoes, watched = maps[:, :-1], maps[:, -1:]
-    echoes = torch.where(_chance(maps, flipped), echoes.flip(2), echoes) * _chance(maps, ~hidden)
-    gains = _gains(maps, random)
-    echoes = torch.addcmul(echoes, echoes.clamp(max=0.5), 2 * gains).clamp_(min=0)  # empty cells stay empty
-    cells = torch.from_numpy(random.integers(*_GRID_SHIFT_CELLS, batch, endpoint=True)).to(
-        maps.device, non_blocking=True
-    )
-    inside = torch.arange(RANGE_CELLS, device=maps.device) - cells[:, None]
-    inside = (inside >= 0) & (inside < RANGE_CELLS)
-    echoes = shift_range(echoes, cells) * inside[:, None, None]
-    return torch.cat([echoes, shift_range(watched, cells)], dim=1), shift_range(density, cells) * inside
+    echoes = echoes.gather(2, rows.long().expand_as(echoes)).mul_(1 - hidden_)
+    echoes = echoes.addcmul_(echoes.clamp(max=0.5), 2 * _gains(maps, random)).clamp_(
+        min=0
+    )  # empty stays empty
+    warp = _range_warp(maps, random)
+    moved = (density[:, None] @ (warp / warp.sum(2, keepdim=True).clamp(min=1e-3)))[:, 0]
+    warped = torch.cat([echoes, watched], dim=1).flatten(1, 2) @ warp
+    return warped.view_as(maps), moved
+
+
+def _range_warp(maps: Maps, random: np.random.Generator) -> Float[Tensor, "batch before after"]:
+    """Linear interpolation that shifts and stretches range. The ends repeat the outermost cells."""
+    draws = np.stack([random.uniform(*_GRID_SHIFT_CELLS, len(maps)), random.uniform(*_STRETCH, len(maps))])
+    shift, stretch = _beside(maps, draws.astype(np.float32))[..., None, None]
+    cells = torch.arange(RANGE_CELLS, device=maps.device)
+    sources = ((cells - shift) / stretch).clamp(0, RANGE_CELLS - 1)
+    return (1 - (cells[:, None] - sources).abs()).clamp(min=0)
 
 
 def gate_ranges(
@@ -90,18 +101,19 @@ def _gains(maps: Maps, random: np.random.Generator) -> Float[Tensor, "batch plan
     spread = _GAIN_SPREAD_DB * np.log(10) / 10 / LEVEL_UNIT
     overall, tilt, micro = random.normal(0, spread, (3, len(maps), 1, 1, 1))
     is_micro = np.array([name.startswith("micro") for name in PLANES[:-1]])[:, None, None]
-    by_plane, by_range = overall + micro / 2 * is_micro, tilt * np.linspace(-1, 1, RANGE_CELLS)
-    return _beside(maps, by_plane.astype(np.float32)) + _beside(maps, by_range.astype(np.float32))
+    slope = _beside(maps, tilt.astype(np.float32)) * torch.linspace(-1, 1, RANGE_CELLS, device=maps.device)
+    return _beside(maps, (overall + micro / 2 * is_micro).astype(np.float32)) + slope
 
 
 def _beside(maps: Maps, array: np.ndarray) -> Tensor:
     return torch.from_numpy(array).to(maps.device, non_blocking=True)
 
 
-def _planes(batch: int, **chosen: Bool[np.ndarray, " batch"]) -> Bool[np.ndarray, "batch plane"]:
-    """The planes of the named maps, for the samples chosen for each. The last plane is left out."""
-    by_map = np.stack([chosen.get(name, np.zeros(batch, bool)) for name in (*MAPS, "traces")], axis=1)
-    return by_map.repeat(len(WINDOWS_S), axis=1)[:, :-1].copy()
+def _planes(**chosen: Shaped[np.ndarray, " batch"]) -> Int8[np.ndarray, "batch plane"]:
+    """Each sample's value for the planes of the named maps, and 0 for others. The last plane is left out."""
+    nothing = np.zeros_like(next(iter(chosen.values())))
+    by_map = np.stack([chosen.get(name, nothing) for name in (*MAPS, "traces")], axis=1)
+    return by_map.repeat(len(WINDOWS_S), axis=1)[:, :-1].astype(np.int8)
 
 
 def _chance(maps: Maps, chosen: Bool[np.ndarray, "batch ..."]) -> Bool[Tensor, "batch plane 1 1"]:

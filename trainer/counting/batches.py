@@ -14,7 +14,9 @@ from edge.counting.tracker import CLASSES, MAX_COUNT
 from trainer.counting.augment import augment_grid, augment_raw, gate_ranges, superpose
 from trainer.counting.pool import Pool, Steps
 
-_FORGETFUL_SHARE = 0.15
+_FORGETFUL_SHARE = 0.1
+# The first seconds of a run differ most from step to step, and every sensor starts with them.
+_YOUNG_STEPS, _YOUNG_WEIGHT = 12, 2
 
 
 class Batch(NamedTuple):
@@ -38,6 +40,7 @@ class Mixing:
 def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> Iterator[Batch]:
     """Endless batches from the steps that `pool` holds now."""
     labelled = pool.labelled
+    labelled = labelled.repeat(np.where(pool.ages[labelled] < _YOUNG_STEPS, _YOUNG_WEIGHT, 1))
     by_count = _Buckets(labelled, pool.counts[labelled], CLASSES)
     keys = pool.profile_ids * CLASSES + pool.counts
     by_profile = _Buckets(labelled, keys[labelled], len(pool.profiles) * CLASSES)

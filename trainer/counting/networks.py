@@ -56,6 +56,15 @@ def conv_block(
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
+def _halving(inputs: int, outputs: int) -> nn.Sequential:
+    return conv_block(inputs, outputs, (3, 3), stride=(2, 1))
+
+
+class _Residual(nn.Sequential):
+    def forward(self, features: Tensor) -> Tensor:
+        return features + super().forward(features)
+
+
 class CompactNetwork(CountingNetwork):
     """Finds people as a density along range, and scores each count by its sum and by the whole scene."""
 
@@ -63,29 +72,42 @@ class CompactNetwork(CountingNetwork):
 
     def __init__(self, input_shape: tuple[int, ...], width: int | None = None) -> None:
         super().__init__(input_shape, width)
-        width, trunk = self.width, 3 * self.width
-        self.stem = nn.Sequential(
-            conv_block(len(PLANES), width, (3, 3), (2, 1)), conv_block(width, 2 * width, (3, 3), (2, 2))
+        width, trunk = self.width, 2 * self.width
+        # Speed, azimuth and the other planes have unrelated rows, so each third has a stem of its own.
+        planes, narrow = len(PLANES) // 3, max(1, width // 2)
+        self.stems = nn.ModuleList(
+            [
+                nn.Sequential(_halving(planes, narrow), _halving(narrow, width)),
+                nn.Sequential(
+                    _halving(planes, width),
+                    _Residual(conv_block(width, width, (3, 3))),
+                    _halving(width, width),
+                ),
+                nn.Sequential(_halving(planes, narrow), _halving(narrow, width)),
+            ]
         )
-        self.merge = conv_block(2 * width * MAP_ROWS // 4, trunk, (1, 1))
+        self.merge = conv_block(3 * width * MAP_ROWS // 4, trunk, (1, 1))
         # Wide enough to see a ghost and its source at once.
-        self.trunk = nn.ModuleList(conv_block(trunk, trunk, (1, 3), dilation=d) for d in (1, 2, 4, 8, 1))
+        self.trunk = nn.Sequential(
+            *(
+                _Residual(
+                    conv_block(trunk, trunk, (1, 3), dilation=dilation),
+                    nn.Conv2d(trunk, trunk, 1, bias=False),
+                    nn.BatchNorm2d(trunk),
+                )
+                for dilation in (1, 2, 4, 8, 16, 1)
+            )
+        )
         self.density = nn.Conv2d(trunk, 1, 1)
         self.embed = nn.Sequential(
             nn.Linear(2 * trunk, 2 * width), nn.ReLU(), nn.Linear(2 * width, EMBEDDING_SIZE)
         )
         self.classify = nn.Linear(EMBEDDING_SIZE, CLASSES + 1)
-        nn.init.constant_(self.density.bias, -2.0)  # type: ignore[arg-type]
-
-    def features(
-        self, maps: Float[Tensor, "batch plane row range"]
-    ) -> Float[Tensor, "batch channel 1 range"]:
-        return self.merge(self.stem(maps).flatten(1, 2).unsqueeze(2))
+        nn.init.constant_(self.density.bias, -2.5)  # type: ignore[arg-type]
 
     def outputs(self, maps: Float[Tensor, "batch plane row range"]) -> Outputs:
-        features = self.features(maps)
-        for block in self.trunk:
-            features = features + block(features)
+        stems = [stem(third) for stem, third in zip(self.stems, maps.chunk(3, dim=1), strict=True)]
+        features = self.trunk(self.merge(torch.cat(stems, dim=1).flatten(1, 2).unsqueeze(2)))
         with torch.autocast(maps.device.type, enabled=False):
             features = features.float()
             density = nn.functional.softplus(self.density(features)).flatten(1)

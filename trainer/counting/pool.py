@@ -1,5 +1,6 @@
 """The steps that training draws from: on the GPU if they fit there, else in a scratch file."""
 
+import itertools
 import math
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ Steps = Int64[np.ndarray, " batch"]
 
 _MAX_GPU_SHARE = 0.25
 _CHUNK_STEPS = 256
+_COPY_BYTES = 2**26
 
 
 class _Column:
@@ -37,7 +39,9 @@ class _Column:
         self._used = end
 
     def take(self, indices: Int64[np.ndarray, "..."]) -> Tensor:
-        index = torch.from_numpy(indices.ravel()).to(self.rows.device, non_blocking=True)
+        index = torch.from_numpy(indices.ravel())
+        if self.rows.is_cuda:
+            index = index.pin_memory().to(self.rows.device, non_blocking=True)
         return self.rows.index_select(0, index).unflatten(0, indices.shape).to(self._device)
 
     def _grow(self, capacity: int) -> None:
@@ -77,17 +81,30 @@ class Pool:
     def add(self, runs: Iterable[Run]) -> None:
         parts = [(self.counts, self.ages, self.profile_ids)]
         end = len(self)
-        for run in runs:
-            arrays = (run.maps, run.density, np.tile(run.watched.astype(np.float16), (len(run), 1)))
-            if not self._columns:
-                self.map_shape = run.maps.shape[1:]
-                self._columns = [_Column(array.shape[1:], self.device) for array in arrays]
-            for column, array in zip(self._columns, arrays, strict=True):
-                column.append(array)
+        for run in self._stored(runs):
             profile_id = self.profiles.setdefault(run.profile, len(self.profiles))
             parts.append((run.counts, np.arange(len(run)), np.full(len(run), profile_id)))
             self.spans.append((run.group, range(end, end := end + len(run))))
         self.counts, self.ages, self.profile_ids = map(np.concatenate, zip(*parts, strict=True))
+
+    def _stored(self, runs: Iterable[Run]) -> Iterator[Run]:
+        """Store the runs' arrays many at a time, since each copy to a GPU waits for it."""
+        waiting: list[tuple[np.ndarray, ...]] = []
+        waiting_bytes = 0
+        for run in itertools.chain(runs, [None]):
+            if run is not None:
+                self.map_shape = run.maps.shape[1:]
+                waiting.append(
+                    (run.maps, run.density, np.tile(run.watched.astype(np.float16), (len(run), 1)))
+                )
+                waiting_bytes += run.maps.nbytes
+                yield run
+            if waiting and (run is None or waiting_bytes > _COPY_BYTES):
+                arrays = [np.concatenate(parts) for parts in zip(*waiting, strict=True)]
+                self._columns = self._columns or [_Column(array.shape[1:], self.device) for array in arrays]
+                for column, array in zip(self._columns, arrays, strict=True):
+                    column.append(array)
+                waiting, waiting_bytes = [], 0
 
     @property
     def labelled(self) -> Steps:

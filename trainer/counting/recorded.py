@@ -1,12 +1,13 @@
 """Labelled recordings as RDIs and as runs. No torch: workers import this."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.counting import HISTORY_S, MAX_COUNT
+from edge.counting import HISTORY_S
 from edge.counting.coverage import check_countable
 from edge.counting.model import GRID_RECIPE
 from edge.errors import RadarEdgeError
@@ -15,6 +16,8 @@ from edge.radar import FrontEnd, RdiFrame
 from edge.recordings import Recording, open_recording
 from edge.recordings.labels import Label
 from trainer.counting.runs import LabelledRdi, Run, runs_of
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class LabelledRecording:
             own = [label for label in self.labels if label.group == group]
             start_s = min(label.start_s or 0 for label in own) - HISTORY_S
             frames = (
-                LabelledRdi(rdi, label and min(label.count, MAX_COUNT))
+                LabelledRdi(rdi, label.count if label else None)
                 for rdi, label in self.rdis(start_s, last_end_s(own))
                 if label is None or label.group == group
             )
@@ -70,7 +73,11 @@ def by_recording(labels: Iterable[Label]) -> dict[Path, list[Label]]:
 
 
 def open_labelled(labels: Iterable[Label], profile: Path | None = None) -> list[LabelledRecording]:
-    return [LabelledRecording.open(own, profile) for own in by_recording(labels).values()]
+    """Check every recording, and tell the user what was cut, lost or assumed in each."""
+    opened = [LabelledRecording.open(own, profile) for own in by_recording(labels).values()]
+    for note in dict.fromkeys(note for each in opened for note in each.recording.notes):
+        log.warning("note: %s", note)
+    return opened
 
 
 def last_end_s(labels: Iterable[Label]) -> float:

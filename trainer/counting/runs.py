@@ -25,7 +25,7 @@ class LabelledRdi(NamedTuple):
     """A frame without a count is only history. `ranges_m` has each person's range, if known."""
 
     rdi: RdiFrame
-    count: int | None
+    count: int | None  # type: ignore[assignment]
     ranges_m: Float[np.ndarray, " person"] | None = None
 
 

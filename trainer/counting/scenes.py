@@ -23,16 +23,18 @@ from trainer.counting.runs import LabelledRdi, Run, runs_of
 
 REFERENCE_CONFIG = FIRMWARE_CFG / "bgt60tr13c_room.json"
 
+# A network soon learns rooms by heart, so many scenes are short and the long ones mostly change their count.
 _KINDS = {
-    "start-up": 0.4,
-    "steady": 0.23,
-    "traffic": 0.17,
-    "quiet traffic": 0.08,
-    "empty": 0.07,
-    "still": 0.05,
+    "brief": 0.42,
+    "close": 0.14,
+    "steady": 0.09,
+    "traffic": 0.13,
+    "quiet traffic": 0.11,
+    "empty": 0.05,
+    "still": 0.06,
 }
-_START_UP_S, _SCENE_S = 5.0, 45.0
-_SCENES_AHEAD = 256
+_BRIEF_S, _CLOSE_S, _LONG_S = (4.0, 10.0), 4.0, 36.0
+_SCENES_AHEAD = 1024
 
 
 @dataclass(frozen=True)
@@ -50,26 +52,33 @@ class Scenes:
     def room(self, index: int) -> SimulatedRoom:
         seed = ((2 * self.seed + self.held_out + 1) << 40) + index
         random = np.random.default_rng(seed)
-        profile = self.profiles[random.integers(len(self.profiles))]
+        profile = self.profiles[int(random.integers(len(self.profiles)))]
         site = random_site(profile, seed)
         habits = MIXED if random.random() < 0.3 else None
-        seconds = _SCENE_S
+        seconds = _LONG_S
         people: int | Traffic
         match random.choice(list(_KINDS), p=list(_KINDS.values())):
-            case "start-up":
-                seconds, people = _START_UP_S, int(random.integers(random.choice([3, MAX_COUNT + 1])))
+            case "brief":
+                seconds, people = (
+                    random.uniform(*_BRIEF_S),
+                    int(random.integers(random.choice([4, MAX_COUNT + 1]))),
+                )
                 habits = ONLY_BREATHING if random.random() < 0.2 else habits
+            case "close":  # on a desk, as boards are first tried out
+                seconds, people = _CLOSE_S, int(random.choice([1, 1, 1, 1, 2]))
+                sensor_m = (*site.sensor_m[:2], random.uniform(0.8, 1.3))
+                site = replace(site, sensor_m=sensor_m, tilt_rad=0.0, reach_m=random.uniform(0.6, 1.8))
             case "steady":
                 people = int(random.integers(1, MAX_COUNT + 2))
             case "traffic":
-                people = Traffic(mean_stay_s=25)
+                people = Traffic(mean_stay_s=16)
             case "quiet traffic":
-                people = Traffic(most=int(random.integers(1, 4)), mean_stay_s=14)
+                people = Traffic(most=int(random.integers(1, 4)), mean_stay_s=12)
             case "empty":
                 people = 0
                 site = replace(site, fans=int(random.integers(3)), spikes_per_hour=300 * random.random())
             case _:
-                people, habits = int(random.choice([1, 1, 1, 2, 3])), ONLY_BREATHING
+                people, habits = int(random.choice([1, 1, 1, 1, 2, 3])), ONLY_BREATHING
         return simulate_room(profile, seconds, seed, people, site=site, habits=habits)
 
     def runs(self, index: int) -> list[Run]:

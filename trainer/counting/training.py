@@ -5,8 +5,10 @@ import itertools
 import logging
 import math
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -27,6 +29,7 @@ from trainer.counting.losses import Losses
 from trainer.counting.networks import NETWORKS
 from trainer.counting.pool import Pool
 from trainer.counting.recorded import LabelledRecording
+from trainer.counting.runs import Run
 from trainer.counting.scenes import Scenes, simulate_scenes
 from trainer.counting.tracking import fit_tracker, opinions_on, settle_time_s, track
 from trainer.loop import Schedule
@@ -34,10 +37,12 @@ from trainer.loop import Schedule
 log = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 0.2
-_VALIDATION_SCENE_SHARE = 0.05
-_SUPERPOSED_SHARE = 0.3
+_VALIDATION_SCENE_SHARE = 0.1
+_MAX_VALIDATION_SCENES = 400
+_SUPERPOSED_SHARE = 0.5
 # Fresh scenes keep joining the pool over this share of the epochs, so that simulation overlaps training.
-_SIMULATING_SHARE = 0.7
+_SIMULATING_SHARE = 0.85
+_WAITING_SHARE = 0.4
 _PASSES = 40
 _STEPS_PER_EPOCH = (30, 1000)
 
@@ -78,29 +83,6 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
     model.training_data_sha256 += hashes
     recorded, validation = _recorded_pools(material.recordings, network.recipe, plan.seed, device)
     sources = [(recorded, Mixing(plan.pairs, plan.augment))] if material.recordings else []
-    prepare = None
-    if material.families:
-        simulated = Pool(device=device)
-        sources.append((simulated, Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE)))
-        processes = processes or max(1, (os.cpu_count() or 1) // distributed.local_processes())
-        scenes = Scenes(
-            [profile for family in material.families for profile in family], plan.seed, False, network.recipe
-        )
-        if not validation:
-            held_out = Scenes(scenes.profiles, plan.seed, True, network.recipe)
-            _scene_feed(
-                validation,
-                held_out,
-                range(math.ceil(material.scenes * _VALIDATION_SCENE_SHARE)),
-                1,
-                processes,
-            )(0)
-        own = range(
-            distributed.rank(), max(material.scenes, distributed.world_size()), distributed.world_size()
-        )
-        prepare = _scene_feed(simulated, scenes, own, math.ceil(plan.epochs * _SIMULATING_SHARE), processes)
-
-    checkpoint = _checkpoint_path(folder, hashes, material, plan)
     schedule = Schedule(
         plan.epochs,
         plan.steps_per_epoch or _steps_per_epoch(len(recorded.labelled), material, plan),
@@ -110,7 +92,30 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
         max_seconds=plan.max_seconds,
         seed=plan.seed,
     )
-    fit_network(network, Lesson(sources, validation, plan.losses, prepare), schedule, checkpoint)
+    checkpoint = _checkpoint_path(folder, hashes, material, plan)
+    with ExitStack() as stack:
+        prepare = None
+        if material.families:
+            simulated = Pool(device=device)
+            sources.append((simulated, Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE)))
+            processes = processes or max(1, (os.cpu_count() or 1) // distributed.local_processes())
+            profiles = [profile for family in material.families for profile in family]
+            scenes = Scenes(profiles, plan.seed, recipe=network.recipe)
+            if not validation:
+                indices = range(
+                    min(math.ceil(material.scenes * _VALIDATION_SCENE_SHARE), _MAX_VALIDATION_SCENES)
+                )
+                _add_scenes(
+                    validation,
+                    simulate_scenes(replace(scenes, held_out=True), indices, processes),
+                    len(indices),
+                )
+            own = range(max(material.scenes, distributed.world_size()))[
+                distributed.rank() :: distributed.world_size()
+            ]
+            stream = stack.enter_context(closing(simulate_scenes(scenes, own, processes)))
+            prepare = _scene_feed(simulated, stream, len(own), schedule)
+        fit_network(network, Lesson(sources, validation, plan.losses, prepare), schedule, checkpoint)
     if distributed.rank() == 0:
         _fit_reporting(model, validation, None if material.families else recorded)
         save_trainable(model, folder, folder.resolve().name, _description(material, plan))
@@ -168,23 +173,39 @@ def _recorded_pools(
 
 
 def _scene_feed(
-    pool: Pool, scenes: Scenes, indices: range, epochs: int, processes: int
+    pool: Pool, stream: Iterator[list[Run]], scenes: int, schedule: Schedule
 ) -> Callable[[int], None]:
-    """A function that brings `pool` up to its share of the scenes for an epoch."""
-    stream = simulate_scenes(scenes, indices, processes)
-    taken = 0
+    """A function that brings `pool` up to its share of the scenes before an epoch.
+
+    Under a time limit it waits only so long, and training goes on with the scenes that there are.
+    """
+    started_s, taken = time.monotonic(), 0
 
     def feed(epochs_done: int) -> None:
         nonlocal taken
-        due = min(len(indices), math.ceil(len(indices) * (epochs_done + 1) / epochs)) - taken
-        taken += due
-        with progress_bar(distributed.rank() == 0) as bar:
-            fresh = bar.track(itertools.islice(stream, due), due, description="Simulating")
-            pool.add(run for runs in fresh for run in runs)
-        if taken == len(indices):
-            stream.close()
+        done = max((epochs_done + 1) / schedule.epochs, (time.monotonic() - started_s) / schedule.max_seconds)
+        due = min(scenes, math.ceil(scenes * done / _SIMULATING_SHARE))
+        wait_s = schedule.max_seconds / schedule.epochs * (_WAITING_SHARE if taken else 1)
+        taken += _add_scenes(pool, stream, due - taken, wait_s)
+        log.info("%d of %d scenes simulated", taken, scenes)
 
     return feed
+
+
+def _add_scenes(pool: Pool, stream: Iterator[list[Run]], scenes: int, wait_s: float = math.inf) -> int:
+    deadline_s, added = time.monotonic() + wait_s, 0
+
+    def runs() -> Iterator[Run]:
+        nonlocal added
+        with progress_bar(distributed.rank() == 0) as bar:
+            for scene in bar.track(itertools.islice(stream, scenes), scenes, description="Simulating"):
+                added += 1
+                yield from scene
+                if time.monotonic() > deadline_s:
+                    return
+
+    pool.add(runs())
+    return added
 
 
 def _steps_per_epoch(recorded_steps: int, material: Material, plan: Plan) -> int:
@@ -213,5 +234,7 @@ def _checkpoint_path(folder: Path, hashes: Sequence[str], material: Material, pl
 
 def _description(material: Material, plan: Plan) -> str:
     parts = [f"{len(material.recordings)} recordings"] * bool(material.recordings)
-    parts += [f"{material.scenes} simulated scenes"] * bool(material.families)
+    parts += [f"{'up to ' * math.isfinite(plan.max_seconds)}{material.scenes} simulated scenes"] * bool(
+        material.families
+    )
     return f"{'Fine-tuned' if plan.start else 'Trained'} on {' and '.join(parts)}."
