@@ -69,10 +69,11 @@ def run() -> Report:
     return Report(
         "Counting: the shipped model",
         [
-            f"Model `{_model().card.identity}`. Every simulated scene has a room and people of its own, which "
-            "training never saw. Scores are of the reported count from start-up on, with unknown as wrong; "
-            "brackets are 95% intervals by scene. The first three rows are 450 scenes of 60 s on the "
-            "BGT60TR13C's 3 × 64 × 128 at 20 Hz, 50 for each count, with people who walk, stand and sit.",
+            f"Model `{_model().card.identity}`. Every simulated scene has a room and people of its own, "
+            "which training never saw. Scores are of the reported count from start-up on, with unknown as "
+            "wrong; brackets are 95% intervals by scene. The first three rows are 450 scenes of 60 s on "
+            "the BGT60TR13C's 3 × 64 × 128 at 20 Hz, 50 for each count, with people who walk, stand and "
+            "sit.",
             Table(["Simulated case", "Measured", "Target"], targets),
             "Other simulated series of 60 s scenes with 0–8 people, 135 scenes each. The calibration error "
             "is the mean gap between confidence and the share that is right.",
@@ -239,7 +240,7 @@ def _smoke_parts() -> list[str | Table]:
         )
         rows.append((f"`{name}`", len(counts), f"{occupied:.0%}", f"{one:.0%}", target))
     return [
-        "Real BGT60TR13C clips, after their first second. This is a smoke check only: they are seconds long and "
-        "model-labelled, and they guided the simulator. No model was trained on them.",
+        "Real BGT60TR13C clips, after their first second. This is a smoke check only: they are seconds "
+        "long and model-labelled, and they guided the simulator. No model was trained on them.",
         Table(["Real clip", "Frames", "Read occupied", "Read 1", "Target"], rows),
     ]

@@ -1,6 +1,7 @@
 """What each part of the method is worth: both networks, trained alike on the same simulated rooms."""
 
 import os
+import sys
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,10 +25,10 @@ from trainer.counting.scenes import Scenes
 from trainer.counting.tracking import UNKNOWN, fit_tracker, opinions_on, track
 from trainer.loop import Schedule, training_device
 
-TRAINING_SCENES, VALIDATION_SCENES, TEST_SCENES = 1500, 45, 180
-STEPS, PAIRS = 2500, 8
+TRAINING_SCENES, VALIDATION_SCENES, TEST_SCENES = 1500, 36, 135
+STEPS, PAIRS = 1500, 8
 TWO_BRANCH_WIDTH = 32
-TRAINERS = 6
+TRAINERS = 3
 PAPER = Losses("circular", stability=True)
 
 
@@ -36,7 +37,7 @@ class Variant:
     name: str
     two_branch: bool = False
     losses: Losses = field(default_factory=Losses)
-    mixing: Mixing = field(default_factory=lambda: Mixing(PAIRS, superposed_share=0.3))
+    mixing: Mixing = field(default_factory=lambda: Mixing(PAIRS, superposed_share=0.5))
     hidden: str = ""
 
 
@@ -82,12 +83,13 @@ def run() -> Report:
         "Counting: ablation",
         [
             f"Simulated. Each row trains once, for {STEPS:,} batches of {18 * PAIRS}, on the same "
-            f"{TRAINING_SCENES:,} scenes of the BGT60TR13C's 3 × 64 × 128 at 20 Hz: far less than the shipped "
-            f"model gets. The two-branch network has width {TWO_BRANCH_WIDTH}, and trains on one frame a second. "
-            f"The test is {TEST_SCENES} unseen scenes of 60 s with 0–8 people who walk, stand and sit. "
-            "“Per frame” is the network alone, without the tracker's memory; “reported” is with it, tuned on "
-            f"{VALIDATION_SCENES} other scenes, with unknown as wrong. ± is the standard error over scenes, and "
-            "leaves out the luck of training, so gaps of two or three points mean little.",
+            f"{TRAINING_SCENES:,} scenes of the BGT60TR13C's 3 × 64 × 128 at 20 Hz: far less than the "
+            f"shipped model gets. The two-branch network has width {TWO_BRANCH_WIDTH}, and trains on one "
+            f"frame a second. The test is {TEST_SCENES} unseen scenes of 60 s with 0–8 people who walk, "
+            "stand and sit. “Per frame” is the network alone, without the tracker's memory; “reported” is "
+            f"with it, tuned on {VALIDATION_SCENES} other scenes, with unknown as wrong. ± is the standard "
+            "error over scenes, and leaves out the luck of training, so gaps of two or three points mean "
+            "little.",
             Table(
                 [
                     "Network",
@@ -118,7 +120,7 @@ def _measure(variant: Variant, folder: Path) -> list[str]:
     tracker = fit_tracker(opinions_on(network, pool("validation")), TrackerSettings())
     test = opinions_on(network, pool("test"))
     reported = [track([scene], tracker) for scene in test]
-    return [
+    row = [
         "two-branch" if variant.two_branch else "compact",
         variant.name,
         f"{sum(weight.numel() for weight in network.parameters()):,}",
@@ -126,6 +128,8 @@ def _measure(variant: Variant, folder: Path) -> list[str]:
         _mean([scene.counts == scene.truth for scene in reported]),
         _mean([(abs(scene.counts - scene.truth) <= 1) & (scene.counts != UNKNOWN) for scene in reported]),
     ]
+    print(*row, sep=" | ", file=sys.stderr, flush=True)
+    return row
 
 
 def _network(variant: Variant) -> CountingNetwork:

@@ -49,13 +49,13 @@ def run() -> Report:
     return Report(
         "Counting: real people, through `train`",
         [
-            "Real: 90 recordings of 5 s with 0, 1 or 2 walkers, in 18 groups, recorded and labelled by Yang, Yin, "
-            "Li and Zhang (arXiv:1806.06629) with an impulse radar, and converted to beat signals. `train` with "
-            f"its defaults, {FOLDS} folds by group, repeated with {len(SEEDS)} seeds "
-            f"({', '.join(f'{each.accuracy:.1%}' for each in by_seed)}). Every frame from start-up on is scored, "
-            "with unknown as wrong; brackets are 95% intervals by group. These groups are the only labelled real "
-            "data, so the noise-floor estimate and `train`'s defaults were also chosen with them in view: expect "
-            "less on another set.",
+            "Real: 90 recordings of 5 s with 0, 1 or 2 walkers, in 18 groups, recorded and labelled by "
+            "Yang, Yin, Li and Zhang (arXiv:1806.06629) with an impulse radar, and converted to beat "
+            f"signals. `train` with its defaults, {FOLDS} folds by group, repeated with {len(SEEDS)} seeds "
+            f"({', '.join(f'{each.accuracy:.1%}' for each in by_seed)}). Every frame from start-up on is "
+            "scored, with unknown as wrong; brackets are 95% intervals by group. These groups are the only "
+            "labelled real data, so the noise-floor estimate and `train`'s defaults were also chosen with "
+            "them in view: expect less on another set.",
             Table(["Count", "Exact", "Within one", "Calibration error", "Target"], rows),
         ],
     )

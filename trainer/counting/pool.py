@@ -17,7 +17,7 @@ from trainer.counting.runs import UNLABELLED, Run
 
 Steps = Int64[np.ndarray, " batch"]
 
-_MAX_GPU_SHARE = 0.25
+_MAX_FREE_GPU_SHARE = 0.7
 _CHUNK_STEPS = 256
 _COPY_BYTES = 2**26
 
@@ -46,7 +46,10 @@ class _Column:
 
     def _grow(self, capacity: int) -> None:
         shape, old = (capacity, *self._row_shape), self.rows[: self._used]
-        if old.is_cuda and 2 * math.prod(shape) < _MAX_GPU_SHARE * torch.cuda.mem_get_info()[1]:
+        if (
+            old.is_cuda
+            and 2 * math.prod(shape) < _MAX_FREE_GPU_SHARE * torch.cuda.mem_get_info(old.device)[0]
+        ):
             self.rows = old.new_empty(shape)
         else:
             # Written out, so that a full disk is an error here and not a bus error later.
