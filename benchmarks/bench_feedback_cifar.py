@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from benchmarks.cifar import TRAINING_IMAGES, load_cifar, resnet
-from benchmarks.feedback_protocol import METHOD, Problem, Trial, each_seed, tables, trials
-from benchmarks.harness import Report, real_data
-from trainer.feedback import Plan
+from benchmarks.feedback_protocol import METHOD, SEEDS, Problem, Trial, tables, trials
+from benchmarks.harness import Report
+from trainer.feedback import Examples, Plan
 from trainer.loop import Schedule, training_device
 
 DEPTH = os.environ.get("RADAREDGE_RESNET", "8")
@@ -20,9 +20,8 @@ BASE, VALIDATION, ROUNDS = 20_000, 2_000, 4
 BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 512, 1000, 100
 
 
-def one_seed(seed: int) -> list[Trial]:
-    device = training_device()
-    examples, losses = load_cifar(device, augment=False)
+def one_seed(examples: Examples, seed: int) -> list[Trial]:
+    device = examples.labels.device
     order = torch.as_tensor(np.random.default_rng(seed).permutation(TRAINING_IMAGES), device=device)
     problem = Problem(
         examples,
@@ -32,23 +31,24 @@ def one_seed(seed: int) -> list[Trial]:
         torch.arange(TRAINING_IMAGES, len(examples.labels), device=device),
         lambda: resnet(WIDTHS).to(device, memory_format=torch.channels_last),
         Schedule(1, BASELINE_STEPS, 1e-2, 0.05),
-        Plan(Schedule(1, ROUND_STEPS, 1e-2, 0.05), batch_size=BATCH_SIZE, losses=losses),
+        Plan(Schedule(1, ROUND_STEPS, 1e-2, 0.05), batch_size=BATCH_SIZE),
     )
     return list(trials(problem, seed))
 
 
 def run() -> Report:
-    real_data("cifar10")
-    by_seed = each_seed(one_seed)
+    examples = load_cifar(training_device())
+    by_seed = [one_seed(examples, seed) for seed in SEEDS]
     weights = sum(each.numel() for each in resnet(WIDTHS).parameters())
     return Report(
         "Feedback: SHAP weights on CIFAR-10",
         [
             f"Real images (CIFAR-10, by Krizhevsky, Nair and Hinton), stored as JPEG, and a ResNet-{DEPTH} "
-            f"of {weights:,} weights. The baseline trains on {BASE:,} images for {BASELINE_STEPS:,} steps "
-            f"of {BATCH_SIZE}. {VALIDATION:,} training images are kept for validation, and the rest make "
-            f"{ROUNDS} increments, each followed by {ROUND_STEPS} steps. The paper's ResNet-18 goes from "
-            "73.3% to 79.0% with equal weights and to 81.9% with either SHAP weighting.",
+            f"of {weights:,} weights. There is no augmentation. The baseline trains on {BASE:,} images for "
+            f"{BASELINE_STEPS:,} steps of {BATCH_SIZE}. {VALIDATION:,} training images are kept for "
+            f"validation, and the rest make {ROUNDS} increments, each followed by {ROUND_STEPS} steps. The "
+            "paper's ResNet-18 goes from 73.3% to 79.0% with equal weights and to 81.9% with either SHAP "
+            "weighting.",
             METHOD,
             *tables(by_seed),
         ],

@@ -1,14 +1,9 @@
 """The protocol of the CIFAR-10 comparison, repeated on simulated radar."""
 
-import tempfile
-from functools import partial
-from pathlib import Path
-
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 
-from benchmarks.feedback_protocol import METHOD, SEEDS, Problem, Trial, each_seed, tables, trials
+from benchmarks.feedback_protocol import METHOD, SEEDS, Problem, Trial, tables, trials
 from benchmarks.harness import Report
 from edge.counting.history import INPUT_SHAPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
@@ -19,29 +14,29 @@ from trainer.feedback import Examples, Plan
 from trainer.loop import Schedule, training_device
 
 # Rooms for the baseline, the four increments, validation and test.
-ROOMS = (320, 120, 120, 120, 120, 120, 240)
+ROOMS = (280, 105, 105, 105, 105, 100, 200)
 FRAMES_A_ROOM = 16
 BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 256, 400, 60
 
 
-def save_examples(path: Path) -> None:
+def simulated_examples(device: torch.device) -> Examples:
     maps, counts = [], []
-    for runs in simulate_scenes(Scenes([REFERENCE_PROFILE], seed=7), range(sum(ROOMS)), len(SEEDS)):
+    for runs in simulate_scenes(Scenes([REFERENCE_PROFILE], seed=7), range(sum(ROOMS)), processes=2):
         pool = Pool(runs)
         steps = pool.labelled[np.linspace(0, len(pool.labelled) - 1, FRAMES_A_ROOM + 1)[1:].astype(int)]
         maps.append(pool.inputs(steps).half())
         counts.append(torch.from_numpy(pool.counts[steps]))
-    save_file({"maps": torch.cat(maps), "counts": torch.cat(counts)}, path)
+    inputs = torch.cat(maps).to(device)
+    return Examples(torch.cat(counts).to(device), lambda indices: inputs[indices].float())
 
 
-def one_seed(path: Path, seed: int) -> list[Trial]:
-    device = training_device()
-    data = load_file(path, str(device))
-    frames = torch.arange(len(data["counts"]), device=device).view(-1, FRAMES_A_ROOM)
+def one_seed(examples: Examples, seed: int) -> list[Trial]:
+    device = examples.labels.device
+    frames = torch.arange(len(examples.labels), device=device).view(-1, FRAMES_A_ROOM)
     shuffled = frames[np.random.default_rng(seed).permutation(sum(ROOMS[:-1]))]
     base, *increments, validation = (rooms.flatten() for rooms in shuffled.split(ROOMS[:-1]))
     problem = Problem(
-        Examples(data["counts"], lambda indices: data["maps"][indices].float()),
+        examples,
         base,
         increments,
         validation,
@@ -54,9 +49,8 @@ def one_seed(path: Path, seed: int) -> list[Trial]:
 
 
 def run() -> Report:
-    with tempfile.TemporaryDirectory() as folder:
-        save_examples(path := Path(folder) / "examples.safetensors")
-        by_seed = each_seed(partial(one_seed, path))
+    examples = simulated_examples(training_device())
+    by_seed = [one_seed(examples, seed) for seed in SEEDS]
     return Report(
         "Feedback: SHAP weights on radar",
         [

@@ -10,10 +10,8 @@ from torch import nn
 
 from benchmarks.harness import real_data
 from trainer.feedback import Examples
-from trainer.feedback.rounds import Losses
 
 TRAINING_IMAGES = 50_000
-_SHIFT = 4
 
 
 class _Block(nn.Module):
@@ -38,8 +36,8 @@ def resnet(widths: tuple[int, ...]) -> nn.Module:
     return nn.Sequential(_conv(3, widths[0], 3, 1), nn.ReLU(), *blocks, *head)
 
 
-def load_cifar(device: torch.device, augment: bool) -> tuple[Examples, Losses | None]:
-    """The training images, then the test images. Augmentation is a shift and a mirror."""
+def load_cifar(device: torch.device) -> Examples:
+    """The training images, then the test images."""
     with np.load(real_data("cifar10/cifar10_jpegbytes.npz")) as archive:
         pixels = [
             np.asarray(Image.open(io.BytesIO(jpeg)).convert("RGB"))
@@ -48,16 +46,4 @@ def load_cifar(device: torch.device, augment: bool) -> tuple[Examples, Losses | 
         ]
         labels = torch.as_tensor(np.concatenate([archive["y_train"], archive["y_test"]])).long().to(device)
     images = torch.as_tensor(np.stack(pixels)).to(device)
-    side = torch.arange(32, device=device)
-
-    def scaled(batch: torch.Tensor) -> torch.Tensor:
-        return batch.permute(0, 3, 1, 2) / 64 - 1.9
-
-    def augmented(indices: torch.Tensor) -> torch.Tensor:
-        shifts = torch.randint(-_SHIFT, _SHIFT + 1, (2, len(indices), 1), device=device)
-        rows, columns = (side + shifts).clamp(0, 31)
-        columns = torch.where(torch.rand(len(indices), 1, device=device) < 0.5, columns, 31 - columns)
-        return scaled(images[indices[:, None, None], rows[:, :, None], columns[:, None, :]])
-
-    examples = Examples(labels, lambda indices: scaled(images[indices]))
-    return examples, Examples(labels, augmented).cross_entropy if augment else None
+    return Examples(labels, lambda indices: images[indices].permute(0, 3, 1, 2) / 64 - 1.9)

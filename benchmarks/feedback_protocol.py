@@ -1,10 +1,8 @@
 """The incremental protocol on which the weightings are compared, whatever the data."""
 
 import copy
-import multiprocessing
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +11,7 @@ import torch
 from benchmarks.harness import Table, verdict
 from trainer.feedback import Examples, Plan, Weighting, retrain_in_rounds
 from trainer.feedback.rounds import Indices
-from trainer.loop import Schedule, training_device
+from trainer.loop import Schedule
 
 SEEDS = (0, 1, 2)
 MEAN_EXTRAS = (None, 1.0, 3.0)
@@ -90,14 +88,6 @@ def trials(problem: Problem, seed: int) -> Iterator[Trial]:
         for method in list(TITLES)[1:]:
             setting = "as printed" if extra is None else f"mean {extra:g}"
             yield trial(Weighting(method, extra), rate, setting)  # type: ignore[arg-type]
-
-
-def each_seed(work: Callable[[int], list[Trial]]) -> list[list[Trial]]:
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(len(SEEDS), context, torch.set_num_threads, (1,)) as workers:
-        by_seed = list(workers.map(work, SEEDS))
-    torch.zeros(1, device=training_device())  # so that the report names the GPU, if there is one
-    return by_seed
 
 
 def tables(by_seed: Sequence[Sequence[Trial]]) -> list[str | Table]:

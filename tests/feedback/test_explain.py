@@ -1,7 +1,9 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 from edge.counting import load_counting_model
 from edge.counting.grid import RANGE_AXIS_M
@@ -21,20 +23,29 @@ def room():
     return simulate_room(REFERENCE_PROFILE, 3, 3, 1, site=site, habits=WALKING)
 
 
-def test_the_maps_add_up_and_point_at_the_person(room, monkeypatch):
-    monkeypatch.setattr(explaining, "_BACKGROUND_SCENES", 3)
+def test_the_maps_add_up_and_point_at_what_the_network_reads(room, monkeypatch):
     frames = list(room)
+    person_m = frames[-5].places[0, 0]
+    near = torch.from_numpy(np.abs(RANGE_AXIS_M - person_m) < 0.6)
+
+    def network(maps):
+        """Says 1 for motion at the person's range."""
+        return torch.eye(9)[1] * maps[:, 0, :, near].mean((1, 2))[:, None] * 15
+
+    monkeypatch.setattr(explaining, "load_trainable", lambda _: SimpleNamespace(network=network))
+    monkeypatch.setattr(explaining, "_BACKGROUND_SCENES", 3)
     moment = Moment("$x$", room.profile, map(FrontEnd(room.profile).process, frames))
-    explanation = explaining.explain(load_counting_model(), moment, truth=0, samples=384, seed=0)
-    assert explanation.counts[1] == 0 != explanation.counts[0]
-    assert explanation.maps.sum(axis=(1, 2, 3)) == pytest.approx(explanation.expected_sums, abs=0.25)
-    assert explanation.expected_sums[0] > 0.3
+    explanation = explaining.explain(load_counting_model(), moment, truth=0, samples=512, seed=0)
+    assert explanation.counts == (1, 0)
+    assert explanation.expected_sums[0] > 0.1
+    assert explanation.maps.sum(axis=(1, 2, 3)) == pytest.approx(explanation.expected_sums, rel=0.1)
+    assert not explanation.maps[..., ~near].any()
 
     macro, macro_shap, _, micro = draw(explanation).axes[:4]
     assert "(m/s)" in macro.get_ylabel() and macro_shap.get_xlim() == pytest.approx((0, 9.525))
     assert (macro.get_ylim(), micro.get_ylim()) == ((-3, 3), (-0.025, 0.025))
     strongest_m = RANGE_AXIS_M[np.argmax(macro.collections[0].get_array().max(axis=0))]
-    assert strongest_m == pytest.approx(frames[-5].places[0, 0], abs=0.6)
+    assert strongest_m == pytest.approx(person_m, abs=0.6)
 
 
 def test_a_time_outside_the_recording_and_a_faulty_frame_are_refused(room, tmp_path):

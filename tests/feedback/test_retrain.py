@@ -22,7 +22,7 @@ from trainer.feedback import Weighting
 
 
 def parts(sensor, groups):
-    return [Part(f"{sensor}{n}", sensor, n % 3, None, [f"sha-{sensor}{n}"], list) for n in range(groups)]
+    return [Part(f"{sensor}{n}", sensor, {n % 3}, None, [f"sha-{sensor}{n}"], list) for n in range(groups)]
 
 
 def recorded_site(folder, profile, counts):
@@ -97,7 +97,11 @@ def test_an_empty_store_starts_from_the_shipped_model_and_a_refusal_keeps_it(
 
 @pytest.mark.parametrize(
     ("changes", "counts", "cause"),
-    [({}, [1], "two labelled groups"), ({"start_frequency_hz": 24e9}, [1, 2], "does not cover")],
+    [
+        ({}, [1], "a second group"),
+        ({}, [0, 0], "a second count"),
+        ({"start_frequency_hz": 24e9}, [1, 2], "does not cover"),
+    ],
 )
 def test_data_that_cannot_be_used_is_refused_before_anything_is_written(tmp_path, changes, counts, cause):
     profile = msgspec.structs.replace(REFERENCE_PROFILE, **changes)

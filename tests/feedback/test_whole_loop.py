@@ -16,7 +16,7 @@ from edge.simulation import WALKING, simulate_room
 from edge.stream.sender import RdiSender
 from tests.sites import TestSite, wait_for
 
-QUICK = ["--rounds", "2", "--steps", "12", "--learning-rate", "0.05", "--scenes", "2", "--jobs", "1"]
+QUICK = ["--rounds", "1", "--steps", "20", "--learning-rate", "0.02", "--scenes", "2", "--jobs", "1"]
 
 
 def send(link, profile, rdis):
@@ -77,9 +77,11 @@ def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, p
 
         store.deploy(store.add(poor_model))
         serve = site.start("serve")
-        run("label", "--sensor", "hall", "--count", 2, "--from", "-10m", "--to", "+10m")
+        start_utc_s = int(time.time()) - 100
+        door = [(start_utc_s, 2), (start_utc_s + 119, 1), (start_utc_s + 600, 0)]
+        (tmp_path / "door.csv").write_text("time,count\n" + "".join(f"{at},{count}\n" for at, count in door))
+        run("label", "door.csv", "--sensor", "hall")
         time.sleep(0.5)
-        start_utc_s = time.time() - 300
         visits = [  # two, 100 s apart
             replace(
                 rdi,

@@ -15,7 +15,7 @@ from edge.progress import progress_bar
 from edge.radar import ChirpProfile
 from trainer.counting.folders import Trainable, graph_of, load_trainable, save_trainable
 from trainer.counting.pool import Pool
-from trainer.counting.retrain_data import Cohort, Part, Site, audience, cohorts_of, split
+from trainer.counting.retrain_data import Cohort, Part, Site, audience, cohorts_of, lacking, split
 from trainer.counting.retrain_tuning import Tuning, fine_tune
 from trainer.counting.runs import Run
 from trainer.counting.scenes import Scenes, shipped_families, simulate_scenes
@@ -58,22 +58,23 @@ def retrain(site: Site, effort: Effort) -> Iterator[Result]:
     problems = site.survey.problems() if site.survey else []
     for problem in problems:
         log.warning("warning: %s", problem)
-    ready = []
+    ready, waiting = [], []
     for cohort in cohorts_of(site):
         model = _serving_model(cohort)
         training, held_out = split(cohort.parts, model.card.training_data_sha256)
-        if training and held_out:
-            ready.append((cohort, model, training, held_out))
-        else:
+        if need := lacking(training, held_out):
             names = ", ".join(dict.fromkeys(part.sensor or "the recordings" for part in cohort.parts))
-            need = "a new group to test on" if training else "a second group to train on"
-            problems.append(f"Not retrained for {names}: it needs {need}.")
-            log.warning("warning: %s", problems[-1])
+            waiting.append(f"Retraining for {names} needs {need}.")
+        else:
+            ready.append((cohort, model, training, held_out))
     if not ready:
         raise TooFewLabels(
-            "Retraining needs two labelled groups, of which the serving model has never seen one. A group is "
-            "a recording, or about a minute of a sensor's log. Label more, and see `radaredge label --list`."
+            f"{' '.join(waiting) or 'No frame is labelled.'} A group is a recording, or about a minute of a "
+            "sensor's log. Label more, and see `radaredge label --list`."
         )
+    for reason in waiting:
+        log.warning("warning: %s", reason)
+    problems += waiting
     for cohort, model, training, held_out in ready:
         yield _retrain_cohort(site, cohort, model, training, held_out, effort, problems)
 

@@ -21,14 +21,19 @@ _FOLDS = 4
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Some or all of a group. `sensor` is None for a recording. `count` helps a split to span the counts."""
+    """Some or all of a group. `sensor` is None for a recording."""
 
     group: str
     sensor: str | None
-    count: int
+    counts: frozenset[int]
     profile: ChirpProfile
     sha256: Sequence[str]
     runs: Callable[[], Iterator[Run]]
+
+    @property
+    def count(self) -> int:
+        """Lets a split span the counts."""
+        return max(self.counts)
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,17 @@ def split(parts: Sequence[Part], seen_sha256: Sequence[str]) -> tuple[list[Part]
     return [part for part in parts if part.group not in groups], held_out
 
 
+def lacking(training: Sequence[Part], held_out: Sequence[Part]) -> str | None:
+    """What else must be labelled before the gate's answer would mean anything."""
+    if not held_out:
+        return "a new group, which the serving model was not trained on"
+    if not training:
+        return "a second group"
+    if len({count for part in (*training, *held_out) for count in part.counts}) < 2:
+        return "a second count, or a model that always gives the first would pass"
+    return None
+
+
 def audience(site: Site, cohort: Cohort, tested: Sequence[str]) -> list[str]:
     """The sensors that the candidate would serve; none stands for the site's default.
 
@@ -118,15 +134,16 @@ def audience(site: Site, cohort: Cohort, tested: Sequence[str]) -> list[str]:
 
 def _logged_parts(survey: Survey, sensor: str) -> Iterator[Part]:
     for group in logged_groups(survey, sensor):
-        count = survey.count_at(sensor, group.clips[0].end_utc_s) or 0
-        yield Part(group.group, sensor, count, group.profile, group.sha256(), group.runs)
+        if counts := group.counts:
+            yield Part(group.group, sensor, counts, group.profile, group.sha256(), group.runs)
 
 
 def _recorded_parts(recording: LabelledRecording) -> Iterator[Part]:
     sha256 = recording.sha256()
-    for group, count in {label.group: label.count for label in recording.labels}.items():
+    for group in dict.fromkeys(label.group for label in recording.labels):
+        counts = frozenset(label.count for label in recording.labels if label.group == group)
         runs = partial(_runs_of_group, recording, group)
-        yield Part(group, None, count, recording.recording.profile, sha256, runs)
+        yield Part(group, None, counts, recording.recording.profile, sha256, runs)
 
 
 def _runs_of_group(recording: LabelledRecording, group: str) -> Iterator[Run]:

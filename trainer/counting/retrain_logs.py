@@ -5,6 +5,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from edge.counting import STEP_S
 from edge.counting.grid import RangeGates
 from edge.errors import RadarEdgeError
 from edge.files import sha256_of
@@ -43,6 +46,14 @@ class LoggedGroup:
     @property
     def excluded_ranges_m(self) -> RangeGates:
         return self.clips[0].excluded_ranges_m
+
+    @property
+    def counts(self) -> frozenset[int]:
+        """The labels of the clips' frames, found without reading them."""
+        times_s = (
+            t for info in self.clips for t in np.arange(info.start_utc_s, info.end_utc_s + 1e-3, STEP_S)
+        )
+        return frozenset(c for t in times_s if (c := self.survey.count_at(self.sensor, t)) is not None)
 
     def sha256(self) -> list[str]:
         return [sha256_of(self.survey.paths[info.id]) for info in self.clips]

@@ -117,15 +117,11 @@ class ClipFolder:
 
     def erase(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> tuple[int, int]:
         """Delete every clip with a frame in the period, and the period's labels. Returns both numbers."""
-        end_utc_s = min(end_utc_s, max(time.time(), start_utc_s))
-        labels = self.labels.erase(sensor, start_utc_s, end_utc_s)
-        with self.labels.transaction():
-            for leftover in self._clips.glob(".partial-*"):
-                leftover.unlink()
-            doomed = self.within(sensor, start_utc_s, end_utc_s)
-            for file in doomed:
-                file.path.unlink(missing_ok=True)
-        return len(doomed), labels
+        period = sensor, start_utc_s, end_utc_s
+        # Clips go first, since on a full disk the labels need the room, and again if one came meanwhile.
+        clips = self._delete(*period)
+        labels = self.labels.erase(*period)
+        return clips + self._delete(*period), labels
 
     def within(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> list[StoredClip]:
         return [
@@ -136,6 +132,13 @@ class ClipFolder:
             and file.info.history_utc_s < end_utc_s
             and file.info.end_utc_s >= start_utc_s
         ]
+
+    def _delete(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> int:
+        with self.labels.transaction():
+            doomed = self.within(sensor, start_utc_s, end_utc_s)
+            for path in [*self._clips.glob(".partial-*"), *(file.path for file in doomed)]:
+                path.unlink(missing_ok=True)
+        return len(doomed)
 
     def _make_room(self, wanted_bytes: int) -> None:
         files = self.files()

@@ -51,7 +51,6 @@ def undo(folder: Path, words: Sequence[str]) -> str:
 
 
 def listing(folder: Path, sensor: str | None) -> str:
-    """CSV that `label` reads back."""
     survey, text = Survey(folder), io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["label", "sensor", "start", "end", "count", "logged_s", "status"])

@@ -108,14 +108,15 @@ class LabelStore:
         return [StoredLabel(*row) for row in rows]
 
     def erase(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> int:
-        """Remove the period from labels for good, undone ones too, and bar its frames from the log.
+        """Remove the period from labels for good, undone ones too, and bar its past frames from the log.
 
         Returns how many labels were removed or shortened.
         """
         period = {"sensor": sensor, "start": start_utc_s, "end": end_utc_s}
+        barred = sensor, start_utc_s, min(end_utc_s, time.time())
         with self.transaction() as database:
             _new_change(database, "erase")
-            database.execute("INSERT INTO erasures VALUES (:sensor, :start, :end)", period)
+            database.execute("INSERT INTO erasures VALUES (?, ?, ?)", barred)
             touched = database.execute(f"SELECT count(*) FROM labels WHERE {_OVERLAPS}", period).fetchone()[0]
             tails = "SELECT sensor, count, :end, end_utc_s, added, undone FROM labels"
             database.execute(f"{_INSERT} {tails} WHERE {_OVERLAPS} AND end_utc_s > :end", period)

@@ -11,7 +11,15 @@ from jaxtyping import Float32
 
 from edge.counting import HISTORY_S, step_of
 from edge.radar import ChirpProfile, RdiFrame
-from edge.service.frame_log.clip import MAX_CLIP_S, MAX_UNPACKED_BYTES, Clip, ClipInfo, LoggedFrame, Reason
+from edge.service.frame_log.clip import (
+    MAX_CLIP_FRAMES,
+    MAX_CLIP_S,
+    MAX_UNPACKED_BYTES,
+    Clip,
+    ClipInfo,
+    LoggedFrame,
+    Reason,
+)
 from edge.service.frame_log.labels import Span
 from edge.service.frame_log.packing import pack
 from edge.service.frame_log.settings import FrameLogSettings
@@ -130,7 +138,8 @@ class LookBack:
         oldest_utc_s = self._entries[-1].frame.utc_s - min(LOOK_BACK_S + HISTORY_S + 1, MAX_CLIP_S)
         while self._entries[0].frame.utc_s < oldest_utc_s:
             self._bytes -= _size(self._entries.popleft())
-        too_large = self._bytes > MAX_PACKED_BYTES or len(self._entries) * raw_bytes > MAX_UNPACKED_BYTES
+        most_frames = min(MAX_CLIP_FRAMES, MAX_UNPACKED_BYTES // raw_bytes)
+        too_large = self._bytes > MAX_PACKED_BYTES or len(self._entries) > most_frames
         if too_large and len(self._entries) > 1:  # large frames: keep the whole span, at half the rate
             span_s = self._entries[-1].frame.utc_s - self._entries[0].frame.utc_s
             self._period_s = 1.8 * span_s / (len(self._entries) - 1)

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field
+
+from edge.local_path import LocalPath
 
 
 class FrameLogSettings(BaseModel):
@@ -10,14 +12,9 @@ class FrameLogSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    folder: Path = Field(Path("log"), validate_default=True)
+    folder: LocalPath = Field(Path("log"), validate_default=True)
     budget_mb: float = Field(2000, gt=0)
     keep_days: float = Field(14, gt=0)
     uncertain_below: float = Field(0.6, ge=0, le=1)
     clips_per_hour: float = Field(12, ge=0)
     samples_per_hour: float = Field(4, ge=0)
-
-    @field_validator("folder")
-    @classmethod
-    def _beside_the_site_file(cls, folder: Path, info: ValidationInfo) -> Path:
-        return (info.context or {}).get("folder", Path()) / folder.expanduser()
