@@ -68,7 +68,7 @@ class Behaviour:
         self.goal = plan.door
         self._plan, self._habits, self._rng, self._taken = plan, habits, rng, taken
         self._pace_m_s = rng.uniform(0.6, 1.35)
-        self._restlessness = habits.fidget * rng.uniform(0.3, 1.7)
+        self.restlessness = habits.fidget * rng.uniform(0.3, 1.7)
         self._breaths_hz = rng.uniform(0.17, 0.38)
         self._place = plan.door
         self._heading = rng.uniform(-math.pi, math.pi)
@@ -83,15 +83,15 @@ class Behaviour:
         self._begin(start_s)
         gait, breath = rng.uniform(0, 2 * math.pi, 2)
         gestures, targets = np.zeros(_GESTURES), np.zeros(_GESTURES)
-        mood, gesturing = 0.0, rng.random() < 0.4 * self._restlessness
+        mood, gesturing = 0.0, rng.random() < 0.4 * self.restlessness
         while True:
             self._step(time_s)
             noise = rng.standard_normal(2 * _GESTURES + 1)
-            if rng.random() < STEP_S * (0.5 if gesturing else 0.3 * self._restlessness):
+            if rng.random() < STEP_S * (0.5 if gesturing else 0.3 * self.restlessness):
                 gesturing = not gesturing
             if gesturing:
                 targets = 0.7 * targets + 0.5 * noise[:_GESTURES] * _GESTURE_REACH_M * rng.random()
-            sway = (0.06 - 0.028 * self._seated) * min(1.0, 3 * self._restlessness) * math.exp(
+            sway = (0.06 - 0.028 * self._seated) * min(1.0, 3 * self.restlessness) * math.exp(
                 0.6 * mood
             ) + 0.002
             gestures = gestures + 0.5 * (targets - gestures) + sway * noise[_GESTURES:-1] * 0.05

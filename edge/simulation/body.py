@@ -35,6 +35,7 @@ _LIMBS = np.array(
 _PARTS = dict(zip(_COLUMNS.split(), np.concatenate([_TRUNK, _LIMBS, _LIMBS]).T, strict=True))
 _SIDE = np.repeat([0, 1, -1], [len(_TRUNK), len(_LIMBS), len(_LIMBS)])
 _CHEST, _HEAD = 0, 4
+_TREMORS = 8
 _WALL_LOSS_PER_M = 3.5  # nepers: the door frame hides someone who is a step outside
 
 
@@ -65,6 +66,13 @@ class Body:
         self._hidden = np.where(parts["seated_up"] < 0.6, rng.uniform(0.2, 0.9), rng.uniform(0, 0.3))
         self._blocks = not pet
         self.paths = choose_paths(legs, rng, size * parts["strength"] * np.exp(rng.normal(0, 0.25, count)))
+        # Typing and small shifts are too quick for the poses, and fill every row of the micro map.
+        tremor_m = math.exp(rng.uniform(math.log(1e-4), math.log(2e-3))) * min(
+            1.0, 5 * behaviour.restlessness
+        )
+        self._tremor_rad_s = 2 * np.pi * np.exp(rng.uniform(math.log(0.8), math.log(6), _TREMORS))
+        reach = (0.3 + parts["hand"][:, None]) * np.sqrt(12 / self._tremor_rad_s / _TREMORS)[:, None, None]
+        self._tremor_m = (tremor_m * reach * rng.normal(0, 1.5, (_TREMORS, count, 3))).reshape(_TREMORS, -1)
 
     def motion(self, times_s: Float64[np.ndarray, " time"]) -> Motion:
         poses = self._track.at(times_s)
@@ -74,7 +82,9 @@ class Body:
         chest += 0.05 * np.sin(2 * np.pi * self._heart_hz * times_s)
         local_m = self._standing_m + seated[..., None] * (self._seated_m - self._standing_m)
         local_m += chest[:, None, None] * self._breath_m
-        local_m += (poses[:, pose.HANDS.start :] @ self._gestures).reshape(local_m.shape)
+        tremors = np.sin(np.outer(times_s, self._tremor_rad_s)) * np.exp(-3 * poses[:, pose.DEPTH, None])
+        moved_m = poses[:, pose.HANDS.start :] @ self._gestures + tremors @ self._tremor_m
+        local_m += moved_m.reshape(local_m.shape)
         local_m[..., 0] += stride * (self._swing_m * np.sin(gait + self._lag_rad) + 0.012 * np.sin(2 * gait))
         local_m[..., 1] += stride * 0.02 * np.sin(gait)
         local_m[..., 2] += stride * 0.018 * np.cos(2 * gait)
