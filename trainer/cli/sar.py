@@ -86,14 +86,17 @@ def train(
     settings = settings_for(kind, **shape, **schedule, max_seconds=max_seconds, seed=seed)
     classes = class_names(items)
     check_geometry(settings.details(classes))
-    examples = read_examples(items, settings.details(classes), ReadOptions(scale, band, nodata))
+    read = ReadOptions(scale, band, nodata)
+    examples = read_examples(items, settings.details(classes), read)
+    checkpoint = training.checkpoint_beside(out, examples, (settings, read))
     if trials > 1:
         from trainer.sar.search import search
 
         trained = search(examples, classes, settings, trials)
     else:
-        trained = training.train(examples, classes, settings)
+        trained = training.train(examples, classes, settings, checkpoint)
     card = replace(trained, name=name, description=description).export(out)
+    checkpoint.unlink(missing_ok=True)
     typer.echo(f"Saved {card.identity} in {out}")
     for title, value in card.scores.items():
         typer.echo(f"  {title.replace('_', ' ')}: {value:.4g}")

@@ -1,7 +1,7 @@
 """The ELBO as an objective for the training loop."""
 
 import itertools
-import os
+import warnings
 from collections.abc import Callable
 
 import torch
@@ -31,7 +31,9 @@ def elbo_objective(
     """`likelihood_loss` draws its own batch on the device, so a GPU replays the whole step as one graph."""
     weight = torch.tensor(kl_weight, device=network.calibration.device)
     step: Callable[[Tensor], Tensor] = _Step(network.train(), likelihood_loss)
-    if weight.is_cuda and not os.environ.get("NO_GRAPH"):
+    if weight.is_cuda:
+        # Capture runs on a stream of its own, which torch then warns about.
+        warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
         step = torch.cuda.make_graphed_callables(step, (weight,))  # type: ignore[assignment]
     # A graph reuses its output's memory.
     return Objective(lambda _: itertools.repeat(weight), lambda batch: step(batch).clone(), score)

@@ -17,7 +17,7 @@ from trainer.sar.atlas import Atlas, Example, Rasters
 from trainer.sar.crops import lattice, place_crops, spread
 from trainer.sar.draws import detector_of
 from trainer.sar.elbo import elbo_objective
-from trainer.sar.losses import CHIP_CHANGES, CROP_PX, SHIP_CHANGES, crop_losses, window_losses
+from trainer.sar.losses import CHIP_CHANGES, CROP_PX, SHIP_CHANGES, CellLosses, crop_losses, window_losses
 from trainer.sar.networks import Network
 from trainer.sar.selection import METHODS, JudgedScene, Method, judge_windows, select_windows
 from trainer.sar.training import Trained
@@ -31,12 +31,16 @@ BEFORE = "before"
 
 @dataclass(frozen=True)
 class FeedbackSettings:
+    """`anchor` holds the windows that were not chosen to their old outputs.
+
+    Without it, as in the paper, the misses teach a detector that anything bright is a ship.
+    """
+
     confident_share: float = 0.5
     steps: int = 200
     batch_size: int = 16
     seed: int = 0
-    miss_weight: float = 1.0
-    anchor: float = 0.0
+    anchor: float = 1.0
 
 
 def feedback_settings(
@@ -55,7 +59,7 @@ def judge_scenes(network: Network, examples: Sequence[Example]) -> list[JudgedSc
 def feed_back(
     network: Network, scenes: Sequence[JudgedScene], method: Method, settings: FeedbackSettings
 ) -> Network:
-    """A copy of `network`, trained further on the chosen windows alone."""
+    """A copy of `network`, trained further on the labels of the chosen windows alone."""
     details, device = network.details, network.calibration.device
     original, network = network.eval(), copy.deepcopy(network)
     chosen = select_windows(scenes, method, settings.confident_share, settings.seed)
@@ -68,28 +72,26 @@ def feed_back(
     scene_of = torch.tensor(places[:, 0], device=device)
     centre_of = torch.tensor((places[:, :0:-1] + 0.5) * details.step_px, dtype=torch.float32, device=device)
 
+    size_px, change = (
+        (CROP_PX, SHIP_CHANGES) if details.regresses_boxes else (details.window_px, CHIP_CHANGES)
+    )
+    if details.regresses_boxes:
+        windows = lattice(CROP_PX // details.step_px, details.step_px, device)
+        jitter_px = torch.full((settings.batch_size, 1), CROP_PX / 4, device=device)
+    else:
+        # A crop is one window here, so every second one strays to a neighbour for the anchor.
+        windows = lattice(1, details.step_px, device)
+        jitter_px = torch.arange(settings.batch_size, device=device)[:, None] % 2 * 3.0 * size_px
+
     def loss() -> torch.Tensor:
         picks = torch.randint(len(places), (settings.batch_size,), device=device)
-        scene, centre = scene_of[picks], centre_of[picks]
-        if not details.regresses_boxes:
-            cells = window_losses(network, atlas, place_crops(scene, centre, details.window_px, CHIP_CHANGES))
-            return (cells.loss * cells.weight).mean()
-        crops = place_crops(scene, centre + spread(picks, 2) * CROP_PX / 4, CROP_PX, SHIP_CHANGES)
-        cells = crop_losses(network, atlas, crops)
-        windows = lattice(CROP_PX // details.step_px, details.step_px, device)
+        crops = place_crops(scene_of[picks], centre_of[picks] + spread(picks, 2) * jitter_px, size_px, change)
+        cells = (crop_losses if details.regresses_boxes else window_losses)(network, atlas, crops)
         picked = crops.sample(flags, *windows, details.step_px).float()
-        weight = cells.weight * picked * torch.where(cells.is_target, settings.miss_weight, 1.0)
-        total = (cells.loss * weight).sum()
+        losses = picked * cells.loss
         if settings.anchor:
-            with torch.no_grad():
-                old = original(cells.image).flatten(2).transpose(1, 2)
-            n = len(details.classes)
-            drift = -(old[..., :n].softmax(-1) * cells.output[..., :n].log_softmax(-1)).sum(-1)
-            drift = drift + (1 - old[..., :n].softmax(-1)[..., 0]) * (old - cells.output)[
-                ..., n:
-            ].square().sum(-1)
-            total = total + settings.anchor * (drift * (1 - picked) * cells.weight).sum()
-        return total / weight.sum().clamp(min=1)
+            losses = losses + settings.anchor * (1 - picked) * _drift(original, cells)
+        return (losses * cells.weight).sum() / (picked * cells.weight).sum().clamp(min=1)
 
     # The statistics of a few chosen crops are not those of the scenes.
     network.norms_frozen = True
@@ -101,6 +103,16 @@ def feed_back(
         Schedule(1, settings.steps, rate, 0.0, seed=settings.seed),
     )
     return network
+
+
+def _drift(original: Network, cells: CellLosses) -> torch.Tensor:
+    """How far each window's classes, and its box if it shows a target, are from the first round's."""
+    classes = len(original.details.classes)
+    with torch.no_grad():
+        before = original(cells.image).flatten(2).transpose(1, 2)
+    probability = before[..., :classes].softmax(-1)
+    class_drift = -(probability * cells.output[..., :classes].log_softmax(-1)).sum(-1)
+    return class_drift + (1 - probability[..., 0]) * (before - cells.output)[..., classes:].square().sum(-1)
 
 
 def fed_back_model(

@@ -1,6 +1,5 @@
 """The likelihood of a fresh batch: of whole crops for the detector, of single windows for the others."""
 
-import os
 from dataclasses import dataclass, replace
 
 import torch
@@ -17,7 +16,7 @@ CROP_PX = 320
 SHIP_CHANGES = Augmentation(zoom=1.7, stretch=1.15, gain=2.0, contrast=1.3, speckle=0.3, mirror=True)
 CHIP_CHANGES = Augmentation(zoom=1.04, gain=1.5, contrast=1.15, speckle=0.3, turn_rad=0.15)
 
-_AIMED_SHARE = {True: 0.5, False: 0.85}
+_AIMED_CROPS, _AIMED_WINDOWS = 0.5, 0.85
 CORE_SHARE_OF_SIZE = 0.2
 CORE_STEPS = 0.75
 RING_RADIUS = 1.6
@@ -32,26 +31,29 @@ class CellLosses:
     loss: Float[Tensor, "batch cell"]
     weight: Float[Tensor, "batch cell"]
     is_target: Tensor
-    image: Tensor | None = None
-    output: Tensor | None = None
+    image: Float[Tensor, "batch 1 row column"]
+    output: Float[Tensor, "batch cell channel"]
 
 
 def batch_loss(network: Network, atlas: Atlas, batch_size: int, decoy_share: float = 0.0) -> Tensor:
     details = network.details
-    jitter_px = CROP_PX * 0.4 if details.regresses_boxes else details.step_px / 2
-    scene, centre = _pick_places(atlas, batch_size, _AIMED_SHARE[details.regresses_boxes], jitter_px)
     if details.regresses_boxes:
+        scene, centre = _pick_places(atlas, batch_size, _AIMED_CROPS, 0.4 * CROP_PX)
         cells = crop_losses(network, atlas, place_crops(scene, centre, CROP_PX, SHIP_CHANGES))
         return (cells.loss * cells.weight).sum() / (cells.weight * cells.is_target).sum().clamp(min=1)
+    scene, centre = _pick_places(atlas, batch_size, _AIMED_WINDOWS, details.step_px / 2)
     crops = place_crops(scene, centre, details.window_px, CHIP_CHANGES)
-    cells = window_losses(network, atlas, crops, round(decoy_share * batch_size))
+    # With one type, a decoy would only be another target.
+    decoys = round(decoy_share * batch_size) if len(details.classes) > 2 else 0
+    cells = window_losses(network, atlas, crops, decoys)
     return (cells.loss * cells.weight).mean()
 
 
 def crop_losses(network: Network, atlas: Atlas, crops: Crops) -> CellLosses:
     """Windows near a box's centre are targets, and learn the box. Their score learns how well it fits."""
     step_px, classes = network.details.step_px, len(network.details.classes)
-    output = network(image := render(atlas, crops, CROP_PX, SHIP_CHANGES)).flatten(2).transpose(1, 2)
+    image = render(atlas, crops, CROP_PX, SHIP_CHANGES)
+    output = network(image).flatten(2).transpose(1, 2)
     cell = torch.stack(lattice(CROP_PX // step_px, step_px, atlas.device), -1)
     centre, size = crops.boxes(atlas)
     box_class = atlas.classes[crops.scene] * crops.shows(*centre.unbind(-1))
@@ -91,29 +93,28 @@ def window_losses(network: Network, atlas: Atlas, crops: Crops, decoys: int = 0)
     image = render(atlas, crops, details.window_px, CHIP_CHANGES)
     if decoys:
         image, wanted = _with_decoys(atlas, crops, image, wanted, decoys)
-    loss = functional.cross_entropy(network(image).flatten(1), wanted, reduction="none")
-    return CellLosses(loss[:, None], (is_target | is_clutter).float()[:, None], is_target[:, None])
+    logits = network(image).flatten(1)
+    loss, weight = (
+        functional.cross_entropy(logits, wanted, reduction="none"),
+        (is_target | is_clutter).float(),
+    )
+    return CellLosses(loss[:, None], weight[:, None], is_target[:, None], image, logits[:, None])
 
 
 def _with_decoys(
     atlas: Atlas, crops: Crops, image: Tensor, wanted: Tensor, count: int
 ) -> tuple[Tensor, Tensor]:
-    """Turn the first targets into objects of no known type, on which every type is equally likely."""
+    """Stretch or splice the first targets into objects of no known type: each type is equally likely."""
     size_px = image.shape[-1]
-    kind = os.environ.get("DECOY", "both")
     stretch = ((0.25 + 0.2 * spread(image, 1, 2).abs()) * spread(image, 1, 2).sign()).exp()
     stretched = render(atlas, replace(crops, to_scene=crops.to_scene * stretch), size_px, CHIP_CHANGES)
     x, y = lattice(size_px, 1, atlas.device)
     side = (crops.edge_normal[:, :1] * x + crops.edge_normal[:, 1:] * y > 0).view_as(image)
     spliced = torch.where(side, image, image.roll(1, 0))
     differs = ((wanted * wanted.roll(1, 0)).sum(1) == 0) & (wanted.roll(1, 0)[:, 0] == 0)
-    if kind == "blend":
-        spliced = ((image.expm1().square() + image.roll(1, 0).expm1().square()) / 2).sqrt().log1p()
-    splice = differs & (spread(image) > {"both": 0, "stretch": 2}.get(kind, -2))
+    splice = differs & (spread(image) > 0)
     decoy = torch.where(splice[:, None, None, None], spliced, stretched)
     chosen = (torch.arange(len(image), device=atlas.device) < count) & (wanted[:, 0] == 0)
-    if kind in ("splice", "blend"):
-        chosen = chosen & differs
     any_type = functional.pad(torch.ones_like(wanted[:, 1:]), (1, 0)) / (wanted.shape[1] - 1)
     return torch.where(chosen[:, None, None, None], decoy, image), torch.where(
         chosen[:, None], any_type, wanted

@@ -1,5 +1,7 @@
 """The three networks. Each is a deterministic trunk, then a head that is Bayesian or plain."""
 
+from functools import cache
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -9,13 +11,13 @@ from edge.sar.details import NetworkName, SarDetails
 from trainer.sar.bayes import BayesConv, Maps
 
 BOX_CHANNELS = 4  # the centre's offset in steps, then the logarithm of the size in steps
-DEFAULT_WIDTHS: dict[NetworkName, int] = {"detector": 16, "compact": 16, "paper": 32}
+DEFAULT_WIDTHS: dict[NetworkName, int] = {"detector": 16, "compact": 32, "paper": 32}
 
 _DILATIONS = (1, 1, 2, 3, 4, 2, 1, 1)
 DETECTOR_STEP_PX = 8
 DETECTOR_WINDOW_PX = 42 + 2 * DETECTOR_STEP_PX * sum(_DILATIONS)
 _COMPACT_STRIDE_PX = 4
-_COMPACT_SHRINK_PX = 36
+_COMPACT_SHRINK_PX = 32
 _MIN_WINDOW_PX = 40
 _MAX_WINDOW_PX = 256
 _INITIAL_CLUTTER_LOGIT = 4.0
@@ -38,7 +40,8 @@ class Network(nn.Module):
         self.keep_size(True)
 
     def forward(self, image: Maps) -> Maps:
-        with torch.autocast("cuda", torch.bfloat16, enabled=image.is_cuda, cache_enabled=False):
+        fast = _has_bfloat16(image.device)
+        with torch.autocast(image.device.type, torch.bfloat16, enabled=fast, cache_enabled=False):
             features = self.trunk(image)
         return self.head(features.float())
 
@@ -74,6 +77,14 @@ class _Block(nn.Module):
         return result.relu()
 
 
+@cache
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def _layer(details: SarDetails, inputs: int, outputs: int, kernel: int = 1, padding: int = 0) -> nn.Conv2d:
     return (BayesConv if details.bayesian else nn.Conv2d)(inputs, outputs, kernel, padding=padding)
 
@@ -99,9 +110,12 @@ def _compact(details: SarDetails) -> tuple[nn.Sequential, nn.Sequential]:
     width = details.width
     span = (details.window_px - _COMPACT_SHRINK_PX) // _COMPACT_STRIDE_PX
     trunk = nn.Sequential(
-        *(_Block(1, width), _Block(width, width), nn.MaxPool2d(2)),
-        *(_Block(width, 2 * width), _Block(2 * width, 2 * width), nn.MaxPool2d(2)),
-        *(_Block(2 * width, 4 * width), _Block(4 * width, 4 * width), _Block(4 * width, 8 * width)),
+        _Block(1, width),
+        _Block(width, 2 * width, stride=2),
+        *(_Block(2 * width, 2 * width) for _ in range(2)),
+        _Block(2 * width, 4 * width, stride=2),
+        *(_Block(4 * width, 4 * width) for _ in range(2)),
+        *(nn.Conv2d(4 * width, 8 * width, 1, bias=False), nn.BatchNorm2d(8 * width), nn.ReLU()),
         nn.AvgPool2d(span, details.step_px // _COMPACT_STRIDE_PX),
     )
     head = nn.Sequential(

@@ -45,14 +45,14 @@ class Settings:
 
 _DEFAULTS: dict[NetworkName, dict[str, Any]] = {
     "detector": {
-        "epochs": 150,
+        "epochs": 100,
         "batch_size": 32,
         "learning_rate": 4e-3,
         "window_px": DETECTOR_WINDOW_PX,
         "step_px": DETECTOR_STEP_PX,
     },
-    "compact": {"epochs": 100, "batch_size": 256, "learning_rate": 5e-3},
-    "paper": {"epochs": 100, "batch_size": 128, "learning_rate": 3.5e-4},
+    "compact": {"epochs": 60, "batch_size": 256, "learning_rate": 5e-3, "kl_weight": 0.1, "decoy_share": 0.2},
+    "paper": {"epochs": 40, "batch_size": 128, "learning_rate": 3.5e-4},
 }
 
 

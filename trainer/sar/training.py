@@ -1,5 +1,6 @@
 """From examples to a model folder."""
 
+import hashlib
 import logging
 import math
 from collections.abc import Sequence
@@ -80,7 +81,9 @@ def split_examples(
     )
 
 
-def train(examples: Sequence[Example], classes: tuple[str, ...], settings: Settings) -> Trained:
+def train(
+    examples: Sequence[Example], classes: tuple[str, ...], settings: Settings, checkpoint: Path | None = None
+) -> Trained:
     """Stops early, calibrates and scores on examples that it holds out."""
     rest, held_out = split_examples(examples, settings.validation_share, settings.seed)
     network = new_network(settings.details(classes))
@@ -109,12 +112,19 @@ def train(examples: Sequence[Example], classes: tuple[str, ...], settings: Setti
         max_seconds=settings.max_seconds,
         seed=settings.seed,
     )
-    state = fit(network, elbo_objective(network, lambda: loss(atlas), kl_weight, score), schedule)
+    state = fit(network, elbo_objective(network, lambda: loss(atlas), kl_weight, score), schedule, checkpoint)
     if not held_out[0].is_chip:
         calibrate(network, held_out)
     assert state.best_score is not None
     scores = validate(network, held_out) | {"validation_loss": -state.best_score, "epochs": state.epochs_done}
     return Trained(network, [example.sha256 for example in examples], scores)
+
+
+def checkpoint_beside(folder: Path, examples: Sequence[Example], recipe: object) -> Path:
+    """Named after the data and `recipe`'s repr, so that only the same command resumes it."""
+    data = [(example.sha256, example.boxes.tolist(), example.classes.tolist()) for example in examples]
+    digest = hashlib.sha256(repr((data, recipe)).encode()).hexdigest()[:8]
+    return folder.resolve().with_name(f"{folder.resolve().name}.{digest}.checkpoint")
 
 
 def _steps(examples: Sequence[Example], settings: Settings) -> int:

@@ -1,0 +1,78 @@
+"""Feedback under a real shift: a detector trained at sea meets harbours."""
+
+import logging
+from dataclasses import replace
+
+from benchmarks.harness import Report, Table, verdict
+from benchmarks.sar_training import load, ratio
+from edge.sar.detections import DEFAULT_MIN_SCORE
+from edge.sar.scoring import DetectionScores, score_detections
+from trainer.sar.draws import detector_of
+from trainer.sar.feedback import BEFORE, compare_methods, feed_back, feedback_settings, judge_scenes
+from trainer.sar.release import METHOD_TITLES
+from trainer.sar.settings import settings_for
+from trainer.sar.training import train
+from trainer.sar.validation import match_examples
+
+log = logging.getLogger(__name__)
+
+SEEDS, EPOCHS = (0, 1, 2), 16
+TARGET_CHANGE = -0.25
+TITLES = METHOD_TITLES | {"unanchored": "Confident errors with no anchor, as in the paper"}
+
+
+def run() -> Report:
+    parts = ("train_offshore", "train_inshore", "test_inshore")
+    (offshore, classes), (inshore, _), (test, _) = (
+        load(f"ssdd/{part}.json", settings_for("detector")) for part in parts
+    )
+    seen = {scene.sha256 for scene in offshore + inshore}
+    test = [scene for scene in test if scene.sha256 not in seen]
+    scores: dict[str, list[DetectionScores]] = {name: [] for name in TITLES}
+    for seed in SEEDS:
+        network = train(offshore, classes, settings_for("detector", epochs=EPOCHS, seed=seed)).network
+        scenes, settings = (
+            judge_scenes(network, inshore),
+            feedback_settings(network.details, None, None, seed),
+        )
+        results = compare_methods(network, scenes, test, settings)
+        unanchored = feed_back(network, scenes, "confident", replace(settings, anchor=0))
+        results["unanchored"] = match_examples(detector_of(unanchored), test)
+        for name, matches in results.items():
+            scores[name].append(score_detections(matches, DEFAULT_MIN_SCORE))
+            log.info("Seed %d, %s: %s", seed, name, scores[name][-1])
+
+    hits = {name: [one.hits for one in runs] for name, runs in scores.items()}
+    alarms = {name: [one.false_alarms for one in runs] for name, runs in scores.items()}
+    hit_change, alarm_change = (
+        {name: sum(values) / max(1, sum(counts[BEFORE])) - 1 for name, values in counts.items()}
+        for counts in (hits, alarms)
+    )
+    rows = [
+        [
+            title,
+            ", ".join(map(str, hits[name])),
+            ", ".join(map(str, alarms[name])),
+            f"{hit_change[name]:+.1%}",
+            f"{alarm_change[name]:+.1%}",
+            ratio(sum(one.ap50 or 0 for one in scores[name]) / len(SEEDS)),
+        ]
+        for name, title in TITLES.items()
+    ]
+    met = alarm_change["confident"] <= TARGET_CHANGE and hit_change["confident"] >= 0
+    return Report(
+        "SAR: feeding errors back",
+        [
+            f"Real data (SSDD). For each of {len(SEEDS)} seeds, a detector trains for {EPOCHS} epochs on "
+            f"{len(offshore)} offshore scenes, is fed back from {len(inshore)} inshore ones with `sar "
+            f"feedback`'s defaults, and scans the {len(test)} inshore test scenes that are no copy of "
+            f"either, with {scores[BEFORE][0].targets} ships. The score threshold stays at "
+            f"{DEFAULT_MIN_SCORE}. The paper reports 11.8% fewer false positives and 7.1% more recall, on "
+            "other data.",
+            Table(
+                ("Method", "Found, by seed", "False alarms, by seed", "Recall", "False alarms", "Mean AP50"),
+                rows,
+            ),
+            verdict("Confident errors: false alarms −25% or better, with recall no lower", met) + ".",
+        ],
+    )

@@ -1,0 +1,78 @@
+"""MSTAR's ten classes, by both window networks and their plain twins."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import Report, Table, verdict
+from benchmarks.sar_training import load, ratio
+from edge.sar import Detector, load_sar_model
+from edge.sar.details import NetworkName
+from edge.sar.evaluation import classify_chips, score_chips
+from edge.sar.scoring import auroc
+from trainer.sar.draws import detector_of
+from trainer.sar.settings import settings_for
+from trainer.sar.training import train
+
+log = logging.getLogger(__name__)
+
+TARGET_ACCURACY, TARGET_AUROC = 0.99, 0.92
+CASES: dict[str, tuple[NetworkName, bool]] = {
+    "Compact, Bayesian": ("compact", True),
+    "Compact, plain": ("compact", False),
+    "The paper's, Bayesian": ("paper", True),
+    "The paper's, plain": ("paper", False),
+}
+
+
+def run() -> Report:
+    (examples, classes), (test, _) = (
+        load(f"mstar/{part}", settings_for("compact")) for part in ("train", "test")
+    )
+    truth = np.concatenate([chip.classes for chip in test])
+    rows, results = [], []
+    for title, (network, bayesian) in CASES.items():
+        trained = train(examples, classes, settings_for(network, bayesian=bayesian))
+        detector = detector_of(trained.network)
+        if not rows:
+            with tempfile.TemporaryDirectory() as scratch:
+                trained.export(Path(scratch) / "model")
+                detector = Detector.of(load_sar_model(Path(scratch) / "model", "cpu"))
+        verdicts = classify_chips(detector, [chip.amplitude for chip in test])
+        results.append(scores := score_chips(verdicts, truth))
+        wrong = verdicts.probability.argmax(1) != truth
+        ranks = [
+            ratio(scores.error_auroc if bayesian else None),
+            ratio(auroc(-verdicts.probability.max(1), wrong)),
+        ]
+        rows.append(
+            [title, f"{scores.accuracy:.2%}", int(wrong.sum()), ratio(scores.calibration_error), *ranks]
+        )
+        log.info("%s %s", rows[-1], trained.scores)
+    header = (
+        "Network",
+        "Accuracy",
+        "Errors",
+        "ECE",
+        "Errors by epistemic (AUROC)",
+        "Errors by softmax (AUROC)",
+    )
+    accurate = verdict(
+        f"Bayesian accuracy ≥ {TARGET_ACCURACY:.0%}", (results[0].accuracy or 0) >= TARGET_ACCURACY
+    )
+    ranked = verdict(
+        f"Errors ranked with AUROC ≥ {TARGET_AUROC}", (results[0].error_auroc or 0) >= TARGET_AUROC
+    )
+    return Report(
+        "SAR: MSTAR's ten classes",
+        [
+            f"Real data: `sar train`'s defaults on {len(examples):,} chips at 17°, a tenth of them held out, "
+            f"then the central 60 × 60 px of {len(test):,} chips at 15°. One seed. Calling a chip clutter is "
+            "an error. The first row is the ONNX export; the others run their fixed draws in torch. The "
+            "paper reports 93.1% for its Bayesian network and 96.8% for the plain one.",
+            Table(header, rows),
+            f"{accurate}. {ranked}.",
+        ],
+    )

@@ -1,0 +1,121 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.sar_scenes import sea_with_ships
+from edge.errors import RadarEdgeError
+from edge.runtime import ModelStore, read_card
+from edge.sar import SHIPPED_MODEL, Scene
+from trainer.sar import feedback
+from trainer.sar.atlas import Example
+from trainer.sar.draws import detector_of
+from trainer.sar.feedback import FeedbackSettings, cross_validate, feed_back, judge_scenes
+from trainer.sar.selection import JudgedScene, select_windows, window_truth
+from trainer.sar.settings import settings_for
+from trainer.sar.training import load_trained, new_network
+
+
+def scene(seed, labelled=True):
+    pixels, boxes = sea_with_ships(104, 200, 1, seed)
+    boxes = boxes[: int(labelled)]
+    return Example((pixels / pixels.mean()).astype(np.float32), boxes, np.ones(len(boxes), int), str(seed))
+
+
+def flags(text):
+    return np.array([[letter == "x" for letter in text]])
+
+
+def test_the_least_uncertain_errors_of_each_kind_are_chosen():
+    epistemic = np.array([[1e-9, 1e-3, 1e-12, 1e-2, 1e-4, 1e-12, 1e-12, 1e-12]])
+    judged = JudgedScene(None, flags("xxx....."), flags("...xxx.x"), flags("..xxx.x."), epistemic)
+    confident, random, everything = (select_windows([judged], way, 0.5, 0)[0] for way in feedback.METHODS)
+    np.testing.assert_array_equal(confident, flags("x...x..."))
+    assert ((random & judged.target).sum(), (random & judged.clutter).sum(), random.sum()) == (1, 1, 2)
+    assert everything.all()
+
+
+def test_a_window_is_a_target_by_its_centre_and_clutter_only_if_it_touches_no_box():
+    example = Example(None, np.array([[85.0, 5, 97, 15]]), np.ones(1, int), "")
+    target, near = window_truth(example, (1, 9), settings_for("compact").details(("clutter", "ship")))
+    np.testing.assert_array_equal(target, flags("....x...."))
+    np.testing.assert_array_equal(near, flags("...xxx..."))
+
+
+def test_feedback_raises_the_doubt_in_false_alarms_and_leaves_the_first_model_alone():
+    network = load_trained(None).network
+    before = {name: value.clone() for name, value in network.state_dict().items()}
+    examples = [scene(seed, labelled=False) for seed in range(3)]
+    judged = judge_scenes(network, examples)
+    tuned = feed_back(
+        network, judged, "confident", FeedbackSettings(confident_share=1, steps=40, batch_size=2)
+    )
+    for example in examples:
+        first, second = (detector_of(one).scan(Scene.of(example.amplitude), 0.01) for one in (network, tuned))
+        assert 1 - second.detections.scores[0] > 2 * (1 - first.detections.scores[0])
+    assert all(torch.equal(value, before[name]) for name, value in network.state_dict().items())
+
+
+@pytest.mark.parametrize("kind", ["compact", "paper"])
+def test_cross_validation_never_trains_on_a_scene_that_it_scores(kind, monkeypatch):
+    network = new_network(settings_for(kind, width=1, draws=2).details(("clutter", "ship"))).eval()
+    examples, rounds = [scene(seed) for seed in range(4)], []
+    fit, match = feedback.fit, feedback.match_examples
+
+    def spy_on_selection(scenes, *rest):
+        rounds.append({one.example.sha256 for one in scenes})
+        return select_windows(scenes, *rest)
+
+    def spy_on_fit(model, objective, schedule):
+        assert schedule.learning_rate == network.details.learning_rate / 25
+        return fit(model, objective, schedule)
+
+    def spy_on_scoring(detector, held_out):
+        assert not rounds or not rounds.pop() & {one.sha256 for one in held_out}
+        return match(detector, held_out)
+
+    for name, spy in [
+        ("select_windows", spy_on_selection),
+        ("fit", spy_on_fit),
+        ("match_examples", spy_on_scoring),
+    ]:
+        monkeypatch.setattr(feedback, name, spy)
+    pooled = cross_validate(network, judge_scenes(network, examples), examples, 2, FeedbackSettings(steps=1))
+    assert {name: len(matches) for name, matches in pooled.items()} == dict.fromkeys(
+        ["before", *feedback.METHODS], 4
+    )
+
+
+def loosen_boxes(labels):
+    """As another team would label: with a wide margin around each ship."""
+    data = json.loads(labels.read_text())
+    for note in data["annotations"]:
+        x, y, width, height = note["bbox"]
+        note["bbox"] = [x - 0.3 * width, y - 0.3 * height, 1.6 * width, 1.6 * height]
+    labels.write_text(json.dumps(data))
+    return labels
+
+
+def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, write_coco, tmp_path):
+    site, base = (
+        loosen_boxes(write_coco(tmp_path / name, 10, seed)) for name, seed in [("site", 0), ("base", 50)]
+    )
+    options = ["--method", "all", "--folds", 0, "--steps", 30, "--batch-size", 2]
+    output = sar("feedback", site, "--store", tmp_path / "store", "--base", base, *options)
+    assert "Deployed 0001" in output
+    card = read_card(ModelStore(tmp_path / "store").current())
+    # Two of the ten scenes were kept for the gate.
+    assert len(card.training_data_sha256) == len(read_card(SHIPPED_MODEL).training_data_sha256) + 8
+
+
+def test_the_gate_refuses_a_model_that_is_no_better(sar, write_coco, tmp_path):
+    site, base = write_coco(tmp_path / "site", 4), write_coco(tmp_path / "base", 2, 50)
+    options = ["--folds", 2, "--steps", 1, "--batch-size", 1]
+    output = sar("feedback", site, "--store", tmp_path / "store", "--base", base, *options)
+    assert "| Before feedback | 4 of 4 | 0 |" in output
+    assert output.count("(control)") == 2
+    assert "The gate refused" in output
+    assert ModelStore(tmp_path / "store").current() is None
+    with pytest.raises(RadarEdgeError, match="--base"):
+        sar("feedback", site, "--store", tmp_path / "store")
