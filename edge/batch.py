@@ -4,10 +4,11 @@ import hashlib
 import logging
 import multiprocessing
 import os
+import signal
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -87,11 +88,16 @@ def run_batch(
     pending = {}
     for index, job in enumerate(jobs):
         entry = None if force else journal.read(index)
-        if entry and entry.done and all(output.exists() for output in job.outputs):
+        if (
+            entry
+            and journal.is_current(index, entry)
+            and entry.done
+            and all(output.exists() for output in job.outputs)
+        ):
             results[index] = msgspec.convert(entry.result, result_type)
             continue
         for output in job.outputs:
-            refuse_overwrite(output, force or entry is not None)
+            refuse_overwrite(output, force or entry is not None)  # with an entry, the output is this batch's
         pending[index] = job
     if len(pending) < len(jobs):
         log.info("Resuming: %d of %d are done already", len(jobs) - len(pending), len(jobs))
@@ -112,7 +118,9 @@ def run_batch(
 
 class _Journal:
     def __init__(self, folder: Path | None, jobs: Sequence[Job]) -> None:
-        self._folder = folder / JOURNAL_FOLDER if folder and len(jobs) > 1 else None
+        self._folder = folder / JOURNAL_FOLDER if folder else None
+        if self._folder and len(jobs) == 1 and not self._folder.exists():
+            self._folder = None
         self._jobs = jobs
         self._release = version("radaredge") if self._folder else ""
         self._fingerprints = [self._fingerprint(job) for job in jobs] if self._folder else []
@@ -121,10 +129,12 @@ class _Journal:
         if not (path := self._path(index)) or not path.exists():
             return None
         try:
-            entry = msgspec.msgpack.decode(path.read_bytes(), type=_Entry)
+            return msgspec.msgpack.decode(path.read_bytes(), type=_Entry)
         except ValueError:
             return None
-        return entry if entry.fingerprint == self._fingerprints[index] else None
+
+    def is_current(self, index: int, entry: _Entry) -> bool:
+        return entry.fingerprint == self._fingerprints[index]
 
     def write(self, index: int, done: bool = False, result: object = None) -> None:
         if path := self._path(index):
@@ -182,9 +192,8 @@ def _run(jobs: dict[int, Job], workers: Workers) -> Iterator[tuple[int, Attempt]
         yield from ((index, _attempt(job)) for index, job in jobs.items())
         return
     with _cluster(workers.cluster) if workers.cluster else _pool(processes) as (executor, deaths):
-        futures: dict[Future[Attempt], int] = {
-            executor.submit(_attempt, job): index for index, job in jobs.items()
-        }
+        with _deaf_to_ctrl_c():  # the pool's processes start here, and stay deaf
+            futures = {executor.submit(_attempt, job): index for index, job in jobs.items()}
         try:
             for future in as_completed(futures):
                 try:
@@ -203,7 +212,23 @@ Engine = tuple[Executor, type[Exception]]
 def _pool(processes: int) -> Iterator[Engine]:
     # Forking would copy the threads' locks of ONNX Runtime and ZeroMQ.
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker) as pool:
-        yield pool, BrokenExecutor
+        try:
+            yield pool, BrokenExecutor
+        except BaseException:
+            for process in multiprocessing.active_children():
+                process.terminate()
+            raise
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN) if in_main_thread else None
+    try:
+        yield
+    finally:
+        if previous is not None:
+            signal.signal(signal.SIGINT, previous)
 
 
 def _start_worker() -> None:

@@ -20,6 +20,8 @@ def refuse_overwrite(path: Path, force: bool) -> None:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that becomes `path` only if the block succeeds."""
+    if path.is_dir():
+        raise RadarEdgeError(f"{path} is a folder. Give the name of a file.")
     scratch = _scratch_beside(path)
     try:
         yield scratch
@@ -32,6 +34,11 @@ def atomic_file(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder that replaces `path`, whole, only if the block succeeds."""
+    path = path.resolve()
+    if Path.cwd().is_relative_to(path):
+        raise RadarEdgeError(
+            f"{path} holds the working folder, so it is not replaced. Name a folder inside it."
+        )
     scratch = _scratch_beside(path)
     scratch.mkdir()
     try:
@@ -44,6 +51,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             shutil.rmtree(previous)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def printable(name: str) -> str:
+    """A file's name as text that JSON and UTF-8 can hold, whatever bytes it has."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def sha256_of(path: Path) -> str:

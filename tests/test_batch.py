@@ -39,13 +39,13 @@ def test_a_rerun_does_only_what_failed(tmp_path):
         run_batch(jobs, str, Workers(1), tmp_path)
 
 
-def test_a_changed_input_is_not_resumed(tmp_path):
+def test_a_changed_input_is_done_again(tmp_path):
     jobs = jobs_for(tmp_path, "a", "bad")
     run_batch(jobs, str, Workers(1), tmp_path)
     (tmp_path / "0.in").write_text("changed")
-    with pytest.raises(RadarEdgeError, match="--force"):
-        run_batch(jobs, str, Workers(1), tmp_path)
-    assert run_batch(jobs, str, Workers(1), tmp_path, force=True).results == ["CHANGED", None]
+    assert run_batch(jobs, str, Workers(1), tmp_path).results == ["CHANGED", None]
+    assert run_batch(jobs[:1], str, Workers(1), tmp_path).results == ["CHANGED"]
+    assert runs(tmp_path) == [2, 2]
 
 
 def test_outputs_that_share_a_name_are_refused_before_anything_runs(tmp_path):

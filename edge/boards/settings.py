@@ -1,11 +1,11 @@
 """How a site's file describes a sensor's board."""
 
 from ipaddress import IPv4Address
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from edge.local_path import LocalPath
 from edge.recordings.board_config import locate_config
 
 UdpPort = Annotated[int, Field(ge=1, le=65535)]
@@ -16,22 +16,10 @@ class _Board(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    config: Path
+    config: Annotated[LocalPath, AfterValidator(locate_config)]
     port: str | None = None
     serial_number: str | None = None
     silence_s: Annotated[float, Field(gt=0, le=600)] = 3.0
-
-    @field_validator("config")
-    @classmethod
-    def _beside_the_site_file(cls, config: Path, info: ValidationInfo) -> Path:
-        return locate_config(Path((info.context or {}).get("folder", "")) / config.expanduser())
-
-    @field_validator("serial_number", mode="before")
-    @classmethod
-    def _quoted(cls, serial_number: object) -> object:
-        if isinstance(serial_number, int | float):
-            raise ValueError("put the serial number in quotes, or YAML changes it")
-        return serial_number
 
     @model_validator(mode="after")
     def _named_once(self) -> Self:

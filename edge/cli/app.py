@@ -10,6 +10,7 @@ from importlib.metadata import entry_points
 
 import typer
 
+from edge.cli.stopping import discard_stdout
 from edge.errors import RadarEdgeError
 
 _EXTRAS = {
@@ -56,7 +57,7 @@ def main() -> None:
     except RadarEdgeError as error:
         sys.exit(f"error: {error}")
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_stdout()
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(

@@ -1,8 +1,14 @@
-"""Turns Ctrl-C and SIGTERM into an orderly stop."""
+"""Turns Ctrl-C, SIGTERM and a closed pipe into an orderly stop."""
 
 import os
 import signal
+import sys
 import threading
+
+
+def discard_stdout() -> None:
+    """After its reader has gone."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def stop_on_signals(or_end_of_stdin: bool = False) -> threading.Event:

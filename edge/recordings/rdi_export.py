@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from edge.errors import RadarEdgeError
 from edge.files import atomic_file, refuse_overwrite
 from edge.progress import progress_bar
 from edge.radar import RdiProcessor
@@ -12,6 +13,8 @@ from edge.recordings.recording import Recording
 
 
 def export_rdis(recording: Recording, path: Path, max_range_m: float | None, force: bool) -> tuple[int, ...]:
+    if path.is_dir():
+        raise RadarEdgeError(f"{path} is a folder. Give the name of a .npy file.")
     axes_path = path.with_suffix(".json")
     for output in (path, axes_path):
         refuse_overwrite(output, force)

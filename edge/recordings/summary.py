@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from edge.files import printable
 from edge.radar import ChirpProfile
 from edge.recordings.board_config import is_board_config, read_board_config
 from edge.recordings.formats import find_recordings, open_recording
@@ -70,7 +71,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     def row(self, folder: Path) -> tuple[str, ...]:
         """The cells under COLUMNS."""
         return (
-            str(Path(self.path).relative_to(folder)),
+            str(Path(self.path).relative_to(printable(str(folder)))),
             "-" if self.frames is None else str(self.frames),
             "-" if self.duration_s is None else f"{self.duration_s:.1f}",
             f"{self.tx}×{self.rx}",
@@ -111,4 +112,6 @@ def _summary(
     notes: list[str],
 ) -> Summary:
     facts = {name: getattr(profile, name) for name in Summary.__struct_fields__ if hasattr(profile, name)}
-    return Summary(path=str(path), frames=frames, duration_s=duration_s, parts=parts, notes=notes, **facts)
+    return Summary(
+        path=printable(str(path)), frames=frames, duration_s=duration_s, parts=parts, notes=notes, **facts
+    )

@@ -1,6 +1,7 @@
 """site.yaml: the one file that sets up capture, serve and run."""
 
 import re
+import ssl
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -17,6 +18,8 @@ from pydantic import (
 )
 
 from edge.boards.settings import BoardSettings
+from edge.errors import RadarEdgeError
+from edge.local_path import LocalPath, beside_the_file
 from edge.network import is_loopback
 from edge.service.frame_log.settings import FrameLogSettings
 from edge.service.strict_yaml import load_settings
@@ -26,15 +29,11 @@ from edge.stream.messages import MAX_NAME_CHARACTERS, NAME_PATTERN
 DEFAULT_PORT = 8060
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or {}).get("folder", Path()) / path.expanduser()
-
-
-def _address(text: str) -> str:
+def _address(text: str, info: ValidationInfo) -> str:
     match = re.fullmatch(r"tcp://(?:[\w.*-]+|\[[\da-fA-F:]+\]):(\d{1,5})|ipc://.+", text)
     if not match or (match[1] and not 0 < int(match[1]) < 65536):
         raise ValueError(f"{text!r} is not an address. Write it as tcp://127.0.0.1:5555 or ipc:///run/radar.")
-    return text
+    return text if match[1] else f"ipc://{beside_the_file(Path(text.removeprefix('ipc://')), info)}"
 
 
 def _range(ends_m: tuple[float, float]) -> tuple[float, float]:
@@ -47,7 +46,6 @@ def _word(text: object) -> object:
     return text.lower() if isinstance(text, str) else text
 
 
-LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Address = Annotated[str, AfterValidator(_address)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Topic = Annotated[str, Field(pattern=r"^[^#+$\x00]*$", max_length=200)]
@@ -138,8 +136,18 @@ class MqttSettings(_Section):
 
     def secret(self) -> str | None:
         if self.password_file:
+            if not self.password_file.is_file():
+                raise RadarEdgeError(f"{self.password_file} is missing. Write the MQTT password to it.")
             return self.password_file.read_text("utf-8-sig").rstrip("\r\n")
         return self.password.get_secret_value() if self.password else None
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        try:
+            return ssl.create_default_context(cafile=self.ca_certificate) if self.tls else None
+        except OSError as error:
+            raise RadarEdgeError(
+                f"{self.ca_certificate} does not load: {error}. Give a PEM certificate."
+            ) from error
 
 
 class UplinkSettings(_Section):
@@ -160,10 +168,11 @@ class SiteSettings(_Section):
     mqtt: MqttSettings | None = None
     uplink: UplinkSettings | None = None
 
-    @field_validator("log", mode="before")
+    @field_validator("log", "mqtt", "uplink", mode="before")
     @classmethod
-    def _log_can_be_off(cls, value: object) -> object:
-        return None if value is False or _word(value) in ("off", "false", "no") else value
+    def _switched(cls, value: object) -> object:
+        word = str(value).lower() if isinstance(value, str | bool) else None
+        return None if word in ("off", "false", "no") else {} if word in ("on", "true", "yes") else value
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -9,22 +10,35 @@ import zmq
 
 from edge.boards.checkup import attempt, check_board
 from edge.boards.limits import Finding
+from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.service.config import RecordingSource, SimulatorSource, SiteSettings, Source
-from edge.service.http import listen
+from edge.service.config import (
+    MqttSettings,
+    RecordingSource,
+    SimulatorSource,
+    SiteSettings,
+    Source,
+    UplinkSettings,
+)
+from edge.service.http import check_tls, listen
+from edge.service.http_guard import read_tokens
 from edge.service.models import SITE, ServingModels
 from edge.service.sources import source_profile
 from edge.stream import sockets
+from edge.stream.keys import KeyFolder
 
 
 def examine(site: SiteSettings) -> Iterator[tuple[str, Finding]]:
     """Each finding, with the sensor that it concerns or with "site"."""
     serves = _is_on_this_machine(site.stream)
     if serves:
-        yield "site", attempt("stream port", partial(_bind, site, site.stream))
-        yield "site", attempt("counts port", partial(_bind, site, site.counts))
-        yield "site", attempt("HTTP port", partial(_listen, site))
+        with zmq.Context() as context, ExitStack() as ports:  # held together, so that a shared port shows
+            yield "site", attempt("stream port", partial(_bind, site, site.stream, context, ports))
+            yield "site", attempt("counts port", partial(_bind, site, site.counts, context, ports))
+            yield "site", attempt("HTTP port", partial(_listen, site, ports))
+        if site.mqtt:
+            yield "site", attempt("MQTT", partial(_check_mqtt, site.mqtt))
         yield "site", attempt("model", partial(_check_model, site, SITE, None))
     else:
         yield "site", Finding("server", "ok", f"{site.stream} is another machine: run doctor there too")
@@ -47,7 +61,9 @@ def _examine_sensor(site: SiteSettings, name: str, source: Source, serves: bool)
     if serves:
         yield attempt("model coverage", partial(_check_model, site, name, profile))
     if site.keys or not serves:
-        yield attempt("key", partial(_check_key, site, name))
+        yield attempt("key", partial(_check_key, site.key_folder, name))
+    if site.uplink:
+        yield attempt("uplink key", partial(_check_uplink, site.uplink, name))
 
 
 def _is_on_this_machine(address: str) -> bool:
@@ -62,17 +78,29 @@ def _is_on_this_machine(address: str) -> bool:
         return False
 
 
-def _bind(site: SiteSettings, address: str) -> str:
-    if address.startswith("ipc://"):
-        return address  # binding would take it from a running service
-    with zmq.Context() as context:
-        sockets.bind(context, zmq.ROUTER, address, site.key_folder).close(linger=0)
+def _bind(site: SiteSettings, address: str, context: zmq.Context, ports: ExitStack) -> str:
+    ports.enter_context(sockets.bind(context, zmq.ROUTER, address, site.key_folder))
     return f"{address} is free"
 
 
-def _listen(site: SiteSettings) -> str:
-    with listen(site.http):
-        return f"{site.http.url} is free"
+def _listen(site: SiteSettings, ports: ExitStack) -> str:
+    ports.enter_context(listen(site.http))
+    check_tls(site.http)
+    if keys := site.key_folder:
+        read_tokens(keys)
+    return f"{site.http.url} is free"
+
+
+def _check_mqtt(settings: MqttSettings) -> str:
+    settings.secret()
+    settings.tls_context()
+    return "its files load; the broker was not contacted"
+
+
+def _check_uplink(uplink: UplinkSettings, name: str) -> str:
+    if uplink.keys or not sockets.is_local(uplink.address):
+        return _check_key(KeyFolder(uplink.keys) if uplink.keys else None, name)
+    return "none is needed on this machine"
 
 
 def _check_model(site: SiteSettings, name: str, profile: ChirpProfile | None) -> str:
@@ -80,11 +108,13 @@ def _check_model(site: SiteSettings, name: str, profile: ChirpProfile | None) ->
     model = ServingModels({SITE: site.model, **own}, site.provider).model_for(name)
     if profile:
         model.check_covers(profile)
+        sensor = site.sensors[name]
+        check_watched(profile, profile.range_bins_within(sensor.max_range_m), sensor.excluded_ranges_m)
     return f"{model.card.identity} on {model.provider}"
 
 
-def _check_key(site: SiteSettings, name: str) -> str:
-    if not (keys := site.key_folder):
+def _check_key(keys: KeyFolder | None, name: str) -> str:
+    if not keys:
         raise RadarEdgeError(
             "A server on another machine needs keys. Run `radaredge keys` there, and set `keys`."
         )

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edge.counting import Count, CountingModel, SensorMemory, count_frames
+from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.service.intake import Intake
 from edge.service.sensor import Arrival, Reading, Sensor
-from edge.stream.messages import VERSION, CountMessage, encode
+from edge.stream.messages import VERSION, CountMessage, RdiMessage, encode
 
 log = logging.getLogger(__name__)
 
@@ -59,13 +60,13 @@ class Engine:
         ]
 
     def _covers(self, model: CountingModel, sensor: Sensor) -> bool:
-        if sensor.covered_by is not model:
+        if sensor.covered_by is not model or sensor.memory is None:
             header = sensor.queue[0].header
             try:
                 model.check_covers(header.profile)
+                check_watched(header.profile, header.range_bins, sensor.excluded_ranges_m)
             except RadarEdgeError as error:
-                self._intake.refuse(sensor.peer, header, "not_covered", str(error))
-                sensor.reading = Reading(None, 0.0, "not_covered", model.card.identity, time.monotonic())
+                self._refuse(sensor, header, "not_covered", f"{sensor.name}: {error}")
                 sensor.drop_queue()
                 return False
             sensor.covered_by = model
@@ -78,15 +79,18 @@ class Engine:
             sensor, arrival = batch[0]
             if all(other is sensor for other, _ in batch):
                 detail = f"Could not count frame {arrival.header.frame} of {sensor.name!r}: {error}"
-                if sensor.reading is None or sensor.reading.reason != "other":
-                    log.error("%s", detail)
-                self._intake.refuse(sensor.peer, arrival.header, "failed", detail)
+                self._refuse(sensor, arrival.header, "failed", detail)
                 sensor.memory = None
-                sensor.reading = Reading(None, 0.0, "other", model.card.identity, time.monotonic())
             for sensor, _ in batch:
                 sensor.dropped["refused"] += 1
                 sensor.counted_alone = True
             return []
+
+    def _refuse(self, sensor: Sensor, header: RdiMessage, reason: str, detail: str) -> None:
+        if sensor.refusal != reason:
+            log.warning("%s", detail)
+        sensor.refusal, sensor.reading = reason, None
+        self._intake.refuse(sensor.peer, header, reason, detail)
 
     def _count(self, model: CountingModel, batch: list[tuple[Sensor, Arrival]]) -> list[Counted]:
         started_s = time.monotonic()
@@ -132,6 +136,7 @@ class Engine:
         self._intake.reply(sensor.peer, sensor.last_reply)
         sensor.reading = Reading(count.count, count.confidence, count.reason, identity, arrival.received_s)
         sensor.counted += 1
+        sensor.refusal = None
         if count.reason:
             sensor.unknown[count.reason] += 1
         return sensor.last_reply

@@ -1,5 +1,6 @@
 """The one HTTP port: metrics, health and the web page, on a thread of their own."""
 
+import asyncio
 import logging
 import os
 import socket
@@ -16,12 +17,22 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from edge.errors import RadarEdgeError
 from edge.service.config import HttpSettings
 
 MAX_CONNECTIONS = 128
+_FIRST_REQUEST_S = 5.0
 _STALLED_CLIENT_MS = 30_000
+
+
+class _ImpatientProtocol(H11Protocol):
+    """Uvicorn would wait for ever for a connection's first request, while it counts against the limit."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.loop.call_later(_FIRST_REQUEST_S, lambda: self.cycle or transport.close())
 
 
 def build_app(
@@ -59,11 +70,25 @@ def listen(settings: HttpSettings) -> socket.socket:
     return listener
 
 
+def check_tls(settings: HttpSettings) -> None:
+    if not settings.tls_certificate:
+        return
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
+            settings.tls_certificate, settings.tls_key, ""
+        )
+    except OSError as error:
+        raise RadarEdgeError(
+            f"{settings.tls_certificate} and {settings.tls_key} do not load as a TLS certificate and its key "
+            f"({error}). Give two PEM files without a password."
+        ) from error
+
+
 @contextmanager
 def serving_http(app: ASGIApp, listener: socket.socket, settings: HttpSettings) -> Iterator[None]:
     config = uvicorn.Config(
         app,
-        http="h11",
+        http=_ImpatientProtocol,
         ws="none",
         lifespan="off",
         log_config=None,
@@ -76,13 +101,7 @@ def serving_http(app: ASGIApp, listener: socket.socket, settings: HttpSettings) 
         ssl_certfile=settings.tls_certificate,
         ssl_keyfile=settings.tls_key,
     )
-    try:
-        config.load()
-    except (ssl.SSLError, OSError) as error:
-        raise RadarEdgeError(
-            f"{settings.tls_certificate} and {settings.tls_key} do not load as a TLS certificate and its key "
-            f"({error}). Give two PEM files."
-        ) from error
+    check_tls(settings)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
     thread.start()

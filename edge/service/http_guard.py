@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -10,6 +11,9 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from edge.errors import RadarEdgeError
+from edge.stream.keys import KeyFolder, TokenKind
 
 MAX_BODY_BYTES = 16 * 1024
 HEALTH_PATHS = ("/healthz", "/readyz")
@@ -29,6 +33,22 @@ _RESPONSE_HEADERS = {
 class Tokens:
     operator: str
     read_only: str
+
+
+def read_tokens(keys: KeyFolder) -> Tokens:
+    return Tokens(keys.token("operator"), keys.token("read-only"))
+
+
+def usable_tokens(keys: KeyFolder) -> Tokens:
+    """A token whose file has gone is replaced by one that nobody knows."""
+
+    def read(kind: TokenKind) -> str:
+        try:
+            return keys.token(kind)
+        except (RadarEdgeError, OSError):
+            return secrets.token_urlsafe()
+
+    return Tokens(read("operator"), read("read-only"))
 
 
 class Guard:

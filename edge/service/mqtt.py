@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import re
-import ssl
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -12,7 +11,6 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edge.errors import RadarEdgeError
 from edge.service.config import MqttSettings
 from edge.service.sensor import SensorStatus
 
@@ -38,11 +36,8 @@ class MqttBridge:
         self._client = client = Client(CallbackAPIVersion.VERSION2, f"radaredge-{slug(settings.topic)}")
         if settings.username:
             client.username_pw_set(settings.username, settings.secret())
-        if settings.tls:
-            try:
-                client.tls_set_context(ssl.create_default_context(cafile=settings.ca_certificate))
-            except OSError as error:
-                raise RadarEdgeError(f"{settings.ca_certificate} is no PEM certificate: {error}.") from error
+        if context := settings.tls_context():
+            client.tls_set_context(context)
         client.will_set(self._status_topic, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, 4)
         client.on_connect, client.on_message = self._on_connect, self._on_message

@@ -11,7 +11,7 @@ import msgspec
 
 from edge.counting import MAX_COUNT, Count, load_counting_model
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file
+from edge.files import atomic_file, printable
 from edge.recordings import open_recording
 from edge.recordings.notes import open_with_notes
 from edge.recordings.tables import as_text
@@ -102,7 +102,7 @@ def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | N
     """`on_line` gets each frame's line, and its count in words."""
     recording = open_with_notes(task.recording, task.profile)
     model = load_counting_model(task.model, "cpu")
-    summary = Summary(sensor_name(task.recording), model.card.identity)
+    summary = Summary(printable(sensor_name(task.recording)), model.card.identity)
     plot = None
     if task.plot_path:
         from edge.service.replay_plot import RangeTimePlot

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.service.config_watcher import ConfigWatcher
 from edge.service.engine import Counted
@@ -23,7 +24,11 @@ def run_site(
         for name, sensor in config.settings.sensors.items():
             if sensor.source:
                 try:
-                    server.site.models.model_for(name).check_covers(source_profile(sensor.source))
+                    profile = source_profile(sensor.source)
+                    server.site.models.model_for(name).check_covers(profile)
+                    check_watched(
+                        profile, profile.range_bins_within(sensor.max_range_m), sensor.excluded_ranges_m
+                    )
                     if keys := config.settings.key_folder:
                         keys.client_secret("sensors", name)
                 except RadarEdgeError as error:

@@ -74,6 +74,7 @@ class Sensor:
         self.last_reply: bytes | None = None
         self.memory: SensorMemory | None = None
         self.covered_by: CountingModel | None = None
+        self.refusal: str | None = None
         self.counted_alone = False  # after a batch that it was in failed
         # For a sensor that counts by itself.
         self.report: ReportMessage | None = None
@@ -102,12 +103,15 @@ class Sensor:
                 self.name, connected, reading.count, reading.confidence, reading.reason, reading.model
             )
         reason = "never_connected" if self.stream is None else "ended" if self.ended else "stale"
+        # Capture ends when it is refused, and the refusal is what an operator needs to see.
+        if self.refusal:
+            reason = self.refusal if self.refusal in REASONS else "other"
         return SensorStatus(self.name, connected, None, 0.0, reason, reading.model if reading else "")
 
     def begin(self, stream: str) -> None:
         self.drop_queue()
         self.reading = None
-        self.stream, self.ended = stream, False
+        self.stream, self.ended, self.counted_alone = stream, False, False
         self.latest = self.last_reply = self.memory = self.covered_by = self.report = self.maps = None
 
     def hear(self, peer: bytes, sent_utc_s: float) -> None:

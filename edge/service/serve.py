@@ -16,7 +16,7 @@ from edge.service.config_watcher import ConfigWatcher
 from edge.service.engine import Counted, Engine
 from edge.service.frame_log import FrameLog
 from edge.service.http import build_app, listen, serving_http
-from edge.service.http_guard import Guard, Tokens
+from edge.service.http_guard import Guard, read_tokens, usable_tokens
 from edge.service.intake import Intake
 from edge.service.metrics import SiteMetrics
 from edge.service.models import SITE, ServingModels
@@ -88,7 +88,7 @@ class Server:
         context, keys = zmq.Context(), settings.key_folder
         stack.callback(context.destroy, linger=0)
         self._gatekeeper = Gatekeeper(context, keys) if keys else None
-        tokens = self._tokens()
+        tokens = read_tokens(keys) if keys else None
         roster = Roster(_gates(settings), settings.max_sensors)
         self._intake = Intake(
             sockets.bind(context, zmq.ROUTER, settings.stream, keys), roster, self._gatekeeper
@@ -150,7 +150,8 @@ class Server:
         self._ticked_s = time.monotonic()
         if (settings := self._config.settings) is not self._applied:
             self.site.roster.max_sensors = settings.max_sensors
-            self.site.roster.relist(_gates(settings))
+            for removed in self.site.roster.relist(_gates(settings)):
+                self._publisher.publish_status(removed)
             self._applied = settings
         if self._readers_revoked:
             self._readers_revoked = False
@@ -163,6 +164,7 @@ class Server:
     def _keep_house(self) -> None:
         """What reads the disk, and so stays off the counting thread."""
         if self._gatekeeper:
+            self._guard.tokens = usable_tokens(self._gatekeeper.keys)
             self._readers_revoked |= self._gatekeeper.refresh()
         self._config.poll()
         self.site.models.sources = _model_sources(self._config.settings)
@@ -174,11 +176,6 @@ class Server:
                 self._inbox.forget(name)
                 self.site.frame_log.forget(name)
         self._sensor_names = set(profiles)
-        self._guard.tokens = self._tokens()
-
-    def _tokens(self) -> Tokens | None:
-        keys = self._config.settings.key_folder
-        return Tokens(keys.token("operator"), keys.token("read-only")) if keys else None
 
     def _is_alive(self) -> bool:
         return time.monotonic() - self._ticked_s < _STUCK_AFTER_S

@@ -5,11 +5,11 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.service.config import SensorSettings, SiteSettings
+from edge.service.config import RecordingSource, SensorSettings, SiteSettings
 from edge.service.config_watcher import ConfigWatcher
 from edge.service.sources import source_profile
 from edge.service.watchdog import Watchdog
@@ -26,7 +26,12 @@ class _Child:
     process: subprocess.Popen
     started_s: float
     back_off_s: float
+    plays_once: bool
     restart_s: float | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.plays_once and self.process.poll() == 0
 
 
 class Supervisor:
@@ -39,26 +44,26 @@ class Supervisor:
         wanted = {name: _capture_settings(sensor) for name, sensor in site.sensors.items() if sensor.source}
         self._stop([name for name, child in self._children.items() if wanted.get(name) != child.settings])
         now_s = time.monotonic()
-        for name, settings in wanted.items():
+        for name in wanted:
             if (child := self._children.get(name)) is None:
-                self._start(name, settings, back_off_s=1.0)
-            elif child.process.poll() and child.restart_s is None:
+                self._start(site, name, back_off_s=1.0)
+            elif child.process.poll() is not None and not child.finished and child.restart_s is None:
                 if now_s - child.started_s > 2 * _MAX_BACK_OFF_S:
                     child.back_off_s = 1.0
                 child.restart_s = now_s + child.back_off_s
-                log.warning("%s: capture failed, and starts again in %g s", name, child.back_off_s)
+                log.warning("%s: capture stopped, and starts again in %g s", name, child.back_off_s)
             elif child.restart_s is not None and now_s >= child.restart_s:
                 self._stop([name])
-                self._start(name, settings, min(2 * child.back_off_s, _MAX_BACK_OFF_S))
+                self._start(site, name, min(2 * child.back_off_s, _MAX_BACK_OFF_S))
 
     @property
     def finished(self) -> bool:
-        return all(child.process.poll() == 0 for child in self._children.values())
+        return all(child.finished for child in self._children.values())
 
     def close(self) -> None:
         self._stop(list(self._children))
 
-    def _start(self, name: str, settings: tuple[object, ...], back_off_s: float) -> None:
+    def _start(self, site: SiteSettings, name: str, back_off_s: float) -> None:
         # -P keeps a folder named `edge` in the working directory from shadowing the package.
         command = [
             sys.executable,
@@ -71,9 +76,18 @@ class Supervisor:
         ]
         # The pipe closes however we end, so no capture outlives us and holds its board.
         process = subprocess.Popen(
-            [*command, "--until-stdin-closes"], stdin=subprocess.PIPE, start_new_session=True
+            [*command, "--supervised"], stdin=subprocess.PIPE, bufsize=0, start_new_session=True
         )
-        self._children[name] = _Child(settings, process, time.monotonic(), back_off_s)
+        assert process.stdin is not None
+        # It gets the settings in force, since the file may by now be broken or ahead of them.
+        with suppress(BrokenPipeError):  # it has died already, and will be started again
+            own = site.model_dump_json(include={"stream": True, "keys": True, "sensors": {name: True}})
+            process.stdin.write(own.encode() + b"\n")
+        sensor = site.sensors[name]
+        plays_once = isinstance(sensor.source, RecordingSource) and not sensor.source.loop
+        self._children[name] = _Child(
+            _capture_settings(sensor), process, time.monotonic(), back_off_s, plays_once
+        )
 
     def _stop(self, names: list[str]) -> None:
         processes = [self._children.pop(name).process for name in names]

@@ -29,6 +29,11 @@ class KeyFolder:
     def create(self) -> list[Path]:
         """Make whatever the server lacks, and return the new files."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (self.path / "server.key").exists() and not (self.path / "server.secret").exists():
+            raise RadarEdgeError(
+                f"{self.path} has server.key but no server.secret. Run this on the server. If the secret is "
+                "lost, delete server.key, run this again, and give every client the new server.key."
+            )
         made = _create_pair(self.path, "server")
         for kind in ("operator", "read-only"):
             if not (path := self.path / f"{kind}.token").exists():

@@ -69,7 +69,10 @@ class RdiMessage(_Message, tag="rdi", kw_only=True, frozen=True):
             raise MessageError("malformed", f"the fault {self.fault!r} is not one of {FAULTS}")
         values = np.frombuffer(payload, "<i2").reshape(shape)
         scales = self.macro_scale, self.micro_scale
-        return RdiFrame(values, *scales, self.micro_frames, self.frame, self.time_s, self.utc_s, self.fault)
+        # Noise alone fills a macro map, so a blank one is a dead sensor and not an empty room.
+        blank = not self.macro_scale or not (values[0, 0, 0].any() or values[:, :2].any())
+        fault = self.fault or ("constant" if blank else None)
+        return RdiFrame(values, *scales, self.micro_frames, self.frame, self.time_s, self.utc_s, fault)
 
 
 class EndMessage(_Message, tag="end", kw_only=True, frozen=True):

@@ -2,6 +2,7 @@
 
 import socket as stdlib_socket
 from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import zmq
@@ -38,7 +39,7 @@ def bind(
     if kind == zmq.XPUB:
         socket.sndhwm = 4 * _QUEUE_MESSAGES  # it carries every sensor
     try:
-        _refuse_live_ipc_path(address)
+        _refuse_taken_ipc_path(address)
         socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
     except zmq.ZMQError as error:
         socket.close()
@@ -105,9 +106,11 @@ def _new_socket(context: zmq.Context, kind: int, address: str) -> zmq.Socket:
     return socket
 
 
-def _refuse_live_ipc_path(address: str) -> None:
-    """ZeroMQ would silently take over the socket file of a running server."""
-    if address.startswith("ipc://"):
-        with stdlib_socket.socket(stdlib_socket.AF_UNIX) as probe:
-            if probe.connect_ex(address.removeprefix("ipc://")) == 0:
-                raise zmq.ZMQError(zmq.EADDRINUSE)
+def _refuse_taken_ipc_path(address: str) -> None:
+    """ZeroMQ would silently delete whatever is there, be it a running server's socket or a user's file."""
+    path = Path(address.removeprefix("ipc://"))
+    if not address.startswith("ipc://") or not path.exists():
+        return
+    with stdlib_socket.socket(stdlib_socket.AF_UNIX) as probe:
+        if not path.is_socket() or probe.connect_ex(str(path)) == 0:
+            raise zmq.ZMQError(zmq.EADDRINUSE)

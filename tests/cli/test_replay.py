@@ -1,6 +1,10 @@
 import csv
 import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
 import time
 
 import msgspec
@@ -14,6 +18,7 @@ from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
 from edge.simulation import WALKING, simulate_room
+from tests.sites import wait_for
 
 
 def record(path, seconds=3, people=1, profile=REFERENCE_PROFILE):
@@ -74,6 +79,9 @@ def test_bad_input_gets_one_message(radaredge, walker, tmp_path):
         ([walker, "--model", tmp_path], "model"),
         ([walker, "--exclude-m", "6:4"], "NEAR:FAR"),
         ([walker, wide], "--out"),
+        ([walker, "--exclude-m", "0:100"], "to watch"),
+        ([walker, "--csv", tmp_path, "--force"], "is a folder"),
+        ([walker, "--csv", tmp_path / "a.png", "--plot", tmp_path / "a.png"], "both name"),
     ]:
         result = radaredge("replay", *arguments, fails=True)
         assert cause in result.stderr
@@ -89,6 +97,35 @@ def test_a_batch_equals_single_runs_lists_failures_and_resumes(radaredge, walker
     shutil.copy(second, broken)
     assert "2 of 3 are done" in radaredge(*command).stderr
     assert sorted(path.name for path in out.iterdir()) == ["=walker.jsonl", "broken.jsonl", "two.jsonl"]
+
+
+def test_a_closed_pipe_and_an_odd_name_do_not_cost_the_csv(walker, tmp_path):
+    odd = shutil.copy(walker, tmp_path / os.fsdecode(b"caf\xe9.mcap"))
+    command = [sys.executable, "-u", "-m", "edge", "replay", odd, "--json", "--csv", tmp_path / "a.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert len((tmp_path / "a.csv").read_text().splitlines()) == 1 + len(open_recording(walker))
+
+
+def test_ctrl_c_ends_a_batch_without_running_the_rest(walker, tmp_path):
+    paths = [shutil.copy(walker, tmp_path / f"{index}.mcap") for index in range(8)]
+    command = [
+        sys.executable,
+        "-m",
+        "edge",
+        "replay",
+        *paths,
+        "--realtime",
+        "--jobs=2",
+        "--out",
+        tmp_path / "out",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        wait_for(lambda: list(tmp_path.glob("out/.partial*")))
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode
+    assert len(list(tmp_path.glob("out/[0-9].csv"))) <= 2
 
 
 def test_export_writes_the_processors_images_and_their_axes(radaredge, walker, tmp_path):

@@ -50,6 +50,7 @@ def test_defaults_are_loopback_and_paths_follow_the_file(load):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         "---\n# my site\n\n" + CLEAN + "mqtt:\nlog:\n",
+        CLEAN + "mqtt: off\nuplink: No\nlog: on\n",
         CLEAN.replace("9000", "'9000'"),
         CLEAN.replace("9000", "09000"),
     ],

@@ -222,8 +222,20 @@ def test_an_uncovered_profile_is_refused_and_never_counted(bench):
     sender = bench.sender("a", profile=msgspec.structs.replace(REFERENCE_PROFILE, bandwidth_hz=5.5e9))
     with pytest.raises(RadarEdgeError, match="does not cover"):
         bench.count(sender, walker_rdis()[:1])
+    sender.end()
+    bench.drain()
     sensor = bench.roster.get("a")
     assert (sensor.counted, sensor.dropped["refused"], sensor.status().reason) == (0, 1, "not_covered")
+
+
+def test_a_sensor_that_sees_nothing_is_unknown_and_not_empty(bench):
+    blank = [replace(rdi, values=0 * rdi.values) for rdi in walker_rdis()]
+    unscaled = [replace(rdi, macro_scale=0.0) for rdi in walker_rdis()]
+    for name, rdis in (("blank", blank), ("unscaled", unscaled)):
+        assert {(r.count, r.reason) for r in bench.count(bench.sender(name), rdis)} == {(None, "constant")}
+    bench.roster.relist({"gated": [(0, 100)]})
+    with pytest.raises(RadarEdgeError, match="leave 0 m to watch"):
+        bench.count(bench.sender("gated"), walker_rdis()[:1])
 
 
 def test_a_sensor_that_breaks_counting_is_set_apart(bench, model, monkeypatch):
@@ -249,3 +261,5 @@ def test_only_listed_sensors_join_and_an_open_site_has_a_limit(bench, later):
     with pytest.raises(RadarEdgeError, match="does not list"):
         bench.count(bench.sender("second"), walker_rdis()[:1])
     assert [(s.name, s.status().reason) for s in bench.roster] == [("listed", "never_connected")]
+    assert [sensor.status().reason for sensor in bench.roster.relist({})] == ["never_connected"]
+    assert bench.roster.admit("second") is None

@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse
 
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.service.http_guard import Guard, Tokens
+from edge.service.http_guard import Guard, Tokens, read_tokens, usable_tokens
 from edge.stream import RdiSender, Subscriber, sockets
 from edge.stream.keys import KeyFolder
 from tests.sites import TestSite, simulated, wait_for, walker_rdis
@@ -121,6 +121,18 @@ def test_run_works_with_keys_and_tls(tmp_path, certificate, site):
         secure.http = httpx.Client(base_url=url, verify=trust, headers=site.http.headers, trust_env=False)
         secure.start("run")
         wait_for(lambda: secure.metric("people", sensor="lobby"))
+
+
+def test_a_deleted_token_stops_working_and_a_lost_secret_is_explained(tmp_path):
+    keys = KeyFolder(tmp_path)
+    keys.create()
+    before = read_tokens(keys)
+    (tmp_path / "operator.token").unlink()
+    after = usable_tokens(keys)
+    assert (after.operator == before.operator, after.read_only == before.read_only) == (False, True)
+    (tmp_path / "server.secret").unlink()
+    with pytest.raises(RadarEdgeError, match=r"delete server\.key"):
+        keys.create()
 
 
 def test_a_socket_off_loopback_needs_keys():

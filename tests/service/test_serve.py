@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import msgspec
 import psutil
@@ -14,6 +15,7 @@ from edge import open_recording
 from edge.counting import load_counting_model
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
+from edge.service.http import MAX_CONNECTIONS
 from edge.service.replay import replay
 from edge.simulation import WALKING, simulate_room
 from edge.stream import Subscriber
@@ -89,7 +91,8 @@ def test_run_follows_its_file_restarts_capture_and_leaves_no_orphan(tmp_path):
         wait_for(lambda: site.metric("config_refused"))
         site.update(sensors={"a": simulated()})
         wait_for(lambda: site.metric("sensor_up", sensor="-b c") is None and run.children() == [first])
-        first.kill()
+        site.path.write_text("typo: 1")
+        first.terminate()
         (second,) = wait_for(lambda: [child for child in run.children() if child != first])
         wait_for(lambda: site.metric("people", sensor="a"))
         run.kill()
@@ -114,6 +117,34 @@ def test_a_busy_port_is_named(radaredge, tmp_path, which):
         (line,) = radaredge("serve", "-c", site.path, fails=True).stderr.splitlines()
         assert str(port) in line
         assert "in use" in line
+
+
+def test_an_ipc_address_never_replaces_a_file(radaredge, tmp_path):
+    with TestSite(tmp_path, stream="ipc://notes.txt") as site:
+        (tmp_path / "notes.txt").write_text("mine")
+        assert "in use" in radaredge("serve", "-c", site.path, fails=True).stderr
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_idle_connections_do_not_lock_out_health_checks(tmp_path):
+    with TestSite(tmp_path) as site, ExitStack() as idle:
+        site.start("serve")
+        for _ in range(MAX_CONNECTIONS):
+            last = idle.enter_context(socket.create_connection(("127.0.0.1", site.port), timeout=60))
+        assert last.recv(1) == b""
+        assert site.http.get("/healthz").is_success
+
+
+def test_doctor_finds_what_would_stop_run(radaredge, tmp_path):
+    with TestSite(tmp_path, sensors={"a": simulated() | {"max_range_m": 0.1}}) as site:
+        site.update(
+            counts=site.settings["stream"],
+            http={"port": site.port, "tls_certificate": "cert.pem", "tls_key": "key.pem"},
+            mqtt={"host": "127.0.0.1", "username": "u", "password_file": "password.txt"},
+            uplink={"address": "tcp://127.0.0.1:1", "keys": "absent"},
+        )
+        report = radaredge("doctor", "-c", site.path, fails=True).stdout
+    assert all(cause in report for cause in ("in use", "cert.pem", "password.txt", "server.key", "to watch"))
 
 
 def test_an_uncovered_profile_stops_run_and_capture_with_the_cause(radaredge, tmp_path):

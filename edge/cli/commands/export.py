@@ -20,6 +20,6 @@ def export(
     from edge.recordings.notes import open_with_notes
     from edge.recordings.rdi_export import export_rdis
 
-    out = out if out.suffix == ".npy" else out.with_name(f"{out.name}.npy")
+    out = out if out.suffix == ".npy" or out.is_dir() else Path(f"{out}.npy")
     shape = export_rdis(open_with_notes(path, profile), out, max_range_m, force)
     typer.echo(f"{out}: float32 {shape} (frame, antenna, channel, doppler, range)")

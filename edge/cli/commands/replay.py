@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge.cli import options
+from edge.cli.stopping import discard_stdout
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
@@ -72,8 +73,15 @@ def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool)
             if json
             else f"frame {line.frame:5}  {line.time_s:8.2f} s  {words}"
         )
-        print(text, flush=task.options.realtime)
+        try:
+            print(text, flush=task.options.realtime)
+        except BrokenPipeError:
+            if not task.outputs:
+                raise
+            discard_stdout()  # `| head` must not cost the files
 
+    if task.csv_path and task.plot_path and task.csv_path.resolve() == task.plot_path.resolve():
+        raise RadarEdgeError(f"--csv and --plot both name {task.csv_path}. Give each its own file.")
     for output in task.outputs:
         refuse_overwrite(output, force)
     summary = run_replay(task, None if summary_only else show)

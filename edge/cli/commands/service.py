@@ -1,3 +1,5 @@
+import json
+import sys
 from typing import Annotated
 
 import typer
@@ -47,14 +49,19 @@ def capture(
     sensor: Annotated[
         str | None, typer.Option(help="Only this sensor.", show_default="all with a source")
     ] = None,
-    until_stdin_closes: Annotated[bool, typer.Option("--until-stdin-closes", hidden=True)] = False,
+    supervised: Annotated[bool, typer.Option("--supervised", hidden=True)] = False,
 ) -> None:
     """Read sensors and stream their range-Doppler images to serve."""
-    stop = stop_on_signals(or_end_of_stdin=until_stdin_closes)
+    given_settings = sys.stdin.buffer.readline() if supervised else b""
+    stop = stop_on_signals(or_end_of_stdin=supervised)
     from edge.service.capture import capture as capture_one
+    from edge.service.config import SiteSettings
     from edge.service.config_watcher import ConfigWatcher
     from edge.service.supervisor import supervise
 
+    if given_settings and sensor:
+        capture_one(SiteSettings.model_validate(json.loads(given_settings)), sensor, stop)
+        return
     watcher = ConfigWatcher(config)
     names = [name for name, settings in watcher.settings.sensors.items() if settings.source]
     if not names or (sensor is not None and sensor not in names):
