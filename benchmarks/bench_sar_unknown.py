@@ -15,7 +15,7 @@ from trainer.sar.training import train
 
 log = logging.getLogger(__name__)
 
-TARGET_AUROC = 0.92
+TARGET_AUROC, EPOCHS = 0.92, 40
 # The settings were chosen on training chips with the other four classes held out. These are in order.
 PAIRS = [("BMP2", "BTR_60"), ("D7", "T72"), ("ZIL131", "ZSU_23_4")]
 
@@ -35,7 +35,8 @@ def run() -> Report:
         ]
         truth = renumber[[chip.classes[0] for chip in test]]
         networks = (
-            train(known, kept, settings_for("compact", bayesian=flag)).network for flag in (True, False)
+            train(known, kept, settings_for("compact", bayesian=flag, epochs=EPOCHS)).network
+            for flag in (True, False)
         )
         bayesian, plain = (
             classify_chips(detector_of(one), [chip.amplitude for chip in test]) for one in networks
@@ -49,7 +50,7 @@ def run() -> Report:
     return Report(
         "SAR: classes that the model never saw",
         [
-            "Real data: the compact network and its plain twin, trained with `sar train`'s defaults on eight "
+            f"Real data: the compact network and its plain twin, trained for {EPOCHS} epochs on eight "
             "MSTAR classes at 17°. Each figure is the AUROC with which a doubt ranks the other two classes' "
             "test chips above those of the eight.",
             Table(

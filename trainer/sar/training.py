@@ -113,6 +113,7 @@ def train(
         seed=settings.seed,
     )
     state = fit(network, elbo_objective(network, lambda: loss(atlas), kl_weight, score), schedule, checkpoint)
+    log.info("Scoring the %d held-out images with fixed draws", len(held_out))
     if not held_out[0].is_chip:
         calibrate(network, held_out)
     assert state.best_score is not None
