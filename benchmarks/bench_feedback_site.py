@@ -21,7 +21,6 @@ from trainer.counting.scenes import labelled_rdis
 
 LABELLED_SCENES, LABELLED_S = 20, 30.0
 UNSEEN_SCENES = 48
-CORES = 2
 
 
 def log_and_label(rooms: Iterable[SimulatedRoom], model: CountingModel, folder: Path) -> None:

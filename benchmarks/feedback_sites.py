@@ -15,9 +15,9 @@ TROUBLES = {
         "furniture_reflection": 0.9,
     },
     "workshop": {"fans": 8, "curtains": 8},
-    "kennel": {"pets": 4},
-    "behind a panel": {"snr_db": 22},
 }
+# The defaults of `retrain` were chosen on rooms 11 and 12.
+TEST_SITES = (("metal walls", 21), ("workshop", 22))
 
 
 def scene(trouble: str, room: int, index: int) -> SimulatedRoom:

@@ -17,6 +17,7 @@ from edge.stream.sender import RdiSender
 from tests.sites import TestSite, wait_for
 
 QUICK = ["--rounds", "1", "--steps", "20", "--learning-rate", "0.02", "--scenes", "2", "--jobs", "1"]
+QUICK += ["--weighting", "localised"]
 
 
 def send(link, profile, rdis):

@@ -39,7 +39,7 @@ class Effort:
     """`scenes` simulated scenes are replayed, and half as many others are the base set."""
 
     tuning: Tuning
-    scenes: int = 400
+    scenes: int = 300
     latency_budget_s: float = 5e-3
     processes: int | None = None
 

@@ -1,7 +1,6 @@
 """Fine-tune a counting network on a site's errors, replaying simulated scenes so that it does not forget."""
 
 import copy
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -12,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from edge.counting import MAX_COUNT
+from edge.errors import RadarEdgeError
 from trainer.counting.augment import superpose
 from trainer.counting.batches import augmented
 from trainer.counting.losses import Losses, density_loss, sample_losses
@@ -21,27 +21,23 @@ from trainer.counting.runs import Run
 from trainer.feedback import Examples, Plan, Round, Weighting, retrain_in_rounds
 from trainer.loop import Schedule
 
-log = logging.getLogger(__name__)
-
 _BATCH_SIZE = 64
-_MAX_EXAMINED_STEPS = 20_000
+_MAX_EXAMINED_STEPS = 10_000
+_BASE_SHARE = 0.5
+_REPLAY_WEIGHT = 3.0
+_SUPERPOSED_SHARE = 0.8
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """`steps` are each round's. Without `keep_right`, only the site's misclassified frames are trained on."""
+    """`steps` are each round's."""
 
     weighting: Weighting = field(default_factory=Weighting)
     stability: bool = False
-    rounds: int = 4
-    steps: int = 400
-    learning_rate: float = 5e-4
-    keep_right: bool = True
+    rounds: int = 3
+    steps: int = 200
+    learning_rate: float = 1.5e-3
     seed: int = 0
-    base_share: float = 0.5
-    superposed: float = 0.5
-    site_aug: bool = False
-    anchor: float = 1.0
 
 
 def fine_tune(
@@ -52,6 +48,8 @@ def fine_tune(
     first_site_step = len(pool)
     pool.add(site)
     replayed, own = np.split(pool.labelled, [np.searchsorted(pool.labelled, first_site_step)])
+    if not len(own):
+        raise RadarEdgeError("The training groups have no labelled frame that can be counted. Label more.")
     own = own[:: -(-len(own) // _MAX_EXAMINED_STEPS)]
     base_steps, site_steps = (torch.from_numpy(steps).to(pool.device) for steps in (replayed, own))
     plan = Plan(
@@ -59,8 +57,8 @@ def fine_tune(
         tuning.weighting,
         _BATCH_SIZE,
         follow_model=True,
-        keep_right=tuning.keep_right,
-        base_share=tuning.base_share,
+        keep_right=True,
+        base_share=_BASE_SHARE,
         losses=_ReplayLosses(network, pool, own, tuning),
     )
     return retrain_in_rounds(network, examples_of(pool), base_steps, [site_steps] * tuning.rounds, plan)
@@ -80,7 +78,7 @@ class _ReplayLosses:
 
     def __init__(self, network: CountingNetwork, pool: Pool, site_steps: Steps, tuning: Tuning) -> None:
         self._serving = copy.deepcopy(network).eval()
-        self._pool, self._site_steps, self._tuning = pool, site_steps, tuning
+        self._pool, self._site_steps = pool, site_steps
         self._losses = Losses("plain", stability=True) if tuning.stability else Losses()
         self._random = np.random.default_rng(tuning.seed)
 
@@ -103,23 +101,21 @@ class _ReplayLosses:
             wanted = self._serving.outputs(inputs)
         found = network.outputs(inputs)
         losses = functional.cross_entropy(found.logits, wanted.logits.softmax(1), reduction="none")
-        if found.density is None or wanted.density is None:
-            return losses
-        return self._tuning.anchor * (losses + density_loss(found.density, wanted.density))
+        if found.density is not None and wanted.density is not None:
+            losses = losses + density_loss(found.density, wanted.density)
+        return _REPLAY_WEIGHT * losses
 
     def _crowded(self, steps: Steps) -> tuple[Steps, Tensor, Tensor]:
         """Echoes add, so two moments of one site make a scene that a few minutes of labels never showed."""
         pool, random = self._pool, self._random
         partners = random.choice(self._site_steps, len(steps))
         joined = (
-            (random.random(len(steps)) < self._tuning.superposed)
+            (random.random(len(steps)) < _SUPERPOSED_SHARE)
             & (pool.profile_ids[steps] == pool.profile_ids[partners])
             & (pool.counts[steps] + pool.counts[partners] <= MAX_COUNT)
         )
         rows = np.argsort(~joined, kind="stable")
         steps, partners = steps[rows], partners[joined]
-        if self._tuning.site_aug:
-            return rows, *augmented(pool, steps, partners, random)[:2]
         counts, ages = pool.counts[steps], pool.ages[steps]
         counts[: len(partners)] += pool.counts[partners]
         ages[: len(partners)] = np.minimum(ages[: len(partners)], pool.ages[partners])

@@ -26,7 +26,7 @@ class Weighting:
     them as the equations give them. `samples` is the number of gradients behind each map of masked.
     """
 
-    method: Method = "localised"
+    method: Method = "masked"
     mean_extra: float | None = 1.0
     samples: int = 16
     seed: int = 0
