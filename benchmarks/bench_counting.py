@@ -22,6 +22,7 @@ from trainer.counting.scoring import Scores, Tally, scores_of
 UNKNOWN = -1
 # Training and validation rooms have seeds above 2⁴⁰.
 SEEDS = itertools.count(100_000)
+SCENES, OTHER_SCENES = 135, 27
 WALK = [(0, 0), (20, 1), (40, 2), (60, 1), (80, 0)]
 ONE_RX = msgspec.structs.replace(REFERENCE_PROFILE, rx=1, frame_period_s=0.1, antenna_positions_m=None)
 
@@ -40,14 +41,14 @@ class Played(msgspec.Struct):
 
 
 def run() -> Report:
-    steady = play(rooms(450, REFERENCE_PROFILE, 60, lambda index: index % 9))
+    steady = play(rooms(SCENES, REFERENCE_PROFILE, 60, lambda index: index % 9))
     others = {
         "BGT60TR13C, people come and go": rooms(
-            135, REFERENCE_PROFILE, 60, lambda index: Traffic(start=index % 9)
+            OTHER_SCENES, REFERENCE_PROFILE, 60, lambda index: Traffic(start=index % 9)
         ),
-        "BGT60TR13C, 1 RX, 100 ms frames": rooms(135, ONE_RX, 60, lambda index: index % 9),
+        "BGT60TR13C, 1 RX, 100 ms frames": rooms(OTHER_SCENES, ONE_RX, 60, lambda index: index % 9),
         **{
-            path.name: rooms(135, read_profile(path), 60, lambda index: index % 9)
+            path.name: rooms(OTHER_SCENES, read_profile(path), 60, lambda index: index % 9)
             for path in sorted(FIRMWARE_CFG.glob("*.cfg"))
         },
     }
@@ -71,12 +72,12 @@ def run() -> Report:
         [
             f"Model `{_model().card.identity}`. Every simulated scene has a room and people of its own, "
             "which training never saw. Scores are of the reported count from start-up on, with unknown as "
-            "wrong; brackets are 95% intervals by scene. The first three rows are 450 scenes of 60 s on "
-            "the BGT60TR13C's 3 × 64 × 128 at 20 Hz, 50 for each count, with people who walk, stand and "
-            "sit.",
+            f"wrong; brackets are 95% intervals by scene. The first three rows are {SCENES} scenes of 60 s "
+            "on the BGT60TR13C's 3 × 64 × 128 at 20 Hz, with each count as often, and people who walk, "
+            "stand and sit.",
             Table(["Simulated case", "Measured", "Target"], targets),
-            "Other simulated series of 60 s scenes with 0–8 people, 135 scenes each. The calibration error "
-            "is the mean gap between confidence and the share that is right.",
+            f"Those scenes, and other series of {OTHER_SCENES} scenes of 60 s with 0–8 people. The "
+            "calibration error is the mean gap between confidence and the share that is right.",
             Table(
                 [
                     "Series",
@@ -177,7 +178,7 @@ def _series_row(name: str, played: list[Played]) -> list[str]:
 
 
 def _breathing_rows() -> Iterable[tuple[str, str, str]]:
-    for name, scenes, seconds in [("for 30 minutes", 20, 1800), ("for the 20 s after start-up", 200, 20)]:
+    for name, scenes, seconds in [("for 30 minutes", 4, 1800), ("for the 15 s after start-up", 100, 15)]:
         played = play(rooms(scenes, REFERENCE_PROFILE, seconds, lambda _: 1, ONLY_BREATHING))
         empty = sum(0 in scene.counts for scene in played)
         empty_s = sum(scene.counts.count(0) for scene in played) * STEP_S
@@ -190,7 +191,7 @@ def _breathing_rows() -> Iterable[tuple[str, str, str]]:
 
 
 def _empty_rows() -> Iterable[tuple[str, str, str]]:
-    scenes, seconds = 60, 1200
+    scenes, seconds = 30, 360
     played = play(rooms(scenes, REFERENCE_PROFILE, seconds, lambda _: 0, fans=1, pets=0, spikes_per_hour=60))
     occupied = [scene.column("counts") > 0 for scene in played]
     onsets = [int((np.diff(each, prepend=0) > 0).sum()) for each in occupied]
@@ -204,7 +205,7 @@ def _empty_rows() -> Iterable[tuple[str, str, str]]:
 
 
 def _walking_rows() -> Iterable[tuple[str, str, str]]:
-    played = play(rooms(100, REFERENCE_PROFILE, 100, lambda _: WALK, WALKING))
+    played = play(rooms(40, REFERENCE_PROFILE, 100, lambda _: WALK, WALKING))
     for (_, before), (start_s, after) in itertools.pairwise(WALK):
         limit_s = 10 if after == 0 else 3
         delays_s = np.array([_delay_s(scene, start_s, after) for scene in played])

@@ -25,9 +25,10 @@ from trainer.counting.scenes import Scenes
 from trainer.counting.tracking import UNKNOWN, fit_tracker, opinions_on, track
 from trainer.loop import Schedule, training_device
 
-TRAINING_SCENES, VALIDATION_SCENES, TEST_SCENES = 1500, 36, 135
-STEPS, PAIRS = 1500, 8
-TWO_BRANCH_WIDTH = 32
+ON_GPU = torch.cuda.is_available()
+TRAINING_SCENES, VALIDATION_SCENES, TEST_SCENES = (1500, 36, 135) if ON_GPU else (500, 9, 54)
+STEPS, PAIRS = (1500, 8) if ON_GPU else (800, 1)
+TWO_BRANCH_WIDTH = 32 if ON_GPU else 4
 TRAINERS = 3
 PAPER = Losses("circular", stability=True)
 

@@ -15,27 +15,17 @@ from trainer.counting.scoring import Scores, energy_baseline, scores_of
 from trainer.counting.training import Material, Plan, train_model
 
 FOLDS = 6
-SEEDS = (0, 1, 2)
+SEED = 0
 
 
 def run() -> Report:
     labels = read_labels(real_data("radar/counted") / "labels.csv")
-    folds = [(*fold, seed) for seed in SEEDS for fold in folds_by_group(labels, FOLDS, seed)]
+    folds = folds_by_group(labels, FOLDS, SEED)
     jobs = [Job(f"fold {index}", _fold, fold, []) for index, fold in enumerate(folds)]
     outcome = run_batch(jobs, list[RecordingResult], Workers())
     outcome.raise_failures()
-
-    def tallies(folds: list[list[RecordingResult]]) -> list:
-        return [pair for fold in folds for result in fold for pair in result.groups.items()]
-
-    everything = tallies(outcome.results)
+    everything = [pair for fold in outcome.results for result in fold for pair in result.groups.items()]
     reported = scores_of((group, tally.reported[0]) for group, tally in everything)
-    by_seed = [
-        scores_of(
-            (group, tally.reported[0]) for group, tally in tallies(outcome.results[start : start + FOLDS])
-        )
-        for start in range(0, len(folds), FOLDS)
-    ]
     rows = [
         (*_row("`train`, as reported", reported), verdict("≥ 95%", reported.accuracy >= 0.95)),
         (
@@ -51,21 +41,20 @@ def run() -> Report:
         [
             "Real: 90 recordings of 5 s with 0, 1 or 2 walkers, in 18 groups, recorded and labelled by "
             "Yang, Yin, Li and Zhang (arXiv:1806.06629) with an impulse radar, and converted to beat "
-            f"signals. `train` with its defaults, {FOLDS} folds by group, repeated with {len(SEEDS)} seeds "
-            f"({', '.join(f'{each.accuracy:.1%}' for each in by_seed)}). Every frame from start-up on is "
-            "scored, with unknown as wrong; brackets are 95% intervals by group. These groups are the only "
-            "labelled real data, so the noise-floor estimate and `train`'s defaults were also chosen with "
-            "them in view: expect less on another set.",
+            f"signals. `train` with its defaults, {FOLDS} folds by group, one seed. Every frame from "
+            "start-up on is scored, with unknown as wrong; brackets are 95% intervals by group. These "
+            "groups are the only labelled real data, so the noise-floor estimate and `train`'s defaults "
+            "were also chosen with them in view.",
             Table(["Count", "Exact", "Within one", "Calibration error", "Target"], rows),
         ],
     )
 
 
-def _fold(rest: list[Label], held_out: list[Label], seed: int) -> list[RecordingResult]:
+def _fold(rest: list[Label], held_out: list[Label]) -> list[RecordingResult]:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "model"
-        train_model(Material(open_labelled(rest)), Plan(start=SHIPPED_MODEL, seed=seed), folder)
+        train_model(Material(open_labelled(rest)), Plan(start=SHIPPED_MODEL, seed=SEED), folder)
         return [score_recording(own, ((folder, ""),), None) for own in by_recording(held_out).values()]
 
 

@@ -41,7 +41,7 @@ def augment_raw(maps: Maps, random: np.random.Generator) -> Maps:
 
 
 def augment_grid(
-    maps: Maps, density: Float[Tensor, "batch range"], random: np.random.Generator
+    maps: Maps, density: Float[Tensor, "batch range"], random: np.random.Generator, vary_gain: bool = True
 ) -> tuple[Maps, Float[Tensor, "batch range"]]:
     """Flip speeds, turn and mirror angles, vary the gain, shift and stretch range, and hide some angles."""
     batch = len(maps)
@@ -55,9 +55,8 @@ def augment_grid(
     rows = (torch.where(flipped_ > 0, MAP_ROWS - 1 - rows, rows) + turned_) % MAP_ROWS
     echoes, watched = maps[:, :-1], maps[:, -1:]
     echoes = echoes.gather(2, rows.long().expand_as(echoes)).mul_(1 - hidden_)
-    echoes = echoes.addcmul_(echoes.clamp(max=0.5), 2 * _gains(maps, random)).clamp_(
-        min=0
-    )  # empty stays empty
+    if vary_gain:  # empty cells stay empty
+        echoes = echoes.addcmul_(echoes.clamp(max=0.5), 2 * _gains(maps, random)).clamp_(min=0)
     warp = _range_warp(maps, random)
     moved = (density[:, None] @ (warp / warp.sum(2, keepdim=True).clamp(min=1e-3)))[:, 0]
     warped = torch.cat([echoes, watched], dim=1).flatten(1, 2) @ warp
@@ -92,7 +91,7 @@ def superpose(
 ) -> Float[Tensor, "batch ..."]:
     """Snapshots whose power is the sum of two others'. They hold no noise floor, which would add up too."""
     kind = torch.bfloat16 if first.is_cuda else torch.float32
-    power = (first.to(kind) * LEVEL_UNIT).exp_().add_((second.to(kind) * LEVEL_UNIT).expm1_())
+    power = (first.to(kind) * LEVEL_UNIT).exp_().sub_(1).add_((second.to(kind) * LEVEL_UNIT).exp_())
     return power.log_().div_(LEVEL_UNIT)
 
 

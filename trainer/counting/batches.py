@@ -27,7 +27,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Mixing:
-    """A batch holds `pairs` pairs of each count in the pool.
+    """A batch holds `pairs` pairs of each count in the pool, and `small_count_pairs` more of 0, 1 and 2.
 
     `superposed_share` of it is made of two scenes of one profile, whose counts add up to the label.
     """
@@ -35,6 +35,8 @@ class Mixing:
     pairs: int = 4
     augment: bool = True
     superposed_share: float = 0.0
+    small_count_pairs: int = 0
+    vary_gain: bool = True
 
 
 def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> Iterator[Batch]:
@@ -44,7 +46,8 @@ def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> I
     by_count = _Buckets(labelled, pool.counts[labelled], CLASSES)
     keys = pool.profile_ids * CLASSES + pool.counts
     by_profile = _Buckets(labelled, keys[labelled], len(pool.profiles) * CLASSES)
-    paired = np.tile(pool.classes, 2 * mixing.pairs)
+    classes = pool.classes
+    paired = classes.repeat(2 * (mixing.pairs + mixing.small_count_pairs * (classes <= 2)))
     while True:
         counts = random.permutation(paired)
         steps = by_count.draw(counts, random)
@@ -59,10 +62,12 @@ def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> I
             possible = by_profile.sizes[halves].all(axis=0)
             first, second = by_profile.draw(halves[:, possible], random)
             whole = np.concatenate([steps[:split][~possible], steps[split:]])
-            yield augmented(pool, np.concatenate([first, whole]), second, random)
+            yield augmented(pool, np.concatenate([first, whole]), second, random, mixing.vary_gain)
 
 
-def augmented(pool: Pool, steps: Steps, added: Steps, random: np.random.Generator) -> Batch:
+def augmented(
+    pool: Pool, steps: Steps, added: Steps, random: np.random.Generator, vary_gain: bool = True
+) -> Batch:
     counts, ages, density = pool.counts[steps], pool.ages[steps], pool.density(steps)
     counts[: len(added)] += pool.counts[added]
     density[: len(added)] += pool.density(added)
@@ -72,7 +77,7 @@ def augmented(pool: Pool, steps: Steps, added: Steps, random: np.random.Generato
     taps = pool.taps(steps)
     taps[: len(added)] = superpose(taps[: len(added)], pool.taps(added))
     inputs = pool.summary(steps, taps, ages)
-    inputs, density = augment_grid(inputs, density, random)
+    inputs, density = augment_grid(inputs, density, random, vary_gain)
     people = density.sum(1)
     inputs, density, hidden = gate_ranges(inputs, density, random)
     left = (people - hidden).nan_to_num().round().long().clamp(0, MAX_COUNT)

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from edge.counting.grid import MAP_ROWS
-from edge.counting.history import PLANES
+from edge.counting.history import PLANES, STEP_S
 from edge.counting.model import GRID_RECIPE, RAW_RECIPE
 from edge.counting.tracker import CLASSES, MAX_COUNT
 
@@ -104,6 +104,17 @@ class CompactNetwork(CountingNetwork):
         )
         self.classify = nn.Linear(EMBEDDING_SIZE, CLASSES + 1)
         nn.init.constant_(self.density.bias, -2.5)  # type: ignore[arg-type]
+
+    def ignore_past(self) -> None:
+        """Read the present frame alone from now on, and leave memory to the tracker.
+
+        Given the last half minute as well, a network recognises a few recordings instead of counting in them.
+        """
+        present = torch.tensor([name.endswith(f"_{STEP_S:g}s") for name in PLANES], device=self.device)
+        for stem, planes in zip(self.stems, present.chunk(len(self.stems)), strict=True):
+            weight, mask = next(stem.parameters()), planes[:, None, None]
+            weight.data *= mask
+            weight.register_hook(mask.mul)
 
     def outputs(self, maps: Float[Tensor, "batch plane row range"]) -> Outputs:
         stems = [stem(third) for stem, third in zip(self.stems, maps.chunk(3, dim=1), strict=True)]

@@ -43,7 +43,8 @@ _SUPERPOSED_SHARE = 0.5
 # Fresh scenes keep joining the pool over this share of the epochs, so that simulation overlaps training.
 _SIMULATING_SHARE = 0.85
 _WAITING_SHARE = 0.4
-_PASSES = 40
+_PASSES = 10
+_STEPS_PER_SCENE = 80
 _STEPS_PER_EPOCH = (30, 1000)
 
 
@@ -82,7 +83,8 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
     hashes = [digest for each in material.recordings for digest in each.sha256()]
     model.training_data_sha256 += hashes
     recorded, validation = _recorded_pools(material.recordings, network.recipe, plan.seed, device)
-    sources = [(recorded, Mixing(plan.pairs, plan.augment))] if material.recordings else []
+    # For one sensor in one room, the strength of the echoes is evidence.
+    sources = [(recorded, Mixing(plan.pairs, plan.augment, vary_gain=False))] if material.recordings else []
     schedule = Schedule(
         plan.epochs,
         plan.steps_per_epoch or _steps_per_epoch(len(recorded.labelled), material, plan),
@@ -97,7 +99,7 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
         prepare = None
         if material.families:
             simulated = Pool(device=device)
-            sources.append((simulated, Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE)))
+            sources.append((simulated, Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE, plan.pairs)))
             processes = processes or max(1, (os.cpu_count() or 1) // distributed.local_processes())
             profiles = [profile for family in material.families for profile in family]
             scenes = Scenes(profiles, plan.seed, recipe=network.recipe)
@@ -209,7 +211,7 @@ def _add_scenes(pool: Pool, stream: Iterator[list[Run]], scenes: int, wait_s: fl
 
 
 def _steps_per_epoch(recorded_steps: int, material: Material, plan: Plan) -> int:
-    samples = _PASSES * (recorded_steps + 25 * material.scenes * bool(material.families))
+    samples = _PASSES * (recorded_steps + _STEPS_PER_SCENE * material.scenes * bool(material.families))
     low, high = _STEPS_PER_EPOCH
     return min(max(samples // (plan.epochs * 12 * plan.pairs * distributed.world_size()), low), high)
 
