@@ -28,7 +28,7 @@ def run() -> Report:
             for seconds in (10, 360, 3600) if reference else (10, 100):
                 path = scratch / f"{seconds}" / "room.mcap"
                 write_recording(path, Looped(profile, seconds), force=True)
-                wall_s, peak_mb = _measure("replay", path, "--json", "--model", model)
+                wall_s, peak_mb = measure_command("replay", path, "--json", "--model", model)
                 peaks_mb.append(peak_mb)
                 met = seconds / wall_s >= 60 and peak_mb < 1.1 * peaks_mb[0]
                 judged = verdict("60×, constant memory", met) if seconds == 3600 else ""
@@ -43,7 +43,7 @@ def run() -> Report:
                         judged,
                     )
                 )
-            wall_s, peak_mb = _measure(
+            wall_s, peak_mb = measure_command(
                 "export", scratch / "10/room.mcap", "--out", scratch / "rdis.npy", "--force"
             )
             rows.append((name, "export", 10, f"{wall_s:.2f}", f"{10 / wall_s:.1f}×", f"{peak_mb:.0f}", ""))
@@ -72,7 +72,7 @@ def run() -> Report:
     )
 
 
-def _measure(*arguments: object) -> tuple[float, float]:
+def measure_command(*arguments: object) -> tuple[float, float]:
     started_s, peak_bytes = time.perf_counter(), 0
     process = psutil.Popen(
         [COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -88,9 +88,9 @@ def _measure(*arguments: object) -> tuple[float, float]:
 def _start_up_rows(scratch: Path) -> list[tuple]:
     hour = scratch / "3600/room.mcap"
     cases = [
-        ("`--help`", lambda: _measure("--help")[0], 0.4),
-        ("`info`, 10 s recording", lambda: _measure("info", scratch / "10/room.mcap")[0], 0.4),
-        ("`info`, 1 h recording", lambda: _measure("info", hour)[0], 0.4),
+        ("`--help`", lambda: measure_command("--help")[0], 0.4),
+        ("`info`, 10 s recording", lambda: measure_command("info", scratch / "10/room.mcap")[0], 0.4),
+        ("`info`, 1 h recording", lambda: measure_command("info", hour)[0], 0.4),
         ("`replay` to its first count, 1 h recording", lambda: _first_replayed_count_s(hour), 2),
         ("`run` to its first count in `/metrics`", lambda: _first_served_count_s(scratch), 2),
     ]

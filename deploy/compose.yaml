@@ -1,5 +1,4 @@
 # A simulated site with Prometheus and Grafana: docker compose -f deploy/compose.yaml up --build
-name: radaredge
 
 x-confined: &confined
   read_only: true

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from edge.recordings.ti_cli_config import leading_number
 
 PROMPT = "mmwDemo:/>"
-PLATFORMS = ("xWR68xx", "xWR18xx", "xWR16xx")
 
 _RF_ARGUMENTS = {
     "dfeDataOutputMode": 1,

@@ -1,0 +1,67 @@
+"""Input past a stated limit is refused by name, within a memory cap that the input itself would burst."""
+
+import io
+import resource
+import struct
+import sys
+import zlib
+
+import numpy as np
+import pytest
+
+from edge.recordings import FIRMWARE_CFG
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limits")
+
+
+def huge_npy():
+    file = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        file, {"descr": "<u2", "fortran_order": False, "shape": (9, 10**5, 10**5, 128)}
+    )
+    return file.getvalue()
+
+
+def huge_png():
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    header = struct.pack(">IIBBBBB", 100_000, 100_000, 8, 0, 0, 0, 0)
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", header)
+        + chunk(b"IDAT", zlib.compress(bytes(10**6)))
+        + chunk(b"IEND", b"")
+    )
+
+
+YAML_BOMB = "a0: &a0 [x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 13)
+)
+PHOENIX = (
+    b"[PhoenixHeaderVer01.04]\nPhoenixHeaderLength= 128\nnative_header_length= 0\n"
+    b"NumberOfRows= 900000000\nNumberOfColumns= 900000000\n"
+)
+CONFIG = (FIRMWARE_CFG / "bgt60tr13c_room.json").read_text()
+SCAN = ["sar", "scan", "--out", "out"]
+
+
+def cap_memory():
+    resource.setrlimit(resource.RLIMIT_DATA, (600_000_000,) * 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "command", "cause"),
+    [
+        ("site.yaml", YAML_BOMB.encode(), ["serve", "-c"], "limit"),
+        ("a.npy", huge_npy(), ["replay", "--profile", FIRMWARE_CFG / "bgt60tr13c_room.json"], "100000"),
+        ("config.json", CONFIG.replace("128", "128000000").encode(), ["info"], "outside"),
+        ("config.json", b'{"device_config": ' + b"[" * 500_000, ["info"], "JSON"),
+        ("a.png", huge_png(), SCAN, "limit"),
+        ("a.015", PHOENIX, SCAN, "limit"),
+    ],
+    ids=["yaml", "npy", "profile", "nesting", "png", "phoenix"],
+)
+def test_a_bomb_is_refused(radaredge, tmp_path, name, content, command, cause):
+    (tmp_path / name).write_bytes(content)
+    assert cause in radaredge(*command, name, fails=True, cwd=tmp_path, preexec_fn=cap_memory).stderr
