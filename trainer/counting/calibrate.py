@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import torch
@@ -30,12 +31,16 @@ from trainer.loop import Schedule, training_device
 
 log = logging.getLogger(__name__)
 
-# The work at full effort.
-_CROWD_STEPS = 50_000
+# The work for each second of one person, up to a limit: more passes over few frames only learn them by heart.
+_CROWD_STEPS, _SCENES, _BATCHES = 120, 1.0, 5
+_WORK_S = (100.0, 300.0)
+_EPOCHS = 5
+# Once the model is scored, it also learns from the held-out takes: each way of moving that it sees counts.
+_FINAL_SHARE = 0.5
+_FRESH_RATE, _FINE_RATE = 3e-3, 1e-3
+_BUDGET_S = 540.0
+_START_UPS = 20
 _HELD_OUT_CROWD_STEPS = 6_000
-_SCENES = 200
-_EPOCHS, _BATCHES_PER_EPOCH = 10, 300
-_BUDGET_S, _SCORING_S = 570.0, 60.0
 
 
 @dataclass(frozen=True)
@@ -46,55 +51,60 @@ class Effort:
     seed: int = 0
     processes: int | None = None
 
-    @property
-    def max_seconds(self) -> float:
-        return _BUDGET_S * max(1.0, self.share)
-
-    def of(self, full: int) -> int:
-        return math.ceil(full * self.share)
-
 
 def calibrate_room(session: Session, current: Sequence[Path], folder: Path, effort: Effort) -> Calibration:
     """Fine-tune the first of the `current` models that covers the profile, or else train a fresh one.
 
     `folder` is written only if the result beats all of those that do, on held-out takes.
     """
-    deadline_s = time.monotonic() + effort.max_seconds - _SCORING_S
+    started_s, budget_s = time.monotonic(), _BUDGET_S * max(1.0, effort.share)
     rivals = _rivals(session, current)
     training, held_out, cut = session.split(effort.seed)
     model = _starting_model(session, next(iter(rivals), None), effort.seed)
-    _fit(model, training, effort, deadline_s, fresh=not rivals)
+    work = effort.share * min(max(training.seconds(1), _WORK_S[0]), _WORK_S[1])
+    simulated = _simulated(session, math.ceil(work * _SCENES), effort)
+    rate = _FINE_RATE if rivals else _FRESH_RATE
+    _fit(model, training, simulated, _Stage(work, rate, effort.seed, started_s + 0.6 * budget_s))
 
     log.info("Scoring on held-out takes")
-    crowds = Crowds(held_out).runs(range(2, MAX_COUNT + 1), effort.of(_HELD_OUT_CROWD_STEPS), effort.seed)
-    test = HeldOut(Pool(held_out.runs()), Pool(crowds))
+    steps = math.ceil(effort.share * _HELD_OUT_CROWD_STEPS)
+    test = HeldOut(
+        Pool(held_out.runs()), Pool(Crowds(held_out).runs(range(2, MAX_COUNT + 1), steps, effort.seed))
+    )
     opinions = test.opinions(model.network)
-    if not rivals:
-        # Zero is withheld at start-up for as long as this network, on this profile, needs to notice someone.
-        seen = [*opinions.recorded, *opinions_on(model.network, Pool(training.runs()))]
-        model.tracker = msgspec.structs.replace(model.tracker, settle_s=settle_time_s(seen))
-    model.tracker = fit_confidence([*opinions.recorded, *opinions.synthesised], model.tracker)
+    # Rooms mostly hold few people. Fitted to crowds alone, the confidence would be far too low there.
+    repeats = math.ceil(2 * len(test.synthesised) / len(test.recorded))
+    model.tracker = fit_confidence([*opinions.recorded] * repeats + [*opinions.synthesised], model.tracker)
     result = Calibration(
         test.score(opinions, model.tracker),
-        {
-            _name(path): test.score(test.opinions(rival.network), rival.tracker)
-            for path, rival in rivals.items()
-        },
+        {_name(path): test.score(test.opinions(each.network), each.tracker) for path, each in rivals.items()},
         cut,
         [
             _name(path)
-            for path, rival in rivals.items()
-            if set(session.sha256) & set(rival.training_data_sha256)
+            for path, each in rivals.items()
+            if set(session.sha256) & set(each.training_data_sha256)
         ],
     )
-    if not result.refusals():
-        model.scores = result.candidate.summary()
-        origin = "Fine-tuned" if rivals else "Trained"
-        description = (
-            f"{origin} for one room on {training.seconds(0):.0f} s of it empty and "
-            f"{training.seconds(1):.0f} s of one person, with synthesised crowds and simulated scenes."
-        )
-        save_trainable(model, folder, folder.resolve().name, description)
+    if result.refusals():
+        return result
+
+    log.info("Finishing on all takes")
+    _fit(
+        model,
+        session,
+        simulated,
+        _Stage(work * _FINAL_SHARE, rate / 2, effort.seed + 1, started_s + budget_s),
+    )
+    if not rivals and sum(take.rdis[0].micro_frames == 1 for take in session.of_count(1)) >= _START_UPS:
+        # Zero is withheld at start-up, for the longest wait unless many start-ups show that less will do.
+        settle_s = settle_time_s([*opinions.recorded, *opinions_on(model.network, Pool(training.runs()))])
+        model.tracker = msgspec.structs.replace(model.tracker, settle_s=settle_s)
+    model.scores = result.candidate.summary()
+    description = (
+        f"{'Fine-tuned' if rivals else 'Trained'} for one room on {session.seconds(0):.0f} s of it empty and "
+        f"{session.seconds(1):.0f} s of one person, with synthesised crowds and simulated scenes."
+    )
+    save_trainable(model, folder, folder.resolve().name, description)
     return result
 
 
@@ -121,35 +131,52 @@ def _rivals(session: Session, paths: Sequence[Path]) -> dict[Path, Trainable]:
 def _starting_model(session: Session, start: Path | None, seed: int) -> Trainable:
     log.info("Starting from %s", _name(start) if start else "a fresh network")
     torch.manual_seed(seed)
-    model = load_trainable(start) if start else Trainable(CompactNetwork(INPUT_SHAPE))
+    if start:
+        model = load_trainable(start)
+    else:
+        network = CompactNetwork(INPUT_SHAPE).to(training_device())
+        network.ignore_past()
+        model = Trainable(network)
     model.covers = [envelope_of([session.profile])]
     model.training_data_sha256 += session.sha256
     return model
 
 
-def _fit(model: Trainable, training: Session, effort: Effort, deadline_s: float, fresh: bool) -> None:
-    device = training_device()
-    crowds, simulated = Pool(device=device), Pool(device=device)
-    crowd_steps, scenes = effort.of(_CROWD_STEPS), effort.of(_SCENES)
+def _simulated(session: Session, scenes: int, effort: Effort) -> Pool:
+    stream = simulate_scenes(Scenes([session.profile], effort.seed), range(scenes), effort.processes)
     with progress_bar() as bar:
-        stream = simulate_scenes(Scenes([training.profile], effort.seed), range(scenes), effort.processes)
-        simulated.add(run for runs in bar.track(stream, scenes, description="Simulating") for run in runs)
-        task = bar.add_task("Synthesising crowds", total=crowd_steps)
-        for run in Crowds(training).runs(range(MAX_COUNT + 1), crowd_steps, effort.seed):
+        runs = (run for scene in bar.track(stream, scenes, description="Simulating") for run in scene)
+        return Pool(runs, training_device())
+
+
+class _Stage(NamedTuple):
+    work: float
+    learning_rate: float
+    seed: int
+    deadline_s: float
+
+
+def _fit(model: Trainable, session: Session, simulated: Pool, stage: _Stage) -> None:
+    device, steps = training_device(), math.ceil(stage.work * _CROWD_STEPS)
+    with progress_bar() as bar:
+        task = bar.add_task("Synthesising crowds", total=steps)
+        runs = Crowds(session).runs(range(MAX_COUNT + 1), steps, stage.seed)
+        crowds = Pool(device=device)
+        for run in runs:
             crowds.add([run])
             bar.advance(task, len(run))
     # The room's own data is not augmented: here the strength and range of an echo are evidence.
     sources = [
         (crowds, Mixing(pairs=2, augment=False)),
-        (Pool(training.runs(), device), Mixing(pairs=1, augment=False)),
+        (Pool(session.runs(), device), Mixing(pairs=1, augment=False)),
         (simulated, Mixing(pairs=1, superposed_share=0.3)),
     ]
     schedule = Schedule(
         _EPOCHS,
-        effort.of(_BATCHES_PER_EPOCH),
-        learning_rate=3e-3 if fresh else 1e-3,
+        math.ceil(stage.work * _BATCHES / _EPOCHS),
+        stage.learning_rate,
         weight_decay=0.05,
-        max_seconds=max(deadline_s - time.monotonic(), effort.max_seconds / 4),
-        seed=effort.seed,
+        max_seconds=max(stage.deadline_s - time.monotonic(), _BUDGET_S / 5),
+        seed=stage.seed,
     )
     fit_network(model.network.to(device), Lesson(sources), schedule)

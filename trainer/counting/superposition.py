@@ -25,7 +25,7 @@ _SHIFT_M = 0.3
 _TURN_SINE = 0.15
 _BODY_WIDTH_M = 0.24
 _OCCLUSION = (0.4, 0.9)
-_COLD_START_SHARE = 0.75
+_COLD_START_SHARE = 0.3
 _SIDE_BY_SIDE_SHARE = 0.3
 _TRAFFIC_SHARE = 0.5
 _SHORTEST_STAY_S = 8.0
@@ -107,6 +107,8 @@ class Crowds:
             for layer, weight in zip(layers[1:], weights[1:], strict=True):
                 source, at = layer.source, layer.steps[step]
                 _add_shifted(total, _maps(source.rdis[at]) * source.share[at] * weight, layer.shift)
+            if not step:
+                total[:, 1] = 0  # as in the first frame after start-up
             number = math.ceil(step * frames_per_step)
             rdi = RdiFrame(
                 *_quantised(total), first.rdis[index].micro_frames, number, step * self._session.step_s
@@ -135,7 +137,7 @@ class Crowds:
         """The people, then empty layers: what leaks through their masks must not give the count away."""
         first = _pick(self._alone if count else self._empty, random)
         longest = round(_CROWD_S / self._session.step_s)
-        # Brief takes mostly play from their start, so that start-up is learnt; a long one has only one.
+        # Brief takes often play from their start, so that start-up is learnt; a long one has only one.
         brief = len(first.rdis) < longest / 4
         cold = brief and random.random() < _COLD_START_SHARE
         usable = len(first.rdis) - first.warm_from * (not cold)
@@ -146,9 +148,8 @@ class Crowds:
             # The same moment twice would look like one louder person.
             lag = _SHORTEST_LAG_S / self._session.step_s
             choices = [each for each in choices if all(each.lag(other) >= lag for other in layers)] or choices
-            if (
-                random.random() < _SIDE_BY_SIDE_SHARE
-            ):  # people keep company, and are then hardest to tell apart
+            # People keep company, and are then hardest to tell apart.
+            if random.random() < _SIDE_BY_SIDE_SHARE:
                 choices.sort(key=lambda each: np.abs(each.range_m - layers[-1].range_m).mean())
             layers.append(choices[0])
         return layers + [self._layer(self._empty, length, cold, random) for _ in range(random.integers(3))]
