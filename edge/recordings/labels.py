@@ -11,7 +11,12 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from edge.errors import RadarEdgeError
-from edge.recordings.tables import Row, read_table, write_table
+from edge.recordings.tables import Row, header_of, read_table, write_table
+
+_OTHER_NAMES = {
+    "start_s": {"from", "begin", "beginning", "since", "offset", "t0", "time"},
+    "end_s": {"to", "until", "till", "stop", "finish", "duration", "length", "t1"},
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ def read_labels(path: Path) -> list[Label]:
     rows = read_table(path, required=["recording", "count"], optional=["start_s", "end_s", "group"])
     if not rows:
         raise RadarEdgeError(f"{path} has a header and no rows. Add a line for each recording.")
+    _refuse_other_times(path)
     spellings: dict[str, str] = {}
     labels = {_label(row, path.parent, spellings): row.where for row in rows}  # a repeated row counts once
     _refuse_overlaps(labels)
@@ -84,6 +90,19 @@ def folds_by_group(items: Sequence[Item], folds: int, seed: int = 0) -> list[tup
         raise RadarEdgeError(f"Cross-validation needs 2 folds or more, not {folds}.")
     groups = list(_counts_by_group(items, seed, needed=folds))
     return [_partition(items, set(groups[fold::folds])) for fold in range(folds)]
+
+
+def _refuse_other_times(path: Path) -> None:
+    """Ignored, such a column would stretch each label over frames that it does not describe."""
+    header = header_of(path, ["recording", "count"])
+    for wanted in (wanted for wanted in _OTHER_NAMES if wanted not in header):
+        words = {*_OTHER_NAMES[wanted], wanted.removesuffix("_s")}
+        for name in header:
+            if words & set(name.split("_")) and name not in _OTHER_NAMES:
+                raise RadarEdgeError(
+                    f"{path} has a column {name!r} and none named {wanted}. Give spans as start_s and end_s, "
+                    "in seconds from the recording's start, or rename that column if it is something else."
+                )
 
 
 def _label(row: Row, folder: Path, spellings: dict[str, str]) -> Label:

@@ -1,5 +1,6 @@
 """A model for one room, from its empty room and one person."""
 
+import copy
 import logging
 import math
 import time
@@ -18,7 +19,7 @@ from edge.counting.model import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
 from trainer.counting.batches import Mixing
-from trainer.counting.calibrate_report import Calibration, HeldOut
+from trainer.counting.calibrate_report import MAX_RECORDED_LOSS, Calibration, HeldOut
 from trainer.counting.calibrate_takes import Session
 from trainer.counting.fitting import Lesson, fit_network
 from trainer.counting.folders import Trainable, load_trainable, save_trainable
@@ -38,7 +39,7 @@ _EPOCHS = 5
 # Once the model is scored, it also learns from the held-out takes: each way of moving that it sees counts.
 _FINAL_SHARE = 0.5
 _FRESH_RATE, _FINE_RATE = 3e-3, 1e-3
-_BUDGET_S = 540.0
+_BUDGET_S = 520.0
 _START_UPS = 20
 _HELD_OUT_CROWD_STEPS = 6_000
 
@@ -89,17 +90,22 @@ def calibrate_room(session: Session, current: Sequence[Path], folder: Path, effo
         return result
 
     log.info("Finishing on all takes")
+    tested = copy.deepcopy(model.network.state_dict())
     _fit(
         model,
         session,
         simulated,
         _Stage(work * _FINAL_SHARE, rate / 2, effort.seed + 1, started_s + budget_s),
     )
+    model.scores = result.candidate.summary()
+    finished = test.score(test.opinions(model.network), model.tracker).summary()
+    if finished["held_out_recorded"] < model.scores["held_out_recorded"] - MAX_RECORDED_LOSS:
+        log.info("That made it worse, so the tested weights are kept")
+        model.network.load_state_dict(tested)
     if not rivals and sum(take.rdis[0].micro_frames == 1 for take in session.of_count(1)) >= _START_UPS:
         # Zero is withheld at start-up, for the longest wait unless many start-ups show that less will do.
         settle_s = settle_time_s([*opinions.recorded, *opinions_on(model.network, Pool(training.runs()))])
         model.tracker = msgspec.structs.replace(model.tracker, settle_s=settle_s)
-    model.scores = result.candidate.summary()
     description = (
         f"{'Fine-tuned' if rivals else 'Trained'} for one room on {session.seconds(0):.0f} s of it empty and "
         f"{session.seconds(1):.0f} s of one person, with synthesised crowds and simulated scenes."

@@ -112,7 +112,10 @@ class Calibration:
                 f"Count {' and '.join(map(str, self.cut))} had no group to spare, so the end of its frames "
                 "was held out instead, which flatters it. Separate recordings make a fairer test."
             )
-        return notes + [f"Some of this data trained {name}, which flatters it." for name in self.flattered]
+        return notes + [
+            f"Some of this data trained {name}, which flatters it and any model that started from it."
+            for name in self.flattered
+        ]
 
 
 def _rates(runs: Sequence[Opinions], tracker: TrackerSettings, least: int) -> dict[int, Rates]:
