@@ -218,9 +218,7 @@ class ModelStore:
     @contextmanager
     def _editing(self) -> Iterator[_Deployments]:
         if not is_store(self.root):
-            raise RadarEdgeError(
-                f"{self.root} is not a model store. Check the path, or deploy a model to it."
-            )
+            raise RadarEdgeError(f"{self.root} holds no versions. Check the path, or deploy a model to it.")
         with self._locked():
             deployments = self._read()
             yield deployments

@@ -14,7 +14,16 @@ from edge.simulation import WALKING, simulate_room
 from tests.frame_log.streams import EPOCH, clip_ending, feed, open_log
 from tests.runtime.toy import toy_model
 from trainer.counting import retrain as retraining
-from trainer.counting.retrain_data import Cohort, Part, Site, audience, cohorts_of, open_site, split
+from trainer.counting.retrain_data import (
+    Cohort,
+    Part,
+    Site,
+    audience,
+    cohorts_of,
+    open_site,
+    split,
+    well_tested,
+)
 from trainer.counting.retrain_logs import logged_groups
 from trainer.counting.retrain_trigger import fingerprint
 from trainer.counting.retrain_tuning import Tuning
@@ -36,8 +45,9 @@ def recorded_site(folder, profile, counts):
 def test_each_sensor_holds_out_groups_that_the_serving_model_never_saw():
     every = parts("a", 8) + parts("b", 3) + parts("c", 1) + parts("d", 2)
     training, held_out = split(every, ["sha-b0", "sha-b1", "sha-d0", "sha-d1"])
-    assert [part.sensor for part in held_out] == ["a", "a", "b", "c"]
-    assert held_out[2].group == "b2"
+    assert [part.sensor for part in held_out] == ["a", "a", "a", "b", "c"]
+    assert {part.count for part in held_out[:3]} == {0, 1, 2} and held_out[3].group == "b2"
+    assert well_tested(held_out) == ["a"]
     assert sorted(part.group for part in training + held_out) == [part.group for part in every]
 
 
@@ -99,7 +109,7 @@ def test_an_empty_store_starts_from_the_shipped_model_and_a_refusal_keeps_it(
     ("changes", "counts", "cause"),
     [
         ({}, [1], "a second group"),
-        ({}, [0, 0], "a second count"),
+        ({}, [0, 2], "a second count"),
         ({"start_frequency_hz": 24e9}, [1, 2], "does not cover"),
     ],
 )

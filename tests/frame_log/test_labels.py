@@ -110,6 +110,7 @@ def test_the_label_and_erase_commands(radaredge, log, tmp_path):
     assert run("label", "--undo", "last").stdout == "Undone: 2 labels\n"
     assert run("label", "--list").stdout.splitlines()[1].endswith(",2,5,usable")
     assert "would erase 1 clips" in run("erase", "--sensor", "hall", fails=True).stderr
+    assert "is empty" in run("erase", "--sensor", "", "--from", "-2d", "--force", fails=True).stderr
     assert len(log.folder.clips()) == 1
     run("erase", "--sensor", "hall", "--force")
     assert log.folder.files() == [] and log.labels.active() == []

@@ -141,6 +141,9 @@ def test_unlabelled_clips_expire(log, tmp_path):
     restarted = open_log(tmp_path / "log")
     restarted.close()
     assert restarted.folder.clips() == [labelled, new]
+    log.labels.undo()
+    log.folder.tidy()
+    assert log.folder.clips() == [labelled, new]  # it waits for the corrected label
 
 
 def test_nothing_is_evicted_while_the_labels_cannot_be_read(log):

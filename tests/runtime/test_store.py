@@ -31,7 +31,7 @@ def store(tmp_path):
 def test_reading_a_missing_store_creates_nothing(tmp_path):
     store = ModelStore(tmp_path / "store")
     assert (store.current(), store.current("hall"), store.versions()) == (None, None, [])
-    with pytest.raises(RadarEdgeError, match="not a model store"):
+    with pytest.raises(RadarEdgeError, match="holds no versions"):
         store.rollback()
     assert not store.root.exists()
 

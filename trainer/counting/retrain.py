@@ -15,7 +15,16 @@ from edge.progress import progress_bar
 from edge.radar import ChirpProfile
 from trainer.counting.folders import Trainable, graph_of, load_trainable, save_trainable
 from trainer.counting.pool import Pool
-from trainer.counting.retrain_data import Cohort, Part, Site, audience, cohorts_of, lacking, split
+from trainer.counting.retrain_data import (
+    Cohort,
+    Part,
+    Site,
+    audience,
+    cohorts_of,
+    lacking,
+    split,
+    well_tested,
+)
 from trainer.counting.retrain_tuning import Tuning, fine_tune
 from trainer.counting.runs import Run
 from trainer.counting.scenes import Scenes, shipped_families, simulate_scenes
@@ -76,7 +85,14 @@ def retrain(site: Site, effort: Effort) -> Iterator[Result]:
         log.warning("warning: %s", reason)
     problems += waiting
     for cohort, model, training, held_out in ready:
-        yield _retrain_cohort(site, cohort, model, training, held_out, effort, problems)
+        try:
+            result = _retrain_cohort(site, cohort, model, training, held_out, effort, problems)
+        except RadarEdgeError as error:  # such as training that diverged, or an export unlike torch
+            site.store.save_report(
+                f"# Retraining failed, so nothing was deployed\n\n{plain_text(str(error))}\n"
+            )
+            raise
+        yield result
 
 
 def _serving_model(cohort: Cohort) -> CountingModel:
@@ -105,7 +121,7 @@ def _retrain_cohort(
         each.network.to(training_device())
     tests = {
         sensor: pool
-        for sensor in dict.fromkeys(part.sensor for part in held_out)
+        for sensor in well_tested(held_out)
         if len(pool := Pool(_runs([part for part in held_out if part.sensor == sensor]), training_device()))
     }
     if not tests:
@@ -149,7 +165,8 @@ def _retrain_cohort(
             candidate, folder, "retrained", f"{model.card.identity}, retrained on a site's labels."
         )
         decision = judge(folder, graph_of(candidate.network), evidence)
-        replacing: dict[str | None, Path | None] = dict.fromkeys([*sensors] or [None], current)
+        targets: Sequence[str | None] = sensors or (None,)
+        replacing = dict.fromkeys(targets, current)
         return Result(release(site.store, folder, decision, notes, sensors, replacing), evidence, sensors)
 
 
@@ -218,6 +235,8 @@ def _notes(
         f"{tuning.steps} steps a round, seed {tuning.seed}.",
         markdown_table(("Round", "Frames", "Wrong at its start", "Their mean weight"), rows),
         "## Held-out groups",
+        "Minutes of one long label may fall on both sides, with the same people in the same seats. "
+        "The held-out score is then higher than new scenes will give.",
         "\n".join(f"- {plain_text(group)}" for group in tested),
         *(["## Left out", "\n".join(f"- {plain_text(line)}" for line in problems)] if problems else []),
     ]

@@ -95,16 +95,33 @@ def cohorts_of(site: Site) -> list[Cohort]:
 
 
 def split(parts: Sequence[Part], seen_sha256: Sequence[str]) -> tuple[list[Part], list[Part]]:
-    """Parts to train on, and about a quarter of each sensor's groups that the serving model never saw."""
+    """Parts to train on, and a quarter or more of each sensor's groups that the serving model never saw.
+
+    The latter take a group of each count that training can spare.
+    """
     seen = set(seen_sha256)
     trained = {part.group for part in parts if seen.intersection(part.sha256)}
     held_out: list[Part] = []
     for sensor in dict.fromkeys(part.sensor for part in parts):
         fresh = [part for part in parts if part.sensor == sensor and part.group not in trained]
         folds = min(_FOLDS, len({part.group for part in fresh}))
-        held_out += folds_by_group(fresh, folds)[folds // 2][1] if folds > 1 else fresh
+        chosen = folds_by_group(fresh, folds)[folds // 2][1] if folds > 1 else fresh
+        own = [part for part in parts if part.sensor == sensor]
+        for group in dict.fromkeys(part.group for part in fresh):
+            more = [part for part in fresh if part.group == group]
+            left = _counts([part for part in own if part not in chosen + more])
+            new = _counts(more) - _counts(chosen)
+            if new and (new <= left or len(_counts(chosen)) < 2 <= len(left)):
+                chosen = chosen + more
+        held_out += chosen
     groups = {part.group for part in held_out}
     return [part for part in parts if part.group not in groups], held_out
+
+
+def well_tested(held_out: Sequence[Part]) -> list[str | None]:
+    """The sensors whose held-out groups show two counts or more."""
+    sensors = dict.fromkeys(part.sensor for part in held_out)
+    return [each for each in sensors if len(_counts([p for p in held_out if p.sensor == each])) > 1]
 
 
 def lacking(training: Sequence[Part], held_out: Sequence[Part]) -> str | None:
@@ -113,8 +130,8 @@ def lacking(training: Sequence[Part], held_out: Sequence[Part]) -> str | None:
         return "a new group, which the serving model was not trained on"
     if not training:
         return "a second group"
-    if len({count for part in (*training, *held_out) for count in part.counts}) < 2:
-        return "a second count, or a model that always gives the first would pass"
+    if not well_tested(held_out):
+        return "a second count in two groups, or a model that always gives the first would pass"
     return None
 
 
@@ -130,6 +147,10 @@ def audience(site: Site, cohort: Cohort, tested: Sequence[str]) -> list[str]:
     own = site.store.own_models()
     followers = {sensor for sensor in site.sensors if sensor not in own}
     return [] if set(tested) == followers and cohort.serving == site.store.current() else list(tested)
+
+
+def _counts(parts: Sequence[Part]) -> set[int]:
+    return {count for part in parts for count in part.counts}
 
 
 def _logged_parts(survey: Survey, sensor: str) -> Iterator[Part]:

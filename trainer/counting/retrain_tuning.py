@@ -71,9 +71,9 @@ def examples_of(pool: Pool) -> Examples:
 
 
 class _ReplayLosses:
-    """Site frames learn their labels. Base frames learn to answer as the serving model does.
+    """Site frames learn their labels. Base frames learn half their labels, half the serving model's answer.
 
-    That model has seen far more scenes than can be replayed, so its answers teach more than their labels.
+    That model has seen far more scenes than can be replayed, so its answers keep what it knows.
     """
 
     def __init__(self, network: CountingNetwork, pool: Pool, site_steps: Steps, tuning: Tuning) -> None:
@@ -96,11 +96,12 @@ class _ReplayLosses:
         return losses
 
     def _replayed(self, network: CountingNetwork, steps: Steps) -> Float[Tensor, " batch"]:
-        inputs = augmented(self._pool, steps, steps[:0], self._random).inputs
+        inputs, counts, _ = augmented(self._pool, steps, steps[:0], self._random)
         with torch.no_grad():
             wanted = self._serving.outputs(inputs)
         found = network.outputs(inputs)
-        losses = functional.cross_entropy(found.logits, wanted.logits.softmax(1), reduction="none")
+        targets = (wanted.logits.softmax(1) + functional.one_hot(counts, MAX_COUNT + 1)) / 2
+        losses = functional.cross_entropy(found.logits, targets, reduction="none")
         if found.density is not None and wanted.density is not None:
             losses = losses + density_loss(found.density, wanted.density)
         return _REPLAY_WEIGHT * losses

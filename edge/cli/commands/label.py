@@ -93,6 +93,8 @@ def erase(
     from edge.service.frame_log import labelling
     from edge.service.frame_log.times import TimeReader, zone_named
 
+    if any(text is not None and not text.strip() for text in (sensor, start, end)):
+        raise RadarEdgeError("--sensor, --from or --to is empty. Give it a value, or leave it out.")
     if not (sensor or start or end):
         raise RadarEdgeError("Say what to erase: --sensor, a period with --from and --to, or both.")
     times = TimeReader(zone_named(timezone), date_order.value if date_order else None)

@@ -78,8 +78,10 @@ class ClipFolder:
         infos = [file.info for file in self.files() if file.info and sensor in (None, file.info.sensor)]
         return sorted(infos, key=lambda info: (info.start_utc_s, info.id))
 
-    def labelled(self, infos: Sequence[ClipInfo]) -> list[bool]:
-        return self.labels.covers([(info.sensor, info.start_utc_s, info.end_utc_s) for info in infos])
+    def labelled(self, infos: Sequence[ClipInfo], grace_s: float = 0) -> list[bool]:
+        return self.labels.covers(
+            [(info.sensor, info.start_utc_s, info.end_utc_s) for info in infos], grace_s
+        )
 
     def path(self, clip_id: str) -> Path:
         path = self._clips / f"{clip_id}.clip"
@@ -143,7 +145,8 @@ class ClipFolder:
     def _make_room(self, wanted_bytes: int) -> None:
         files = self.files()
         readable = [(file, file.info) for file in files if file.info]
-        flags = self.labelled([info for _, info in readable])
+        # Undoing is how a label is corrected, so its clips wait for the new one.
+        flags = self.labelled([info for _, info in readable], self._keep_s)
         # A file that cannot be read may be a newer release's labelled clip, so it stays too.
         spare = [pair for pair, labelled in zip(readable, flags, strict=True) if not labelled]
         held: Counter[str] = Counter()

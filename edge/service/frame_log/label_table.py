@@ -1,7 +1,7 @@
 """Labels from a CSV file: spans from a spreadsheet, or a door counter's log."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -24,13 +24,14 @@ _SPELLINGS = {
     "sensor": ["sensor", "room", "zone", "location", "device"],
     "count": ["count", "people", "occupancy", "people_count", "persons", "occupants"],
     "start": [*_time_names("start", "from", "begin", "timestamp", "datetime", "date_time", "time"), "utc"],
-    "end": _time_names("end", "to", "until", "stop"),
+    "end": _time_names("end", "to", "until", "stop", "finish"),
     "date": ["date", "start_date", "day"],
     "end_date": ["end_date"],
     "time_zone": ["timezone", "time_zone", "tz"],
     "in": ["in", "entries", "entered", "ins"],
     "out": ["out", "exits", "exited", "outs"],
 }
+_LENGTHS = ("duration", "length", "minutes", "seconds", "end", "finish", "until", "stop")
 _EVEN_ROWS = 4
 
 
@@ -77,7 +78,10 @@ def read_spans(
             else f"{path} has only entries and exits. Pass --count: the people inside before its first row."
         )
     spans = []
-    for name, own_rows in _by_sensor(path, rows, columns.get("sensor"), sensor).items():
+    by_sensor = _by_sensor(path, rows, columns.get("sensor"), sensor)
+    if first_count is not None and len(by_sensor) > 1:
+        raise RadarEdgeError(f"{path} has several sensors, and --count is for one. Pick it with --sensor.")
+    for name, own_rows in by_sensor.items():
         if "end" in columns:
             spans += [
                 _checked(
@@ -111,7 +115,16 @@ def _columns(path: Path) -> dict[str, str]:
         )
     # Without its end, a span would silently last until the next row.
     unread = [name for name in header if name not in found.values()]
-    if "end" not in found and (found["start"].startswith(("start", "from", "begin")) or "duration" in unread):
+    if offsets := [name for name in unread if "offset" in name]:
+        raise RadarEdgeError(f"{path} has a column {offsets[0]}. Write each offset after its time instead.")
+    if "end" in found and found["start"].endswith("utc") != found["end"].endswith("utc"):
+        raise RadarEdgeError(
+            f"{path}: only one of {found['start']} and {found['end']} says UTC. Name both alike."
+        )
+    if "end" not in found and (
+        found["start"].startswith(("start", "from", "begin"))
+        or any(name.startswith(_LENGTHS) for name in unread)
+    ):
         raise RadarEdgeError(
             f"{path} has no column named end. Add one, or name the column {found['start']} time "
             "if each count lasts until the next row."
@@ -158,10 +171,11 @@ def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int)
 def _refuse_totals(sheet: _Sheet, events: Sequence[tuple[float, Row]]) -> None:
     if len(events) < _EVEN_ROWS:
         return
-    gaps_s = {round(later - earlier) for (earlier, _), (later, _) in pairwise(events)}
+    gaps_s = Counter(round(later - earlier) for (earlier, _), (later, _) in pairwise(events))
+    [(usual_s, times)] = gaps_s.most_common(1)
     sides = [[sheet.number(row, side) for _, row in events] for side in ("in", "out")]
     running = all(side == sorted(side) for side in sides) and any(len(set(side)) > 2 for side in sides)
-    if running or (len(gaps_s) == 1 and min(gaps_s) >= 60):
+    if running or (usual_s >= 60 and times >= max(_EVEN_ROWS - 1, gaps_s.total() / 2)):
         kind = "running totals" if running else "totals by interval"
         raise RadarEdgeError(
             f"{events[0][1].where}: in and out look like {kind}, not single passages. "

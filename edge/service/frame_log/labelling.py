@@ -72,6 +72,11 @@ def erase(folder: Path, sensor: str | None, start_utc_s: float, end_utc_s: float
     if force:
         clips, labels = log.erase(sensor, start_utc_s, end_utc_s)
         stranger = f" The log held no sensor named {sensor!r}." if sensor and sensor not in known else ""
+        if unreadable := [str(file.path) for file in log.files() if not file.info]:
+            raise RadarEdgeError(
+                f"Erased {clips:,} clips, but these are damaged or from a newer release, and may hold frames "
+                f"of that sensor or period: {', '.join(unreadable)}. Delete them by hand."
+            )
         return f"Erased {clips:,} clips, and the period from {labels:,} labels.{stranger}"
     period = sensor, start_utc_s, end_utc_s
     raise RadarEdgeError(

@@ -129,14 +129,21 @@ class LabelStore:
         query = "SELECT 1 FROM erasures WHERE ifnull(sensor = ?, 1) AND end_utc_s > ? AND start_utc_s <= ?"
         return bool(self._query(query, (sensor, start_utc_s, end_utc_s)))
 
-    def covers(self, periods: Sequence[tuple[str, float, float]]) -> list[bool]:
-        """Whether each (sensor, first frame's time, last frame's time) meets a label."""
+    def covers(self, periods: Sequence[tuple[str, float, float]], grace_s: float = 0) -> list[bool]:
+        """Whether each (sensor, first frame's time, last frame's time) meets a label.
+
+        Labels undone in the last `grace_s` count too.
+        """
         if not self.path.exists():
             return [False] * len(periods)
-        query = _SELECT + "AND sensor = ? AND end_utc_s > ? AND start_utc_s <= ? LIMIT 1"
+        query = (
+            "SELECT 1 FROM labels WHERE sensor = ? AND end_utc_s > ? AND start_utc_s <= ? "
+            "AND (undone IS NULL OR (SELECT utc_s FROM changes WHERE id = undone) > ?) LIMIT 1"
+        )
+        since_utc_s = time.time() - grace_s if grace_s else math.inf
         with self._connected() as database:
             database.execute("BEGIN")
-            return [database.execute(query, period).fetchone() is not None for period in periods]
+            return [bool(database.execute(query, (*period, since_utc_s)).fetchone()) for period in periods]
 
     def revision(self) -> int:
         """Rises with every change."""
