@@ -23,6 +23,7 @@ UNKNOWN = -1
 # Training and validation rooms have seeds above 2⁴⁰.
 SEEDS = itertools.count(100_000)
 SCENES, OTHER_SCENES = 135, 27
+HOLD_S = 2.0
 WALK = [(0, 0), (20, 1), (40, 2), (60, 1), (80, 0)]
 ONE_RX = msgspec.structs.replace(REFERENCE_PROFILE, rx=1, frame_period_s=0.1, antenna_positions_m=None)
 
@@ -76,6 +77,8 @@ def run() -> Report:
             "on the BGT60TR13C's 3 × 64 × 128 at 20 Hz, with each count as often, and people who walk, "
             "stand and sit.",
             Table(["Simulated case", "Measured", "Target"], targets),
+            f"A change is reported once the new count holds for {HOLD_S:g} s. Its delay is “inf” if that "
+            f"never happens, or if the count was wrong {HOLD_S:g} s before the change.",
             f"Those scenes, and other series of {OTHER_SCENES} scenes of 60 s with 0–8 people. The "
             "calibration error is the mean gap between confidence and the share that is right.",
             Table(
@@ -208,7 +211,7 @@ def _walking_rows() -> Iterable[tuple[str, str, str]]:
     played = play(rooms(40, REFERENCE_PROFILE, 100, lambda _: WALK, WALKING))
     for (_, before), (start_s, after) in itertools.pairwise(WALK):
         limit_s = 10 if after == 0 else 3
-        delays_s = np.array([_delay_s(scene, start_s, after) for scene in played])
+        delays_s = np.array([_delay_s(scene, start_s) for scene in played])
         median_s, late_s = np.quantile(delays_s, [0.5, 0.9], method="higher")
         on_time = np.mean(delays_s <= limit_s)
         yield (
@@ -218,10 +221,15 @@ def _walking_rows() -> Iterable[tuple[str, str, str]]:
         )
 
 
-def _delay_s(scene: Played, start_s: float, count: int) -> float:
-    times_s = scene.column("times_s")
-    hits = (times_s >= start_s) & (scene.column("counts") == count) & (scene.column("truth") == count)
-    return float(np.min(times_s[hits & (times_s < start_s + 20)] - start_s, initial=np.inf))
+def _delay_s(scene: Played, start_s: float) -> float:
+    """Until the new count is reported and then holds. Infinite if the count before the change was wrong."""
+    times_s, right = scene.column("times_s"), scene.column("counts") == scene.column("truth")
+    if not right[times_s < start_s - HOLD_S][-1]:
+        return np.inf
+    for time_s in times_s[(times_s >= start_s) & (times_s < start_s + 20 - HOLD_S)]:
+        if right[(times_s >= time_s) & (times_s < time_s + HOLD_S)].all():
+            return time_s - start_s
+    return np.inf
 
 
 def _smoke_parts() -> list[str | Table]:

@@ -40,6 +40,7 @@ class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     Successive opinions share most of their input, so `evidence_s` of them weigh as one independent opinion.
     The count moves to a rival that is `switch_odds` times likelier, or `presence_odds` times to or from zero.
+    The network's odds on zero are divided by `empty_discount`, since missing someone is the worse mistake.
     Zero is withheld for `settle_s` after start-up, since breathing takes that long to show.
     `confidence_weights` are a logistic fit on `CountTracker.confidence_features`.
     """
@@ -48,6 +49,7 @@ class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
     mean_stay_s: Annotated[float, msgspec.Meta(ge=1)] = 100.0
     switch_odds: Positive = 1.5
     presence_odds: Positive = 20.0
+    empty_discount: Annotated[float, msgspec.Meta(ge=1)] = 1.0
     settle_s: Annotated[float, msgspec.Meta(ge=0, le=MAX_SETTLE_S)] = MAX_SETTLE_S
     confidence_weights: tuple[float, float, float] = (0.0, 1.0, 0.0)
 
@@ -67,7 +69,9 @@ class CountTracker:
         opinion = np.exp(logits - logits.max(), dtype=np.float64)
         self.opinion = opinion = opinion / opinion.sum()
         belief = _transitions(settings.mean_stay_s, steps) @ self._belief
-        belief *= (opinion + _CERTAIN) ** min(1.0, steps * STEP_S / settings.evidence_s)
+        likelihood = opinion + _CERTAIN
+        likelihood[0] /= settings.empty_discount
+        belief *= likelihood ** min(1.0, steps * STEP_S / settings.evidence_s)
         self._belief = belief = belief / belief.sum()
         settling = self._steps * STEP_S < settings.settle_s
         rival = int(belief.argmax())
@@ -77,7 +81,7 @@ class CountTracker:
         if not self._steps or belief[rival] > odds * belief[self._count]:
             self._count = rival
         self._steps += steps
-        if self._count == 0 and settling:
+        if settling and (self._count == 0 or belief[0] * settings.presence_odds > 1):
             return Count(None, 0.0, WARMING_UP)
         self.confidence_features = (_log_odds(belief[self._count]), _log_odds(opinion[self._count]), 1.0)
         score = float(np.dot(settings.confidence_weights, self.confidence_features))

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from edge.counting import STEP_S, Count, load_counting_model
 from edge.counting.tracker import CLASSES, CountTracker
+from trainer.counting.tracking import Opinions, settle_time_s
 
 SETTINGS = load_counting_model().details.tracker
 
@@ -40,6 +41,13 @@ def test_zero_waits_for_breath_to_show_but_people_are_reported_at_once():
     assert 2 <= counts.index(0) * STEP_S < 5
     assert set(counts[counts.index(0) :]) == {0}
     assert reported([sure_of(1)]) == [1]
+
+
+def test_the_wait_is_shortened_only_on_the_evidence_of_many_occupied_start_ups():
+    start_up = Opinions(np.array([sure_of(0)] * 2 + [sure_of(1)] * 20), np.ones(22, int))
+    empty = Opinions(np.array([sure_of(0)] * 22), np.zeros(22, int))
+    assert settle_time_s([start_up] * 20) == 0.5
+    assert settle_time_s([start_up] * 19 + [empty] * 50) == 4.5
 
 
 def test_unknown_is_neither_occupied_nor_empty():

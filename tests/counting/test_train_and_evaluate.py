@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
 from edge.recordings.labels import Label, read_labels
 from edge.simulation import WALKING, random_site, simulate_room
+from trainer.cli.train import refuse_model_overwrite
 from trainer.counting.evaluation import evaluate_models
 from trainer.counting.recorded import open_labelled
 from trainer.counting.runs import UNLABELLED
@@ -47,7 +49,9 @@ def test_a_trained_model_counts_other_recordings(site, trained, radaredge):
     )
     scores = json.loads(result.stdout)
     (model,) = scores["models"]
-    assert model["reported"]["accuracy"] > 0.85
+    assert model["per_frame"]["accuracy"] > 0.85
+    # Three start-ups do not show that zero is safe early: 4.5 s of 8 s are unknown in half the recordings.
+    assert model["reported"]["unknown"] == pytest.approx(0.28, abs=0.06)
     assert (
         model["reported"]["frames"]
         == model["per_frame"]["frames"]
@@ -97,6 +101,10 @@ def test_train_never_replaces_what_it_should_not(site, trained, radaredge):
         "other than a model"
         in radaredge("train", site / "train.csv", "--out", site, "--force", fails=True).stderr
     )
+    mixed = shutil.copytree(trained, site / "mixed")
+    shutil.copy(site / "0.mcap", mixed)
+    with pytest.raises(RadarEdgeError, match="other than a model"):
+        refuse_model_overwrite(mixed, force=True)
     assert "--simulate" in radaredge("train", "--out", site / "new", fails=True).stderr
 
 

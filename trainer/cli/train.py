@@ -14,6 +14,8 @@ from edge.files import refuse_overwrite
 
 commands = typer.Typer()
 
+_MODEL_FILES = {"card.json", "model.onnx", "weights.safetensors", "report.md"}
+
 
 class Network(StrEnum):
     COMPACT = "compact"
@@ -31,7 +33,7 @@ def _option(panel: str, text: str, **limits: float) -> typer.models.OptionInfo:
 
 def refuse_model_overwrite(out: Path, force: bool) -> None:
     """Even --force replaces only a model, since the whole folder goes."""
-    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / "card.json").exists()):
+    if out.is_file() or (out.is_dir() and {entry.name for entry in out.iterdir()} - _MODEL_FILES):
         raise RadarEdgeError(f"{out} holds something other than a model. Name a new folder with --out.")
     refuse_overwrite(out, force)
 

@@ -19,6 +19,7 @@ UNKNOWN = -2
 _EVIDENCE_S = (0.25, 0.5, 1.0, 2.0)
 _MIN_MISTAKES_TO_CALIBRATE = 20
 _TOLERATED_MISSES = 0.05
+_MIN_START_UPS = 20
 
 
 class Opinions(NamedTuple):
@@ -84,11 +85,15 @@ def fit_confidence(runs: Sequence[Opinions], settings: TrackerSettings) -> Track
 
 
 def settle_time_s(runs: Sequence[Opinions]) -> float:
-    """How long after start-up the network still takes more than a few occupied rooms for empty."""
+    """How long after start-up the network still takes more than a few occupied rooms for empty.
+
+    A moment that too few occupied start-ups cover counts as blind.
+    """
     early = round(MAX_SETTLE_S / STEP_S)
     occupied, missed = np.zeros((2, early))
     for logits, truth in runs:
         steps = np.flatnonzero(truth[:early] > 0)
         occupied[steps] += 1
         missed[steps] += logits[steps].argmax(axis=1) == 0
-    return STEP_S * float(np.flatnonzero(missed > _TOLERATED_MISSES * occupied).max(initial=-1) + 1)
+    unproven = (occupied < _MIN_START_UPS) | (missed > _TOLERATED_MISSES * occupied)
+    return STEP_S * float(np.flatnonzero(unproven).max(initial=-1) + 1)

@@ -11,12 +11,12 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import msgspec
 import torch
 
 from edge.counting.coverage import check_countable, envelope_of
 from edge.counting.history import INPUT_SHAPE
 from edge.counting.model import RAW_RECIPE
+from edge.counting.tracker import TrackerSettings
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
 from edge.radar import ChirpProfile
@@ -45,6 +45,8 @@ _SIMULATING_SHARE = 0.85
 _WAITING_SHARE = 0.4
 _PASSES = 10
 _STEPS_PER_SCENE = 80
+# Simulated rooms hold people who only breathe, whom a network can take for a curtain.
+_SIMULATED_TRACKER = TrackerSettings(evidence_s=0.5, mean_stay_s=30, empty_discount=10)
 _STEPS_PER_EPOCH = (30, 1000)
 
 
@@ -69,7 +71,7 @@ class Plan:
     pairs: int = 4
     epochs: int = 12
     steps_per_epoch: int | None = None
-    patience: int | None = None
+    patience: int = 6
     learning_rate: float = 3e-3
     max_seconds: float = math.inf
     seed: int = 0
@@ -217,11 +219,13 @@ def _steps_per_epoch(recorded_steps: int, material: Material, plan: Plan) -> int
 
 
 def _fit_reporting(model: Trainable, validation: Pool, only_data: Pool | None) -> None:
-    """Simulated rooms hold people who only breathe. Without any, zero need not wait for breath to show."""
+    """Zero waits for breath to show, unless recordings are all the data and show that it need not."""
     opinions = opinions_on(model.network, validation) if validation else []
     if only_data:
         settle_s = settle_time_s([*opinions, *opinions_on(model.network, only_data)])
-        model.tracker = msgspec.structs.replace(model.tracker, settle_s=settle_s)
+        model.tracker = TrackerSettings(settle_s=settle_s)
+    else:
+        model.tracker = _SIMULATED_TRACKER
     if opinions:
         model.tracker = fit_tracker(opinions, model.tracker)
         model.scores = {"validation_accuracy": round(track(opinions, model.tracker).accuracy, 4)}
