@@ -51,8 +51,8 @@ def export_model(graph: Graph, trainable: torch.nn.Module, card: ModelCard, fold
         write_card(scratch, card)
         if not (error := export_error(graph, scratch, card.task)) <= MAX_EXPORT_ERROR:
             raise RadarEdgeError(
-                f"The ONNX graph differs from torch by {error:.1e} (limit {MAX_EXPORT_ERROR:.0e}), so nothing "
-                "was saved. If training diverged, lower the learning rate."
+                f"The ONNX graph differs from torch by {error:.1e} (limit {MAX_EXPORT_ERROR:.0e}), so it "
+                "was not saved. If training diverged, lower the learning rate."
             )
     return card
 

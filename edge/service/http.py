@@ -32,7 +32,11 @@ class _ImpatientProtocol(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.loop.call_later(_FIRST_REQUEST_S, lambda: self.cycle or transport.close())
+        self.loop.call_later(_FIRST_REQUEST_S, self._close_if_unused)
+
+    def _close_if_unused(self) -> None:
+        if self.cycle is None:
+            self.transport.close()
 
 
 def build_app(
