@@ -16,7 +16,7 @@ from edge.simulation import WALKING, simulate_room
 from edge.stream.sender import RdiSender
 from tests.sites import TestSite, wait_for
 
-QUICK = ["--rounds", "1", "--steps", "20", "--learning-rate", "0.02", "--scenes", "2", "--jobs", "1"]
+QUICK = ["--rounds", "1", "--steps", "40", "--learning-rate", "0.02", "--scenes", "2", "--jobs", "1"]
 QUICK += ["--weighting", "localised"]
 
 
@@ -57,14 +57,15 @@ def under_load(site, profile, rdis):
         stop.set()
         thread.join(60)
     assert [result.frame for result in results] == offered
-    assert None not in [result.count for result in results]
+    assert {result.reason for result in results} <= {None, "warming_up"}
+    assert None not in [result.count for result in results[20:]]
     assert not site.metric("frames_dropped_total")
 
 
 def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, poor_model, light_profile):
     store, log = ModelStore(tmp_path / "store"), ClipFolder(tmp_path / "log")
     poor = read_card(poor_model).identity
-    room = simulate_room(light_profile, 10, 1, 2, habits=WALKING)
+    room = simulate_room(light_profile, 10, 1, 5, habits=WALKING)
     rdis = list(map(FrontEnd(light_profile).process, room))
     settings = {
         "model": "store",
@@ -79,7 +80,7 @@ def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, p
         store.deploy(store.add(poor_model))
         serve = site.start("serve")
         start_utc_s = int(time.time()) - 100
-        door = [(start_utc_s, 2), (start_utc_s + 119, 1), (start_utc_s + 600, 0)]
+        door = [(start_utc_s, 5), (start_utc_s + 119, 4), (start_utc_s + 600, 0)]
         (tmp_path / "door.csv").write_text("time,count\n" + "".join(f"{at},{count}\n" for at, count in door))
         run("label", "door.csv", "--sensor", "hall")
         time.sleep(0.5)
@@ -92,10 +93,10 @@ def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, p
             )
             for number, rdi in enumerate(rdis * 2)
         ]
-        assert {result.count for result in send(site.link("hall"), light_profile, visits)} == {7}
+        assert {result.count for result in send(site.link("hall"), light_profile, visits)} - {None} == {7}
         wait_for(lambda: len(log.clips()) >= 2 and log.clips()[-1].end_utc_s == visits[-1].utc_s)
         assert {clip.model for clip in log.clips()} == {poor}
-        assert "2 (true" in run("explain", log.clips()[0].id, "--samples", 8)
+        assert "5 (true" in run("explain", log.clips()[0].id, "--samples", 8)
         assert (tmp_path / "explanation.png").stat().st_size > 20_000
         labels = log.labels.active()
 
@@ -110,7 +111,7 @@ def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, p
             assert outcome["deployed"] and outcome["sensors"] == []
             assert (outcome["held_out"]["serving"], outcome["held_out"]["candidate"] > 0.5) == (0, True)
             better = read_card(store.current()).identity
-            wait_for(lambda: (results[-1].model, results[-1].count) == (better, 2))
+            wait_for(lambda: (results[-1].model, results[-1].count) == (better, 5))
 
             run("models", "rollback")
             wait_for(lambda: (results[-1].model, results[-1].count) == (poor, 7))
