@@ -25,7 +25,7 @@ _FOOTPRINT_SLACK = 0.02
 def read_mask(path: Path, scene: Scene, details: SarDetails) -> WindowFlags:
     """True for each window whose centre is in a polygon, or on a pixel above zero."""
     if is_scene_file(path):
-        with open_scene(path, ReadOptions("amplitude")) as mask:
+        with open_scene(path, ReadOptions("amplitude", apply_palette=False)) as mask:
             return _from_raster(mask, scene, details)
     if path.suffix.lower() not in _VECTOR_SUFFIXES:
         raise RadarEdgeError(f"{path} is not a mask. Give a GeoTIFF, PNG, GeoJSON, Shapefile or GeoPackage.")

@@ -8,11 +8,20 @@ Amplitude = Float32[np.ndarray, "row column"]
 # Training scenes saturate at 8 bits, so brighter returns would be new to a network.
 MAX_RELATIVE_AMPLITUDE = 100.0
 INPUT_GAIN = 2.0
+_MAX_OVER_MEDIAN = 1000
+_MEDIAN_SAMPLES = 10**6
 
 
 def level_of(amplitude: Amplitude) -> float:
     """The mean of the pixels that hold data. Blank pixels are zero."""
-    return float(amplitude.sum(dtype=np.float64) / max(1, np.count_nonzero(amplitude))) or 1.0
+    return capped_sum(amplitude) / max(1, int(np.count_nonzero(amplitude))) or 1.0
+
+
+def capped_sum(amplitude: Amplitude) -> float:
+    """A few hot pixels must not set the level. The cap is beyond any 8-bit scene's range."""
+    sample = amplitude.ravel()[:: 1 + amplitude.size // _MEDIAN_SAMPLES]
+    cap = _MAX_OVER_MEDIAN * np.median(sample[sample > 0]) if sample.any() else np.inf
+    return float(np.minimum(amplitude, cap).sum(dtype=np.float64))
 
 
 def chip_level(amplitude: Amplitude, window_px: int) -> float:

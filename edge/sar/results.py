@@ -33,6 +33,7 @@ class SceneResult(msgspec.Struct, kw_only=True, omit_defaults=True):
     height: int
     model: str
     draws: int
+    scanned_share: float
     min_score: float
     undecided_above: float
     detections: list[Detection]

@@ -1,5 +1,6 @@
 """One scene's file to its output files: the unit of work of `sar scan`."""
 
+import logging
 import time
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -8,6 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from edge.errors import RadarEdgeError
 from edge.files import atomic_file
 from edge.runtime import Model, read_card
 from edge.runtime.providers import Provider
@@ -19,6 +21,8 @@ from edge.sar.labels import Labelled
 from edge.sar.readers import open_scene
 from edge.sar.scene import ReadOptions
 from edge.sar.scoring import Matches, match
+
+log = logging.getLogger(__name__)
 
 _HOTTEST_QUANTILE = 0.999
 
@@ -80,6 +84,10 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
         known = truth_of(truth, scene, details) if truth else None
         opened_s = time.perf_counter()
         scan = detector.scan(scene, options.min_score, masked)
+    if not scan.survey.overview.any():
+        raise RadarEdgeError(f"{image} holds only zeros, NaN or nodata. Check the file, --band and --nodata.")
+    if np.isnan(scan.epistemic).all():
+        log.warning("The mask covers all of %s, so nothing was scanned.", image)
     scanned_s = time.perf_counter()
 
     undecided_above = details.undecided_above if options.undecided_above is None else options.undecided_above
@@ -90,6 +98,7 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
         height=scene.height,
         model=model.card.identity,
         draws=details.draws,
+        scanned_share=round(float(np.isfinite(scan.epistemic).mean()), 4),
         min_score=options.min_score,
         undecided_above=undecided_above,
         detections=results.describe(scan.detections, details, undecided_above),

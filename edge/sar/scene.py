@@ -22,6 +22,7 @@ class ReadOptions:
     scale: Scale = "auto"
     band: int | None = None
     nodata: float | None = None
+    apply_palette: bool = True
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def to_amplitude(values: np.ndarray, scale: Scale) -> Amplitude:
     with np.errstate(all="ignore"):
         values = np.asarray(np.abs(values) if np.iscomplexobj(values) else values, np.float32)
         if scale == "db":
-            values = np.where(values > _BLANK_BELOW_DB, np.exp(values * np.float32(np.log(10) / 20)), 0)
+            # Exactly 0 dB is a border's fill, and would be the scene's brightest value.
+            is_data = (values > _BLANK_BELOW_DB) & (values != 0)
+            values = np.where(is_data, np.exp(values * np.float32(np.log(10) / 20)), 0)
         elif scale == "power":
             values = np.sqrt(values)
         # The limit keeps sums finite, and drops the largest float, which some tools fill with.

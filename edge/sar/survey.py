@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float16
 
+from edge.sar.model_input import capped_sum
 from edge.sar.scene import Scene
 
 MAX_OVERVIEW_PX = 4000  # leaves room for the legend
@@ -33,6 +34,6 @@ def survey(scene: Scene) -> Survey:
         with_data += int(np.count_nonzero(amplitude))
         summed_rows = amplitude.reshape(len(band), shrink, -1).sum(1)
         band[:] = sum(summed_rows[:, offset::shrink] for offset in range(shrink))
-    level = float(overview.sum(dtype=np.float64) / max(1, with_data)) or 1.0
+    level = capped_sum(overview) / max(1, with_data) or 1.0
     overview /= level * shrink**2
     return Survey(level, overview.clip(max=1e4, out=overview).astype(np.float16), shrink)

@@ -84,11 +84,18 @@ def test_the_shipped_export_has_the_statistics_of_torch(shipped, sea):
 
 @pytest.mark.parametrize(("window", "step"), [(60, 20), (48, 8)])
 def test_the_compact_networks_dense_pass_equals_its_windows(window, step):
-    detector = detector_of(uncertain_network("compact", window_px=window, step_px=step))
+    network = uncertain_network("compact", window_px=window, step_px=step).train()
     image = speckle(window + 2 * step, window + 3 * step)
+    image *= np.linspace(0, 3, image.size, dtype=np.float32).reshape(image.shape)
+    with torch.no_grad():
+        for _ in range(60):  # fits the norms, without which every window gives the same
+            network.trunk(torch.from_numpy(image)[None, None])
+        network.head[0].weight *= 10
+    detector = detector_of(network)
     dense, by_windows = run_dense(detector.run, image), run_by_windows(detector.run, image, detector.details)
     assert dense["probability"].shape == (3, 3, 4)
     for name, values in dense.items():
+        assert np.ptp(values) > 1e-3
         np.testing.assert_allclose(values, by_windows[name], atol=1e-5)
 
 

@@ -53,13 +53,14 @@ def spellings(sea, write_tiff, tmp_path_factory):
         ("db nan", db, {}, {}),
         ("db nodata", np.nan_to_num(db, nan=-60), {"nodata": -60}, {}),
         ("db undeclared fill", np.nan_to_num(db, nan=-9999), {}, {}),
-        ("db zero fill", np.nan_to_num(db), {}, {"nodata": 0}),
+        ("db zero fill", np.nan_to_num(db), {}, {}),
         ("db positive", db + 60, {}, {"scale": "db"}),
         ("db named", db + 60, {"units": "dB"}, {}),
         ("db scaled", packed_db, {"gain": 0.002, "nodata": -32768}, {}),
         ("amplitude", amplitude, {}, {"scale": "amplitude"}),
         ("power", amplitude**2, {}, {"scale": "power"}),
         ("power named", amplitude**2, {"units": "intensity"}, {}),
+        ("inverted", 255 - pixels, {"photometric": "MINISWHITE"}, {}),
         ("complex", amplitude * phase, {}, {}),
         ("two bands", np.stack([pixels[::-1], pixels]), {}, {"band": 2}),
     ]:  # fmt: skip
@@ -135,3 +136,28 @@ def test_sicd_agrees_with_gdal(real_data):
         corners = np.array([(point.col, point.row, point.x, point.y) for point in raster.gcps[0]])
         # The NITF header rounds them to an arcsecond.
         np.testing.assert_allclose(scene.georeference.to_map(corners[:, :2]), corners[:, 2:], atol=3e-4)
+
+
+def test_a_hot_pixel_does_not_blind_the_scene(sea, shipped):
+    amplitude = sea[0].astype(np.float32)
+    amplitude[0, 0] = 1e12
+    assert len(shipped.scan(Scene.of(amplitude)).detections) >= 3
+
+
+def test_what_would_be_misread_is_refused(sea, write_tiff, tmp_path):
+    deep = sea[0].astype(np.uint16)
+    for values, profile, cause in [
+        (np.pad(deep, 9, constant_values=65535), {}, "--nodata 65535"),
+        (deep, {"crs": "EPSG:4326"}, "do not fit its projection"),
+    ]:
+        with pytest.raises(RadarEdgeError, match=cause):
+            read(write_tiff(tmp_path / "scene.tif", values, **profile))
+
+
+def test_a_16_bit_colour_png_is_refused(sea, tmp_path):
+    import rasterio
+
+    with rasterio.open(tmp_path / "a.png", "w", "PNG", 296, 200, 3, dtype="uint16") as raster:
+        raster.write(np.stack([sea[0].astype(np.uint16)] * 3))
+    with pytest.raises(RadarEdgeError, match="16-bit channels"):
+        read(tmp_path / "a.png")

@@ -92,6 +92,12 @@ def test_nothing_is_overwritten_by_accident(sar, png, tmp_path):
         sar("scan", png, tmp_path / "sea.jpg", "--out", tmp_path / "other")
 
 
+def test_a_blank_scene_is_not_an_empty_sea(sar, tmp_path):
+    Image.new("L", (99, 99)).save(tmp_path / "blank.png")
+    with pytest.raises(RadarEdgeError, match="only zeros"):
+        sar("scan", tmp_path / "blank.png", "--out", tmp_path / "out")
+
+
 def test_a_store_serves_and_high_uncertainty_is_undecided(sar, png, tmp_path):
     store = ModelStore(tmp_path / "store")
     store.deploy(store.add(SHIPPED_MODEL))
@@ -155,7 +161,9 @@ def test_a_mask_keeps_a_ship_out(sar, sea, placed, write_tiff, tmp_path, kind):
     if kind == "png":
         land = np.zeros_like(sea[0])
         land[y0:y1, x0:x1] = 1
-        Image.fromarray(land).save(mask)
+        picture = Image.fromarray(land)
+        picture.putpalette([0, 0, 255, 0, 255, 0])
+        picture.save(mask)
     elif kind == "tif":
         where = rasterio.Affine((east - west) / 5, 0, west, 0, (south - north) / 5, north)
         write_tiff(mask, np.ones((5, 5), np.uint8), crs="EPSG:4326", transform=where)

@@ -158,7 +158,11 @@ def feedback(
     examples, base_examples = (
         read_examples(some, first.network.details, read) for some in (items, base_items)
     )
-    # The gate may only look at scenes that neither model trained on.
+    fed_back = {example.sha256 for example in examples}
+    base_examples = [example for example in base_examples if example.sha256 not in fed_back]
+    if store and not base_examples:
+        raise RadarEdgeError("Every --base scene is also fed back, so none can show forgetting. Give others.")
+    # A gain only counts on scenes that neither model trained on.
     known = set(first.sha256) | set(load_trained(current).sha256 if current else ())
     new = [example for example in examples if example.sha256 not in known]
     if len(new) < len(examples):

@@ -44,6 +44,8 @@ def scan(
     from edge.sar.readers import is_georeferenced
     from edge.sar.scan_files import ScanOptions, Summary, output_paths, scan_file
 
+    if mask and not mask.is_file():
+        raise RadarEdgeError(f"The mask {mask} is not a file. Check the path.")
     if metrics and metrics.suffix != ".prom":
         raise RadarEdgeError(f"{metrics} would not be collected. Give --metrics a name that ends in .prom.")
     # Absolute, since a cluster's workers have their own working folders.

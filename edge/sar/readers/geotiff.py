@@ -15,7 +15,7 @@ from rasterio.windows import Window
 from edge.errors import RadarEdgeError
 from edge.sar.georeference import Georeference
 from edge.sar.model_input import Amplitude
-from edge.sar.readers.checks import check_band, check_size, decoding
+from edge.sar.readers.checks import check_band, check_fill, check_size, decoding
 from edge.sar.scene import ReadOptions, Scale, Scene, to_amplitude
 
 # GDAL's default is 5% of the machine's memory.
@@ -48,12 +48,28 @@ def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
     with open_raster(path) as raster:
         check_size(path, raster.height, raster.width)
         band = _Band(path, raster, options)
+        if raster.dtypes[0] == "uint16" and raster.nodata is None:
+            edges = [band.read(slice(row, row + 1), slice(0, raster.width)) for row in (0, raster.height - 1)]
+            check_fill(path, edges, options.nodata)
         scale = band.scale() if options.scale == "auto" else options.scale
 
         def read(rows: slice, columns: slice) -> Amplitude:
             return to_amplitude(band.read(rows, columns), scale)
 
-        yield Scene(str(path), raster.height, raster.width, read, georeference_of(raster))
+        georeference = georeference_of(raster)
+        if georeference and not _is_on_earth(georeference, raster):
+            raise RadarEdgeError(
+                f"{path}'s coordinates do not fit its projection. Correct it with gdal_edit."
+            )
+        yield Scene(str(path), raster.height, raster.width, read, georeference)
+
+
+def _is_on_earth(georeference: Georeference, raster: rasterio.DatasetReader) -> bool:
+    try:
+        places = georeference.to_map(np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]) * raster.shape[::-1])
+    except Exception:  # GDAL's errors have no public base class
+        return False
+    return bool((np.abs(places) <= (720, 90.001)).all())
 
 
 def georeference_of(raster: rasterio.DatasetReader) -> Georeference | None:
@@ -84,7 +100,9 @@ class _Band:
             names = ", ".join(f"{n} ({name or 'unnamed'})" for n, name in enumerate(raster.descriptions, 1))
             raise RadarEdgeError(f"{path} has bands {names}. Choose one with --band.")
         self._palette = None
-        if raster.colorinterp[self._index - 1] == ColorInterp.palette:
+        if options.apply_palette and raster.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
+            self._palette = np.arange(256 if raster.dtypes[0] == "uint8" else 65536)[::-1]
+        elif options.apply_palette and raster.colorinterp[self._index - 1] == ColorInterp.palette:
             self._palette = np.array(list(raster.colormap(self._index).values()))[:, :3] @ _LUMA
         self._gain, self._offset = raster.scales[self._index - 1], raster.offsets[self._index - 1]
 

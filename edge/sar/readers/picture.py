@@ -10,7 +10,7 @@ from PIL import Image
 
 from edge.errors import RadarEdgeError
 from edge.sar.model_input import Amplitude
-from edge.sar.readers.checks import check_band, check_size, decoding
+from edge.sar.readers.checks import check_band, check_fill, check_size, decoding
 from edge.sar.scene import ReadOptions, Scene, to_amplitude
 
 
@@ -18,10 +18,14 @@ from edge.sar.scene import ReadOptions, Scene, to_amplitude
 def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
     with decoding(path), _open(path) as image:
         check_size(path, image.height, image.width)
+        deep = ";16" in str(image.tile[0].args)
         shown = np.asarray(image.convert("LA").getchannel("A")) > 0 if image.has_transparency_data else None
         check_band(path, options.band, Image.getmodebands(Image.getmodebase(image.mode)))
-        if image.mode.startswith("I"):
+        if deep and not image.mode.startswith("I"):
+            raise RadarEdgeError(f"{path} has several 16-bit channels. Save it as plain grey, or as GeoTIFF.")
+        if deep or (image.mode == "P" and not options.apply_palette):
             values = np.asarray(image)
+            check_fill(path, [values[0], values[-1], values[:, 0], values[:, -1]], options.nodata)
         elif options.band:
             values = np.asarray(image.convert("RGBA").getchannel(options.band - 1))
         else:
