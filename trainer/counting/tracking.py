@@ -16,7 +16,7 @@ from trainer.counting.runs import UNLABELLED
 
 UNKNOWN = -2
 
-_EVIDENCE_S = (0.25, 0.5, 1.0, 2.0)
+_EVIDENCE_S = (0.5, 1.0, 2.0)  # any less, and one stray opinion would move the count
 _MIN_MISTAKES_TO_CALIBRATE = 20
 _TOLERATED_MISSES = 0.05
 _MIN_START_UPS = 20
