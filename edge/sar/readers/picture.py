@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFile
 
 from edge.errors import RadarEdgeError
 from edge.sar.model_input import Amplitude
@@ -40,7 +40,7 @@ def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
     yield Scene(str(path), values.shape[0], values.shape[1], read)
 
 
-def _open(path: Path) -> Image.Image:
+def _open(path: Path) -> ImageFile.ImageFile:
     try:
         with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
             return Image.open(path, formats=["PNG", "JPEG"])
