@@ -76,8 +76,11 @@ def run() -> Report:
             "and 64 and 576 windows, batched in ONNX Runtime, for the other two. Dense times are whole "
             "scans, from amplitude to merged boxes. Only the ship detector is trained.",
             Table(header, rows),
-            f"{verdict('≥ 100× the paper', min(gain for gain, _ in gains) >= 100)}. "
-            f"{verdict('≥ 4× batched windows', min(gain for _, gain in gains) >= 4)}.",
+            *(
+                f"{title}. {verdict('≥ 100× the paper', paper >= 100)}. "
+                f"{verdict('≥ 4× its batched windows', own >= 4)}."
+                for title, (paper, own) in zip(titles.values(), gains, strict=True)
+            ),
             f"`radaredge sar scan` takes {seconds['command']:.2f} s on this scene with every core, from "
             "Python's start to the overlay on disk.",
         ],

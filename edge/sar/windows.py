@@ -19,7 +19,7 @@ Run = Callable[[Float32[np.ndarray, "batch 1 row column"]], Outputs]
 WindowFlags = Bool[np.ndarray, "row column"]
 
 # The detector wastes less on its wide margin in large tiles; the others hold more memory a pixel.
-_TILE_PX = {"detector": 880, "compact": 720, "paper": 240}
+_TILE_PX = {"detector": 880, "compact": 480, "paper": 240}
 _PIXELS_A_BATCH = 2**17
 
 
