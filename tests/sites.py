@@ -1,10 +1,12 @@
 """Real radaredge processes on free loopback ports, for tests and benchmarks."""
 
+import itertools
+import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cache
 
 import httpx
@@ -18,11 +20,21 @@ from edge.simulation import WALKING, simulate_room
 from edge.stream.keys import KeyFolder
 from edge.stream.link import Link
 
+FIRST_PORT = 20_000 + os.getpid() % 23 * 500
+PORTS = itertools.cycle(range(FIRST_PORT, FIRST_PORT + 500))
+
 
 def free_ports(count):
-    with ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in listeners]
+    """Each is handed out once, from below the range that the system picks from, so nothing takes it first."""
+    return list(itertools.islice(filter(is_free, PORTS), count))
+
+
+def is_free(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 def wait_for(condition, timeout_s=60):

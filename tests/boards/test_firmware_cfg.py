@@ -75,7 +75,7 @@ def test_the_firmware_emulator_always_returns_to_its_prompt(lines):
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ({"serial_number": 83}, "in quotes"),
+        ({"serial_number": 83}, "valid string"),
         ({"port": "a", "serial_number": "b"}, "either"),
         ({"prot": 1}, "prot"),
     ],

@@ -26,6 +26,11 @@ def record(path, seconds=3, people=1, profile=REFERENCE_PROFILE):
     return path
 
 
+def as_in_a_terminal():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it as ignored
+
+
 def lines_of(text):
     return [json.loads(line) for line in text.splitlines()]
 
@@ -120,7 +125,7 @@ def test_ctrl_c_ends_a_batch_without_running_the_rest(walker, tmp_path):
         "--out",
         tmp_path / "out",
     ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal) as process:
         wait_for(lambda: list(tmp_path.glob("out/.partial*")))
         os.killpg(process.pid, signal.SIGINT)
         assert "Traceback" not in process.stderr.read()
