@@ -30,7 +30,15 @@ def update(page: Path, sections: dict[str, str]) -> None:
         file.seek(0)
         merged = sections_of(file.read()) | sections
         file.truncate(0)
-        file.write(INTRODUCTION + "".join(f"\n<!-- {name} -->\n{merged[name]}\n" for name in sorted(merged)))
+        file.write(INTRODUCTION)
+        if missing := [f"`{name}`" for name in known_names() if name not in merged]:
+            file.write(f"\nThese have no figures yet: {', '.join(missing)}.\n")
+        file.write("".join(f"\n<!-- {name} -->\n{merged[name]}\n" for name in sorted(merged)))
+
+
+def known_names() -> list[str]:
+    modules = [module.name for module in pkgutil.iter_modules([str(HERE)])]
+    return [name.removeprefix("bench_") for name in modules if name.startswith("bench_")]
 
 
 def measure(name: str) -> str:
@@ -42,8 +50,7 @@ def measure(name: str) -> str:
 
 
 def main() -> None:
-    modules = [module.name for module in pkgutil.iter_modules([str(HERE)])]
-    known = [name.removeprefix("bench_") for name in modules if name.startswith("bench_")]
+    known = known_names()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; all by default")
     parser.add_argument("--page", type=Path, default=HERE.parent / "docs" / "benchmarks.md")
