@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks.bench_replay import measure_command
 from benchmarks.harness import Report, Table
 from edge.counting import SHIPPED_MODEL
+from edge.service.frame_log import ClipFolder
 from tests.sites import TestSite, simulated
 
 
@@ -30,6 +31,7 @@ def _measure_all(folder: Path, scale: int) -> dict[str, tuple[float, float]]:
     names = [f"room{index}" for index in range(3 * scale)]
     with TestSite(folder, sensors={name: simulated() for name in names}) as site:
         rooms, door, long = folder / "rooms", folder / "door.csv", folder / "long.mcap"
+        ClipFolder(folder / "log").create()
         minutes = [f"2026-03-{1 + n // 1440:02}T{n // 60 % 24:02}:{n % 60:02}" for n in range(1000 * scale)]
         door.write_text(
             "sensor,time,count\n" + "".join(f"room0,{m}:00Z,{n % 3}\n" for n, m in enumerate(minutes))
