@@ -17,6 +17,7 @@ from edge.progress import progress_bar
 from trainer import distributed
 from trainer.checkpoint import TrainingState, load_checkpoint, save_checkpoint
 from trainer.distributed import training_device
+from trainer.optimiser import Optimiser
 
 __all__ = ["Objective", "Schedule", "fit", "training_device"]
 
@@ -32,7 +33,7 @@ _MAX_GRADIENT_NORM = 5.0
 class Schedule:
     """The learning rate warms up, then decays to zero by the last step or `max_seconds`, whichever is first.
 
-    Training stops early after `patience` epochs without a better score.
+    Training stops early after `patience` epochs without a better score. `orthogonal` is `Optimiser`'s.
     """
 
     epochs: int
@@ -42,6 +43,7 @@ class Schedule:
     patience: int | None = None
     max_seconds: float = math.inf
     seed: int = 0
+    orthogonal: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,7 @@ def fit(
     `checkpoint` is written after each epoch, and resumed if it exists. Under torchrun, each process draws
     batches of its own, as many as the others, and all end with the same weights.
     """
-    on_gpu = next(model.parameters()).is_cuda
-    optimiser = torch.optim.AdamW(
-        model.parameters(), weight_decay=schedule.weight_decay, fused=on_gpu or None
-    )
+    optimiser = Optimiser(model, schedule.weight_decay, schedule.orthogonal)
     state = TrainingState()
     if checkpoint and checkpoint.exists():
         state = load_checkpoint(checkpoint, model, optimiser)
@@ -106,7 +105,7 @@ def _train_epoch(
     model: torch.nn.Module,
     objective: Objective[Batch],
     schedule: Schedule,
-    optimiser: torch.optim.Optimizer,
+    optimiser: Optimiser,
     state: TrainingState,
     origin_s: float,
 ) -> float:
@@ -123,13 +122,12 @@ def _train_epoch(
             done_by_time = distributed.mean((time.monotonic() - origin_s) / schedule.max_seconds)
             done = min(1.0, max(done_by_steps, done_by_time))
             shape = min(1.0, done / _WARM_UP_SHARE) * (1 + math.cos(math.pi * done)) / 2
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate * shape
             loss = objective.loss(batch)
             optimiser.zero_grad()
             loss.backward()
             distributed.average(weight.grad for weight in model.parameters() if weight.grad is not None)
             torch.nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
-            optimiser.step()
+            optimiser.step_at(schedule.learning_rate * shape)
             losses.append(loss.detach())
             if done >= 1:
                 break
