@@ -16,9 +16,11 @@ from trainer.sar.validation import match_examples
 
 log = logging.getLogger(__name__)
 
-SEEDS, EPOCHS = (0, 1, 2), 16
+SEEDS = (0, 1, 2)
+# Half the shipped detector's width, so that a CPU trains it in minutes.
+SMALL = settings_for("detector", width=8, epochs=5, batch_size=12, learning_rate=6e-3)
 TARGET_CHANGE = -0.25
-TITLES = METHOD_TITLES | {"unanchored": "Confident errors with no anchor, as in the paper"}
+TITLES = METHOD_TITLES | {"unanchored": "Confident errors in one round with no anchor, as in the paper"}
 
 
 def run() -> Report:
@@ -30,13 +32,13 @@ def run() -> Report:
     test = [scene for scene in test if scene.sha256 not in seen]
     scores: dict[str, list[DetectionScores]] = {name: [] for name in TITLES}
     for seed in SEEDS:
-        network = train(offshore, classes, settings_for("detector", epochs=EPOCHS, seed=seed)).network
+        network = train(offshore, classes, replace(SMALL, seed=seed)).network
         scenes, settings = (
             judge_scenes(network, inshore),
-            feedback_settings(network.details, None, None, seed),
+            feedback_settings(network.details, seed=seed),
         )
         results = compare_methods(network, scenes, test, settings)
-        unanchored = feed_back(network, scenes, "confident", replace(settings, anchor=0))
+        unanchored = feed_back(network, scenes, "confident", replace(settings, anchor=0, rounds=1))
         results["unanchored"] = match_examples(detector_of(unanchored), test)
         for name, matches in results.items():
             scores[name].append(score_detections(matches, DEFAULT_MIN_SCORE))
@@ -63,12 +65,13 @@ def run() -> Report:
     return Report(
         "SAR: feeding errors back",
         [
-            f"Real data (SSDD). For each of {len(SEEDS)} seeds, a detector trains for {EPOCHS} epochs on "
+            f"Real data (SSDD). For each of {len(SEEDS)} seeds, a detector of width {SMALL.width} trains for "
+            f"{SMALL.epochs} epochs on "
             f"{len(offshore)} offshore scenes, is fed back from {len(inshore)} inshore ones with `sar "
             f"feedback`'s defaults, and scans the {len(test)} inshore test scenes that are no copy of "
             f"either, with {scores[BEFORE][0].targets} ships. The score threshold stays at "
-            f"{DEFAULT_MIN_SCORE}. The paper reports 11.8% fewer false positives and 7.1% more recall, on "
-            "other data.",
+            f"{DEFAULT_MIN_SCORE}. The defaults were chosen on a third of the inshore training scenes. The "
+            "paper reports 11.8% fewer false positives and 7.1% more recall, on other data.",
             Table(
                 ("Method", "Found, by seed", "False alarms, by seed", "Recall", "False alarms", "Mean AP50"),
                 rows,

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.sar_training import load, ratio
 from edge.sar import Detector, load_sar_model
-from edge.sar.details import NetworkName
 from edge.sar.evaluation import classify_chips, score_chips
 from edge.sar.scoring import auroc
 from trainer.sar.draws import detector_of
@@ -19,11 +19,13 @@ from trainer.sar.training import train
 log = logging.getLogger(__name__)
 
 TARGET_ACCURACY, TARGET_AUROC = 0.99, 0.92
-CASES: dict[str, tuple[NetworkName, bool]] = {
-    "Compact, Bayesian": ("compact", True),
-    "Compact, plain": ("compact", False),
-    "The paper's, Bayesian": ("paper", True),
-    "The paper's, plain": ("paper", False),
+# At full size, the paper's network takes hours on a CPU.
+NARROW = settings_for("paper", width=8, epochs=8, batch_size=48, learning_rate=2e-3)
+CASES = {
+    "Compact, Bayesian": settings_for("compact"),
+    "Compact, plain": settings_for("compact", bayesian=False),
+    "The paper's at a quarter width, Bayesian": NARROW,
+    "The paper's at a quarter width, plain": replace(NARROW, bayesian=False),
 }
 
 
@@ -33,8 +35,8 @@ def run() -> Report:
     )
     truth = np.concatenate([chip.classes for chip in test])
     rows, results = [], []
-    for title, (network, bayesian) in CASES.items():
-        trained = train(examples, classes, settings_for(network, bayesian=bayesian))
+    for title, settings in CASES.items():
+        trained = train(examples, classes, settings)
         detector = detector_of(trained.network)
         if not rows:
             with tempfile.TemporaryDirectory() as scratch:
@@ -44,7 +46,7 @@ def run() -> Report:
         results.append(scores := score_chips(verdicts, truth))
         wrong = verdicts.probability.argmax(1) != truth
         ranks = [
-            ratio(scores.error_auroc if bayesian else None),
+            ratio(scores.error_auroc if settings.bayesian else None),
             ratio(auroc(-verdicts.probability.max(1), wrong)),
         ]
         rows.append(
@@ -71,7 +73,8 @@ def run() -> Report:
             f"Real data: `sar train`'s defaults on {len(examples):,} chips at 17°, a tenth of them held out, "
             f"then the central 60 × 60 px of {len(test):,} chips at 15°. One seed. Calling a chip clutter is "
             "an error. The first row is the ONNX export; the others run their fixed draws in torch. The "
-            "paper reports 93.1% for its Bayesian network and 96.8% for the plain one.",
+            f"paper's network gets only {NARROW.epochs} untuned epochs here; the paper reports 93.1% for it "
+            "at full width, and 96.8% for its plain twin.",
             Table(header, rows),
             f"{accurate}. {ranked}.",
         ],

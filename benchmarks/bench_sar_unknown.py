@@ -15,7 +15,7 @@ from trainer.sar.training import train
 
 log = logging.getLogger(__name__)
 
-TARGET_AUROC, EPOCHS = 0.92, 40
+TARGET_AUROC, EPOCHS = 0.92, 10
 # The settings were chosen on training chips with the other four classes held out. These are in order.
 PAIRS = [("BMP2", "BTR_60"), ("D7", "T72"), ("ZIL131", "ZSU_23_4")]
 

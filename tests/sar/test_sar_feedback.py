@@ -49,7 +49,7 @@ def test_feedback_raises_the_doubt_in_false_alarms_and_leaves_the_first_model_al
     examples = [scene(seed, labelled=False) for seed in range(3)]
     judged = judge_scenes(network, examples)
     tuned = feed_back(
-        network, judged, "confident", FeedbackSettings(confident_share=1, steps=40, batch_size=2)
+        network, judged, "confident", FeedbackSettings(confident_share=1, rounds=2, steps=20, batch_size=2)
     )
     for example in examples:
         first, second = (detector_of(one).scan(Scene.of(example.amplitude), 0.01) for one in (network, tuned))
@@ -72,7 +72,8 @@ def test_cross_validation_never_trains_on_a_scene_that_it_scores(kind, monkeypat
         return fit(model, objective, schedule)
 
     def spy_on_scoring(detector, held_out):
-        assert not rounds or not rounds.pop() & {one.sha256 for one in held_out}
+        assert not set().union(*rounds) & {one.sha256 for one in held_out}
+        rounds.clear()
         return match(detector, held_out)
 
     for name, spy in [
@@ -81,7 +82,9 @@ def test_cross_validation_never_trains_on_a_scene_that_it_scores(kind, monkeypat
         ("match_examples", spy_on_scoring),
     ]:
         monkeypatch.setattr(feedback, name, spy)
-    pooled = cross_validate(network, judge_scenes(network, examples), examples, 2, FeedbackSettings(steps=1))
+    pooled = cross_validate(
+        network, judge_scenes(network, examples), examples, 2, FeedbackSettings(rounds=2, steps=1)
+    )
     assert {name: len(matches) for name, matches in pooled.items()} == dict.fromkeys(
         ["before", *feedback.METHODS], 4
     )
@@ -101,7 +104,7 @@ def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, write_coco, t
     site, base = (
         loosen_boxes(write_coco(tmp_path / name, 10, seed)) for name, seed in [("site", 0), ("base", 50)]
     )
-    options = ["--method", "all", "--folds", 0, "--steps", 30, "--batch-size", 2]
+    options = ["--method", "all", "--folds", 0, "--rounds", 1, "--steps", 30, "--batch-size", 2]
     output = sar("feedback", site, "--store", tmp_path / "store", "--base", base, *options)
     assert "Deployed 0001" in output
     card = read_card(ModelStore(tmp_path / "store").current())
@@ -111,7 +114,7 @@ def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, write_coco, t
 
 def test_the_gate_refuses_a_model_that_is_no_better(sar, write_coco, tmp_path):
     site, base = write_coco(tmp_path / "site", 4), write_coco(tmp_path / "base", 2, 50)
-    options = ["--folds", 2, "--steps", 1, "--batch-size", 1]
+    options = ["--folds", 2, "--rounds", 1, "--steps", 1, "--batch-size", 1]
     output = sar("feedback", site, "--store", tmp_path / "store", "--base", base, *options)
     assert "| Before feedback | 4 of 4 | 0 |" in output
     assert output.count("(control)") == 2
@@ -119,3 +122,9 @@ def test_the_gate_refuses_a_model_that_is_no_better(sar, write_coco, tmp_path):
     assert ModelStore(tmp_path / "store").current() is None
     with pytest.raises(RadarEdgeError, match="--base"):
         sar("feedback", site, "--store", tmp_path / "store")
+
+
+def test_the_gate_never_takes_fed_back_scenes_as_its_base(sar, write_coco, tmp_path):
+    site = write_coco(tmp_path / "site", 4)
+    with pytest.raises(RadarEdgeError, match="Every --base scene is also fed back"):
+        sar("feedback", site, "--store", tmp_path / "store", "--base", site)

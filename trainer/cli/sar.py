@@ -121,7 +121,12 @@ def feedback(
         Literal["confident", "random", "all"], typer.Option(help="Which windows to feed back.")
     ] = "confident",
     folds: Annotated[int, typer.Option(min=0, help="Compare the methods over these folds; 0 skips it.")] = 3,
-    steps: Annotated[int | None, typer.Option(min=1, help="Training steps of each second round.")] = None,
+    rounds: Annotated[
+        int | None, typer.Option(min=1, help="Times to scan, and train on errors.", show_default="4")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Training steps a round.", show_default="100")
+    ] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, max=4096)] = None,
     seed: Seed = 0,
     scale: sar_options.Scale = "auto",
@@ -154,7 +159,9 @@ def feedback(
     from trainer.sar.training import load_trained, split_examples
 
     first, read = load_trained(start), ReadOptions(scale, band, nodata)
-    settings = feedback_settings(first.network.details, steps, batch_size, seed)
+    settings = feedback_settings(
+        first.network.details, rounds=rounds, steps=steps, batch_size=batch_size, seed=seed
+    )
     examples, base_examples = (
         read_examples(some, first.network.details, read) for some in (items, base_items)
     )

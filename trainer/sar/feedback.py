@@ -1,4 +1,4 @@
-"""Algorithm 1's second round of training, and its comparison with two controls."""
+"""Algorithm 1's further training, and its comparison with two controls."""
 
 import copy
 import logging
@@ -12,6 +12,7 @@ from edge.errors import RadarEdgeError
 from edge.recordings.labels import folds_by_group
 from edge.sar.details import SarDetails
 from edge.sar.scoring import Matches
+from edge.sar.windows import WindowFlags
 from trainer.loop import Schedule, fit
 from trainer.sar.atlas import Atlas, Example, Rasters
 from trainer.sar.crops import lattice, place_crops, spread
@@ -31,24 +32,23 @@ BEFORE = "before"
 
 @dataclass(frozen=True)
 class FeedbackSettings:
-    """`anchor` holds the windows that were not chosen to their old outputs.
+    """`steps` are each round's. `anchor` holds the windows that were right to their old outputs.
 
     Without it, as in the paper, the misses teach a detector that anything bright is a ship.
     """
 
     confident_share: float = 0.5
-    steps: int = 200
-    batch_size: int = 16
+    rounds: int = 4
+    steps: int = 100
+    batch_size: int = 8
     seed: int = 0
     anchor: float = 1.0
 
 
-def feedback_settings(
-    details: SarDetails, steps: int | None, batch_size: int | None, seed: int
-) -> FeedbackSettings:
-    """A batch holds crops for a detector, and single windows for the other networks."""
-    batch_size = batch_size or FeedbackSettings.batch_size * (1 if details.regresses_boxes else 8)
-    return FeedbackSettings(steps=steps or FeedbackSettings.steps, batch_size=batch_size, seed=seed)
+def feedback_settings(details: SarDetails, **changes: int | None) -> FeedbackSettings:
+    """A change of None keeps the default. A batch holds crops for a detector, and else single windows."""
+    defaults = FeedbackSettings() if details.regresses_boxes else FeedbackSettings(batch_size=128)
+    return replace(defaults, **{name: value for name, value in changes.items() if value is not None})
 
 
 def judge_scenes(network: Network, examples: Sequence[Example]) -> list[JudgedScene]:
@@ -59,16 +59,39 @@ def judge_scenes(network: Network, examples: Sequence[Example]) -> list[JudgedSc
 def feed_back(
     network: Network, scenes: Sequence[JudgedScene], method: Method, settings: FeedbackSettings
 ) -> Network:
-    """A copy of `network`, trained further on the labels of the chosen windows alone."""
-    details, device = network.details, network.calibration.device
+    """A copy of `network`, trained further on the labels of the chosen windows alone.
+
+    Each round scans again and adds to the choice, so that errors which a round has caused are fed back too.
+    """
     original, network = network.eval(), copy.deepcopy(network)
-    chosen = select_windows(scenes, method, settings.confident_share, settings.seed)
+    examples = [scene.example for scene in scenes]
+    chosen = [np.zeros_like(scene.target) for scene in scenes]
+    held = [~(scene.misses | scene.false_alarms) for scene in scenes]
+    for number in range(settings.rounds):
+        if number and method != "all":
+            scenes = judge_scenes(network, examples)
+        seed = settings.seed * settings.rounds + number
+        more = select_windows(scenes, method, settings.confident_share, seed)
+        chosen = [old | new for old, new in zip(chosen, more, strict=True)]
+        _learn(network, original, examples, chosen, held, replace(settings, seed=seed))
+    return network
+
+
+def _learn(
+    network: Network,
+    original: Network,
+    examples: Sequence[Example],
+    chosen: Sequence[WindowFlags],
+    held: Sequence[WindowFlags],
+    settings: FeedbackSettings,
+) -> None:
+    details, device = network.details, network.calibration.device
     places = np.concatenate(
         [np.insert(np.argwhere(flags), 0, index, 1) for index, flags in enumerate(chosen)]
     )
     if len(places) == 0:
-        return network
-    atlas, flags = Atlas([scene.example for scene in scenes], device), Rasters(chosen, device)
+        return
+    atlas, flags, anchored = Atlas(examples, device), Rasters(chosen, device), Rasters(held, device)
     scene_of = torch.tensor(places[:, 0], device=device)
     centre_of = torch.tensor((places[:, :0:-1] + 0.5) * details.step_px, dtype=torch.float32, device=device)
 
@@ -90,23 +113,23 @@ def feed_back(
         picked = crops.sample(flags, *windows, details.step_px).float()
         losses = picked * cells.loss
         if settings.anchor:
-            losses = losses + settings.anchor * (1 - picked) * _drift(original, cells)
+            kept = (1 - picked) * crops.sample(anchored, *windows, details.step_px)
+            losses = losses + settings.anchor * kept * _drift(original, cells)
         return (losses * cells.weight).sum() / (picked * cells.weight).sum().clamp(min=1)
 
     # The statistics of a few chosen crops are not those of the scenes.
     network.norms_frozen = True
     rate = details.learning_rate / LEARNING_RATE_DIVISOR
-    # No KL term: the weights start at the first round's posterior, and this rate keeps them near it.
+    # No KL term: the weights start at the first training's posterior, and this rate keeps them near it.
     fit(
         network,
         elbo_objective(network, loss, 0.0),
-        Schedule(1, settings.steps, rate, 0.0, seed=settings.seed),
+        Schedule(1, settings.steps, rate, 0.0, seed=settings.seed, orthogonal=True),
     )
-    return network
 
 
 def _drift(original: Network, cells: CellLosses) -> torch.Tensor:
-    """How far each window's classes, and its box if it shows a target, are from the first round's."""
+    """How far each window's classes, and its box if it shows a target, are from the first training's."""
     classes = len(original.details.classes)
     with torch.no_grad():
         before = original(cells.image).flatten(2).transpose(1, 2)
@@ -122,7 +145,7 @@ def fed_back_model(
     method: Method,
     settings: FeedbackSettings,
 ) -> Trained:
-    """It keeps the first round's calibration and undecided threshold, and none of its scores."""
+    """It keeps the first training's calibration and undecided threshold, and none of its scores."""
     scenes = _without(scenes, held_out)
     network = feed_back(first.network, scenes, method, settings)
     sha256 = [*first.sha256, *(scene.example.sha256 for scene in scenes)]

@@ -1,17 +1,16 @@
 """The three networks. Each is a deterministic trunk, then a head that is Bayesian or plain."""
 
-from functools import cache
-
 import torch
 from torch import nn
 from torch.nn import functional
 
 from edge.errors import RadarEdgeError
 from edge.sar.details import NetworkName, SarDetails
+from trainer.precision import fast_maths
 from trainer.sar.bayes import BayesConv, Maps
 
 BOX_CHANNELS = 4  # the centre's offset in steps, then the logarithm of the size in steps
-DEFAULT_WIDTHS: dict[NetworkName, int] = {"detector": 16, "compact": 32, "paper": 32}
+DEFAULT_WIDTHS: dict[NetworkName, int] = {"detector": 16, "compact": 16, "paper": 32}
 
 _DILATIONS = (1, 1, 2, 3, 4, 2, 1, 1)
 DETECTOR_STEP_PX = 8
@@ -40,8 +39,7 @@ class Network(nn.Module):
         self.keep_size(True)
 
     def forward(self, image: Maps) -> Maps:
-        fast = _has_bfloat16(image.device)
-        with torch.autocast(image.device.type, torch.bfloat16, enabled=fast, cache_enabled=False):
+        with fast_maths(image.device):
             features = self.trunk(image)
         return self.head(features.float())
 
@@ -75,14 +73,6 @@ class _Block(nn.Module):
         if self.residual:
             result = result + (maps if self.padded else maps[:, :, trim:-trim, trim:-trim])
         return result.relu()
-
-
-@cache
-def _has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _layer(details: SarDetails, inputs: int, outputs: int, kernel: int = 1, padding: int = 0) -> nn.Conv2d:

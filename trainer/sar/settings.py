@@ -51,7 +51,7 @@ _DEFAULTS: dict[NetworkName, dict[str, Any]] = {
         "window_px": DETECTOR_WINDOW_PX,
         "step_px": DETECTOR_STEP_PX,
     },
-    "compact": {"epochs": 60, "batch_size": 256, "learning_rate": 5e-3, "kl_weight": 0.1, "decoy_share": 0.2},
+    "compact": {"epochs": 20, "batch_size": 48, "learning_rate": 6e-3, "kl_weight": 0.1, "decoy_share": 0.2},
     "paper": {"epochs": 40, "batch_size": 128, "learning_rate": 3.5e-4},
 }
 

@@ -111,6 +111,7 @@ def train(
         patience=settings.patience or max(5, settings.epochs // 3),
         max_seconds=settings.max_seconds,
         seed=settings.seed,
+        orthogonal=True,
     )
     state = fit(network, elbo_objective(network, lambda: loss(atlas), kl_weight, score), schedule, checkpoint)
     log.info("Scoring the %d held-out images with fixed draws", len(held_out))
