@@ -7,9 +7,9 @@ import os
 import signal
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, refuse_overwrite
+from edge.files import atomic_file, discard_scratch, refuse_overwrite
 from edge.network import is_loopback
 from edge.progress import progress_bar
 
@@ -104,8 +104,11 @@ def run_batch(
     for index in pending:
         journal.write(index)
     failures = {}
-    with progress_bar(len(pending) > 1) as bar:
-        for index, (result, failure) in bar.track(_run(pending, workers), len(pending), description="Batch"):
+    with ExitStack() as stack:
+        stack.callback(discard_scratch, {output for job in pending.values() for output in job.outputs})
+        attempts = stack.enter_context(closing(_run(pending, workers)))
+        bar = stack.enter_context(progress_bar(len(pending) > 1))
+        for index, (result, failure) in bar.track(attempts, len(pending), description="Batch"):
             if failure is None:
                 results[index] = result
                 journal.write(index, done=True, result=result)
@@ -186,7 +189,7 @@ def _attempt(job: Job) -> Attempt:
         return None, str(error)
 
 
-def _run(jobs: dict[int, Job], workers: Workers) -> Iterator[tuple[int, Attempt]]:
+def _run(jobs: dict[int, Job], workers: Workers) -> Generator[tuple[int, Attempt], None, None]:
     processes = min(len(jobs), workers.processes or os.cpu_count() or 1)
     if not jobs or (not workers.cluster and processes == 1):
         yield from ((index, _attempt(job)) for index, job in jobs.items())

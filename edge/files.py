@@ -4,17 +4,25 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
+
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+_SCRATCH_PREFIX = ".partial-"
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:
     occupied = any(path.iterdir()) if path.is_dir() else path.exists()
     if occupied and not force:
         raise RadarEdgeError(f"{path} already exists. Choose another name, or pass --force to replace it.")
+
+
+def check_picture_name(path: Path) -> None:
+    if path.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise RadarEdgeError(f"{path} names no picture format. End it in {', '.join(_PICTURE_SUFFIXES)}.")
 
 
 @contextmanager
@@ -53,6 +61,14 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def discard_scratch(paths: Collection[Path]) -> None:
+    """Remove what writers of these files left beside them when they were killed."""
+    for folder in {path.parent for path in paths}:
+        for scratch in folder.glob(f"{_SCRATCH_PREFIX}*-*"):
+            if folder / scratch.name.split("-", 2)[2] in paths:
+                scratch.unlink(missing_ok=True)
+
+
 def printable(name: str) -> str:
     """A file's name as text that JSON and UTF-8 can hold, whatever bytes it has."""
     return os.fsencode(name).decode(errors="replace")
@@ -65,7 +81,7 @@ def sha256_of(path: Path) -> str:
 
 def _scratch_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    return path.with_name(f"{_SCRATCH_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
 
 
 def _flush(path: Path) -> None:

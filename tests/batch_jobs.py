@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
+from edge.files import atomic_file
 
 
 def shout(source: Path, target: Path) -> str:
@@ -14,6 +15,8 @@ def shout(source: Path, target: Path) -> str:
     if text == "bad":
         raise RadarEdgeError("it is bad")
     if text == "deadly" and source.with_suffix(".runs").read_text() == "x":
-        os.kill(os.getpid(), signal.SIGKILL)
+        with atomic_file(target) as scratch:
+            scratch.write_text("half")
+            os.kill(os.getpid(), signal.SIGKILL)
     target.write_text(text.upper())
     return text.upper()

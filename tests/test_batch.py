@@ -61,6 +61,7 @@ def test_a_killed_pool_process_is_reported_and_the_batch_resumes(tmp_path):
     assert any(
         "1.in: its worker died" in text for text in run_batch(jobs, str, Workers(2), tmp_path).failures
     )
+    assert not list(tmp_path.glob(".partial-*"))
     assert run_batch(jobs, str, Workers(2), tmp_path).results == ["A", "DEADLY", "C"]
 
 

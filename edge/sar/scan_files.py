@@ -109,11 +109,14 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
             detection.correct = hit
         result.missed = np.delete(known[0], matches.truth_index[matches.hit], 0).round(2).tolist()
 
-    json_path, overlay_path, *map_paths = output_paths(image, out, scene.georeference is not None)
+    json_path, overlay_path, *map_paths = output_paths(image, out, georeferenced=True)
     _write_overlay(overlay_path, scan, result, detector)
     if scene.georeference:
         results.write_geojson(map_paths[0], result.detections, scene.georeference)
         results.write_heat_map(map_paths[1], scan.epistemic, details.step_px, scene.georeference)
+    elif json_path.exists() and all(path.exists() and path != options.mask for path in map_paths):
+        for path in map_paths:  # of the result that this one replaces
+            path.unlink()
     results.write_json(json_path, result)
     seconds = {
         "open": opened_s - started_s,

@@ -194,3 +194,16 @@ def test_evaluate_counts_simulated_ships(sar, write_coco, tmp_path):
 def test_the_shipped_model_on_real_ships(sar, real_data):
     labels = real_data / "sar/ssdd/test_inshore.json"
     assert json.loads(sar("evaluate", labels, "--json", "--jobs", 1))["ap50"] > 0.7
+
+
+def test_a_replaced_result_takes_its_map_layers_with_it(sar, sea, write_tiff, png, tmp_path):
+    sar("scan", write_tiff(tmp_path / "sea.tif", sea[0]), "--out", tmp_path / "out")
+    assert (tmp_path / "out" / "sea.geojson").exists()
+    sar("scan", png, "--out", tmp_path / "out", "--force")
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["sea.json", "sea.png"]
+
+
+def test_a_missing_mask_is_refused_before_anything_is_written(sar, png, tmp_path):
+    with pytest.raises(RadarEdgeError, match=r"land\.gpkg is not a file"):
+        sar("scan", png, "--out", tmp_path / "out", "--mask", tmp_path / "land.gpkg")
+    assert not (tmp_path / "out").exists()
