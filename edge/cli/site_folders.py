@@ -40,6 +40,16 @@ class SiteFolders:
             )
         return self.store
 
+    def model_for(self, sensor: str | None, given: Path | None = None) -> Path:
+        """The folder of the `given` model or store, or else of what the sensor counts with."""
+        from edge.counting import SHIPPED_MODEL
+        from edge.runtime.store import ModelStore, is_model, model_folder
+
+        if given:
+            return model_folder(given, sensor)
+        source = self.pinned.get(sensor or "") or self.store or SHIPPED_MODEL
+        return source if is_model(source) else ModelStore(source).current(sensor) or SHIPPED_MODEL
+
 
 def site_folders(config: Path | None, log: Path | None = None, store: Path | None = None) -> SiteFolders:
     if config is None and (log or store or not DEFAULT_CONFIG.is_file()):

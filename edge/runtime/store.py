@@ -59,7 +59,7 @@ class ModelStore:
     """Reading creates nothing: a folder that does not exist yet is an empty store."""
 
     def __init__(self, root: Path) -> None:
-        if (root / CARD_FILE).exists():
+        if is_model(root):
             raise RadarEdgeError(f"{root} is a model, not a store. Give the store a folder of its own.")
         self.root = root
         self._versions = root / "versions"
@@ -235,6 +235,11 @@ class ModelStore:
             for leftover in self._versions.glob(".partial-*"):  # of a writer that was killed
                 shutil.rmtree(leftover)
             yield
+
+
+def is_model(path: Path) -> bool:
+    """Whole or not. Any other folder that a site names as its model is a store, perhaps still empty."""
+    return (path / CARD_FILE).exists() or (path / GRAPH_FILE).exists()
 
 
 def model_folder(path: Path, sensor: str | None = None) -> Path:

@@ -10,7 +10,6 @@ import zmq
 
 from edge.boards.checkup import attempt, check_board
 from edge.boards.limits import Finding
-from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
 from edge.service.config import (
@@ -107,9 +106,8 @@ def _check_model(site: SiteSettings, name: str, profile: ChirpProfile | None) ->
     own = {name: site.sensors[name].model} if name in site.sensors else {}
     model = ServingModels({SITE: site.model, **own}, site.provider).model_for(name)
     if profile:
-        model.check_covers(profile)
         sensor = site.sensors[name]
-        check_watched(profile, profile.range_bins_within(sensor.max_range_m), sensor.excluded_ranges_m)
+        model.check_covers(profile, profile.range_bins_within(sensor.max_range_m), sensor.excluded_ranges_m)
     return f"{model.card.identity} on {model.provider}"
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edge.counting import Count, CountingModel, SensorMemory, count_frames
-from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.service.intake import Intake
 from edge.service.sensor import Arrival, Reading, Sensor
@@ -63,8 +62,7 @@ class Engine:
         if sensor.covered_by is not model or sensor.memory is None:
             header = sensor.queue[0].header
             try:
-                model.check_covers(header.profile)
-                check_watched(header.profile, header.range_bins, sensor.excluded_ranges_m)
+                model.check_covers(header.profile, header.range_bins, sensor.excluded_ranges_m)
             except RadarEdgeError as error:
                 self._refuse(sensor, header, "not_covered", f"{sensor.name}: {error}")
                 sensor.drop_queue()

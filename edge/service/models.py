@@ -12,6 +12,7 @@ from edge.radar import ChirpProfile
 from edge.runtime import ModelStore
 from edge.runtime.card import CARD_FILE, GRAPH_FILE
 from edge.runtime.providers import Provider
+from edge.runtime.store import is_model
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +39,7 @@ class ServingModels:
 
     def store_for(self, sensor: str) -> ModelStore | None:
         source = self._source(sensor)
-        is_model = (source / CARD_FILE).exists() or (source / GRAPH_FILE).exists()
-        return None if is_model else self._store(source)
+        return None if is_model(source) else self._store(source)
 
     def refresh(self, profiles: Mapping[str, ChirpProfile | None]) -> None:
         """Take up what was deployed since. `profiles` has every sensor, with its profile once known."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import zmq
 
 from edge.counting import CountingModel
-from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.radar import FrameSource, FrontEnd
 from edge.service.engine import Counted, Engine
@@ -33,10 +32,8 @@ def replay(
 ) -> Iterator[Counted]:
     """Every frame's result, in order, and the same every time."""
     options = options or ReplayOptions()
-    model.check_covers(source.profile)
-    check_watched(
-        source.profile, source.profile.range_bins_within(options.max_range_m), options.excluded_ranges_m
-    )
+    range_bins = source.profile.range_bins_within(options.max_range_m)
+    model.check_covers(source.profile, range_bins, options.excluded_ranges_m)
     front_end = FrontEnd(source.profile, options.max_range_m)
     context = zmq.Context(io_threads=0)
     try:

@@ -7,21 +7,18 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from edge.counting import Count
-from edge.errors import RadarEdgeError
-from edge.files import atomic_file
+from edge.files import atomic_file, check_picture_name
 from edge.radar import RdiFrame
 from edge.recordings import Recording
 
 _MAX_COLUMNS = 2000
-_FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
 class RangeTimePlot:
     """A long recording shares each column between frames, so memory does not grow with it."""
 
     def __init__(self, recording: Recording, path: Path) -> None:
-        if path.suffix.lower() not in _FORMATS:
-            raise RadarEdgeError(f"Cannot draw {path}. End its name in one of {', '.join(_FORMATS)}.")
+        check_picture_name(path)
         self._path = path
         self._profile = recording.profile
         self._frames_per_column = math.ceil(len(recording) / _MAX_COLUMNS)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.service.config_watcher import ConfigWatcher
 from edge.service.engine import Counted
@@ -25,8 +24,7 @@ def run_site(
             if sensor.source:
                 try:
                     profile = source_profile(sensor.source)
-                    server.site.models.model_for(name).check_covers(profile)
-                    check_watched(
+                    server.site.models.model_for(name).check_covers(
                         profile, profile.range_bins_within(sensor.max_range_m), sensor.excluded_ranges_m
                     )
                     if keys := config.settings.key_folder:

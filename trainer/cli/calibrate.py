@@ -49,16 +49,13 @@ def calibrate(
         )
 
     from edge.recordings.labels import read_labels
-    from edge.runtime.store import model_folder
     from trainer.cli.train import refuse_model_overwrite
     from trainer.counting.calibrate_takes import session_of
     from trainer.counting.recorded import open_labelled
 
     refuse_model_overwrite(out, force)
     site = site_folders(config, log) if sensor else SiteFolders()
-    start = (
-        model_folder(model, sensor) if model else _serving(site.pinned.get(sensor or "", site.store), sensor)
-    )
+    start = site.model_for(sensor, model)
     current = [start, out] if (out / "card.json").exists() else [start]
     recordings = open_labelled(read_labels(labels), profile) if labels else []
     session = session_of(recordings, _logged(sensor, site.need_log()) if sensor else [])
@@ -92,13 +89,3 @@ def _logged(sensor: str, folder: Path) -> "list[LoggedGroup]":
             "Check the name, and label some time with `radaredge label`."
         )
     return groups
-
-
-def _serving(source: Path | None, sensor: str | None) -> Path:
-    """What a sensor that is pointed at `source` counts with. An empty store stands for the shipped model."""
-    from edge.counting import SHIPPED_MODEL
-    from edge.runtime import ModelStore
-
-    if source is None or (source / "card.json").exists():
-        return source or SHIPPED_MODEL
-    return ModelStore(source).current(sensor) or SHIPPED_MODEL

@@ -7,13 +7,10 @@ from typing import Annotated
 import typer
 
 from edge.cli.options import Cluster, Force, Jobs, Profile
-from edge.errors import RadarEdgeError
-from edge.files import refuse_overwrite
+from edge.files import check_picture_name, refuse_overwrite
 
 commands = typer.Typer()
 log = logging.getLogger(__name__)
-
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 @commands.command()
@@ -44,8 +41,7 @@ def evaluate(
     from trainer.counting.evaluation_report import plot_evaluation, score_table
 
     if plot:
-        if plot.suffix.lower() not in _PLOT_SUFFIXES:
-            raise RadarEdgeError(f"{plot} names no picture format. End it in {', '.join(_PLOT_SUFFIXES)}.")
+        check_picture_name(plot)
         refuse_overwrite(plot, force)
     paths = [None if str(path) == "shipped" and not path.exists() else path for path in model or []] or [None]
     journal = Path.cwd() if os.access(Path.cwd(), os.W_OK) else None

@@ -9,15 +9,13 @@ import typer
 
 from edge.cli import options
 from edge.cli.site_folders import Log, Site, Store, site_folders
-from edge.errors import RadarEdgeError
-from edge.files import refuse_overwrite
+from edge.files import check_picture_name, refuse_overwrite
 
 if TYPE_CHECKING:
     from trainer.counting.retrain import Result
 
 commands = typer.Typer()
 
-_PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 Seed = Annotated[int, typer.Option(min=0, max=10**6)]
 
 
@@ -101,18 +99,19 @@ def explain(
     force: options.Force = False,
 ) -> None:
     """Draw a frame's maps, and what in them argues for the predicted and the true count."""
-    if out.suffix.lower() not in _PICTURE_SUFFIXES:
-        raise RadarEdgeError(f"{out} names no picture format. End it in {', '.join(_PICTURE_SUFFIXES)}.")
+    check_picture_name(out)
     refuse_overwrite(out, force)
 
+    from edge.counting import load_counting_model
     from trainer.counting import explain_figure
     from trainer.counting.explain import explain as explain_moment
-    from trainer.counting.explain_source import find_moment, model_for
+    from trainer.counting.explain_source import find_moment
 
     site = site_folders(config, log)
     moment = find_moment(source, at_s, site.log, profile)
     truth = moment.label if count is None else count
-    explanation = explain_moment(model_for(moment, model, site), moment, truth, samples, seed)
+    serving = load_counting_model(site.model_for(moment.sensor, model), "cpu")
+    explanation = explain_moment(serving, moment, truth, samples, seed)
     explain_figure.save(explanation, out)
     typer.echo(f"{explain_figure.summary(explanation)}\nWrote {out}.")
 

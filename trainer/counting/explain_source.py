@@ -1,4 +1,4 @@
-"""The frame that `explain` is pointed at, with its history, its label and the model that serves it."""
+"""The frame that `explain` is pointed at, with its history and its label."""
 
 import re
 from collections.abc import Iterable
@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge.cli.site_folders import SiteFolders
-from edge.counting import HISTORY_S, CountingModel, load_counting_model
+from edge.counting import HISTORY_S
 from edge.counting.grid import RangeGates
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, FrontEnd, RdiFrame
 from edge.recordings import Recording
 from edge.recordings.notes import open_with_notes
-from edge.runtime import ModelStore
-from edge.runtime.card import CARD_FILE
 from edge.service.frame_log import Clip, read_clip
 from edge.service.frame_log.folder import is_log
 from edge.service.frame_log.survey import Survey
@@ -40,14 +38,6 @@ def find_moment(source: str, at_s: float | None, log: Path | None, profile: Path
         log = log or path.absolute().parent.parent
         return _in_clip(read_clip(path), at_s, Survey(log) if is_log(log) else None)
     return _in_recording(open_with_notes(path, profile), at_s)
-
-
-def model_for(moment: Moment, given: Path | None, site: SiteFolders) -> CountingModel:
-    """In a store, the version that serves the clip's sensor."""
-    path = given or site.pinned.get(moment.sensor or "") or site.store
-    if path and path.is_dir() and not (path / CARD_FILE).exists():
-        path = ModelStore(path).current(moment.sensor) or given
-    return load_counting_model(path, "cpu")
 
 
 def _in_recording(recording: Recording, at_s: float | None) -> Moment:
