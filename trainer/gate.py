@@ -36,12 +36,20 @@ class Comparison:
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """`held_out` is the site's data that neither model trained on; `sensors` splits it by sensor served."""
+    """`held_out` is the site's data that neither model trained on; `sensors` splits it by sensor served.
+
+    `base_lost_before` is what earlier candidates have cost on the base set, so that losses cannot add up.
+    """
 
     held_out: Comparison
     base: Comparison
     sensors: Mapping[str, Comparison] = field(default_factory=dict)
+    base_lost_before: float = 0.0
     latency_budget_s: float
+
+    @property
+    def base_lost(self) -> float:
+        return round(self.base_lost_before - self.base.gain, 9)
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,7 @@ def judge(candidate: Path, graph: Graph, evidence: Evidence) -> Decision:
     """`candidate` is the exported folder of `graph`. A score that is missing or NaN fails its check."""
     error = export_error(graph, candidate, read_card(candidate).task)
     seconds = latency_s(candidate)
+    earlier = f", after {100 * evidence.base_lost_before:.1f} lost in earlier runs"
     return Decision(
         [
             Check("Better on held-out groups", str(evidence.held_out), evidence.held_out.gain > 0),
@@ -86,8 +95,8 @@ def judge(candidate: Path, graph: Graph, evidence: Evidence) -> Decision:
             ),
             Check(
                 f"Base set loses at most {MAX_BASE_LOSS * 100:g} point",
-                str(evidence.base),
-                evidence.base.gain >= -MAX_BASE_LOSS,
+                f"{evidence.base}{earlier if evidence.base_lost_before else ''}",
+                evidence.base_lost <= MAX_BASE_LOSS,
             ),
             Check(f"ONNX within {MAX_EXPORT_ERROR:.0e} of torch", f"{error:.1e}", error <= MAX_EXPORT_ERROR),
             Check(

@@ -50,6 +50,7 @@ def test_a_better_candidate_is_deployed_with_its_report(tmp_path):
         ({"sensors": {"hall": Comparison(0.6, 0.59, 50)}}, "No worse for hall"),
         ({"sensors": {"hall": Comparison(0, 0, 0)}}, "No worse for hall"),
         ({"base": Comparison(0.8, 0.789, 100)}, "Base set"),
+        ({"base": Comparison(0.8, 0.794, 100), "base_lost_before": 0.006}, "Base set"),
         ({"factor": 2.01}, "ONNX"),
         ({"latency_budget_s": -1}, "One input"),
     ],

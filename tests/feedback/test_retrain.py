@@ -21,6 +21,7 @@ from trainer.counting.retrain_data import (
     audience,
     cohorts_of,
     open_site,
+    shares_a_label,
     split,
     well_tested,
 )
@@ -49,6 +50,20 @@ def test_each_sensor_holds_out_groups_that_the_serving_model_never_saw():
     assert {part.count for part in held_out[:3]} == {0, 1, 2} and held_out[3].group == "b2"
     assert well_tested(held_out) == ["a"]
     assert sorted(part.group for part in training + held_out) == [part.group for part in every]
+
+
+def test_whole_labels_are_held_out_when_training_can_spare_them():
+    def minutes(counts):
+        return [
+            Part(f"{label}.{minute}", "a", {count}, None, [], list, f"label {label}")
+            for label, count in enumerate(counts)
+            for minute in range(3)
+        ]
+
+    training, held_out = split(minutes([0, 2, 0, 2]), [])
+    assert len(held_out) == 6 and not shares_a_label(training, held_out)
+    training, held_out = split(minutes([0, 2]), [])
+    assert well_tested(held_out) == ["a"] and shares_a_label(training, held_out)
 
 
 def test_a_candidate_reaches_only_sensors_that_it_was_tested_on(tmp_path):

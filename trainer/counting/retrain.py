@@ -22,6 +22,7 @@ from trainer.counting.retrain_data import (
     audience,
     cohorts_of,
     lacking,
+    shares_a_label,
     split,
     well_tested,
 )
@@ -37,6 +38,11 @@ log = logging.getLogger(__name__)
 
 # Apart from the series that `train` uses by default.
 _BASE_SERIES = 2**20
+_BASE_LOST = "base_lost"
+_SHARED_LABEL_NOTE = (
+    "There were too few labels to hold out whole ones, so minutes of one label are on both sides, with the "
+    "same people in the same seats. The held-out score is higher than new scenes will give."
+)
 
 
 class TooFewLabels(RadarEdgeError):
@@ -151,12 +157,14 @@ def _retrain_cohort(
         sensors={
             sensor or "the recordings": each for sensor, each in by_sensor.items() if sensor or len(tests) > 1
         },
+        base_lost_before=model.card.scores.get(_BASE_LOST, 0.0),
         latency_budget_s=effort.latency_budget_s,
     )
     candidate.training_data_sha256 += [digest for part in training for digest in part.sha256]
     candidate.scores = {
         "held_out_accuracy": evidence.held_out.candidate,
         "base_accuracy": evidence.base.candidate,
+        _BASE_LOST: max(0.0, evidence.base_lost),
     }
     notes = _notes(model, training, held_out, rounds, effort, problems)
     with tempfile.TemporaryDirectory() as scratch:
@@ -235,8 +243,7 @@ def _notes(
         f"{tuning.steps} steps a round, seed {tuning.seed}.",
         markdown_table(("Round", "Frames", "Wrong at its start", "Their mean weight"), rows),
         "## Held-out groups",
-        "Minutes of one long label may fall on both sides, with the same people in the same seats. "
-        "The held-out score is then higher than new scenes will give.",
+        *[_SHARED_LABEL_NOTE] * shares_a_label(training, held_out),
         "\n".join(f"- {plain_text(group)}" for group in tested),
         *(["## Left out", "\n".join(f"- {plain_text(line)}" for line in problems)] if problems else []),
     ]

@@ -1,7 +1,7 @@
 """A site's labelled data, from recordings and from the log: who it trains, and what is held out. No torch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _FOLDS = 4
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Some or all of a group. `sensor` is None for a recording."""
+    """Some or all of a group. `sensor` is None for a recording. Logged groups of one label share a `stay`."""
 
     group: str
     sensor: str | None
@@ -29,6 +29,7 @@ class Part:
     profile: ChirpProfile
     sha256: Sequence[str]
     runs: Callable[[], Iterator[Run]]
+    stay: str | None = None
 
     @property
     def count(self) -> int:
@@ -97,8 +98,20 @@ def cohorts_of(site: Site) -> list[Cohort]:
 def split(parts: Sequence[Part], seen_sha256: Sequence[str]) -> tuple[list[Part], list[Part]]:
     """Parts to train on, and a quarter or more of each sensor's groups that the serving model never saw.
 
-    The latter take a group of each count that training can spare.
+    Whole labels are held out if that tests as many sensors, and leaves training every count.
     """
+    by_minute = _split(parts, seen_sha256)
+    training, held_out = _split([replace(part, group=part.stay or part.group) for part in parts], seen_sha256)
+    enough = _counts(training) == _counts(parts) and well_tested(held_out) == well_tested(by_minute[1])
+    return (training, held_out) if enough and held_out else by_minute
+
+
+def shares_a_label(training: Sequence[Part], held_out: Sequence[Part]) -> bool:
+    return bool({part.stay for part in training if part.stay} & {part.stay for part in held_out})
+
+
+def _split(parts: Sequence[Part], seen_sha256: Sequence[str]) -> tuple[list[Part], list[Part]]:
+    """The held-out parts take a group of each count that training can spare."""
     seen = set(seen_sha256)
     trained = {part.group for part in parts if seen.intersection(part.sha256)}
     held_out: list[Part] = []
@@ -156,7 +169,7 @@ def _counts(parts: Sequence[Part]) -> set[int]:
 def _logged_parts(survey: Survey, sensor: str) -> Iterator[Part]:
     for group in logged_groups(survey, sensor):
         if counts := group.counts:
-            yield Part(group.group, sensor, counts, group.profile, group.sha256(), group.runs)
+            yield Part(group.group, sensor, counts, group.profile, group.sha256(), group.runs, group.stay)
 
 
 def _recorded_parts(recording: LabelledRecording) -> Iterator[Part]:

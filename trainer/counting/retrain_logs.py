@@ -40,6 +40,13 @@ class LoggedGroup:
         return f"{self.sensor} {format_utc(self.clips[0].start_utc_s)} {self.clips[0].id[:4]}"
 
     @property
+    def stay(self) -> str:
+        """Groups under one label show the same people, mostly in the same places."""
+        first = self.clips[0]
+        label = self.survey.label_meeting(self.sensor, first.start_utc_s, first.end_utc_s)
+        return f"{self.sensor}, label {label.id}" if label else self.group
+
+    @property
     def profile(self) -> ChirpProfile:
         return self.clips[0].profile
 

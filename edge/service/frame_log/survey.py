@@ -61,7 +61,7 @@ class Survey:
             self.clips.setdefault(info.sensor, []).append(info)
 
     def count_at(self, sensor: str, utc_s: float) -> int | None:
-        label = self._meeting(sensor, utc_s, utc_s)
+        label = self.label_meeting(sensor, utc_s, utc_s)
         return label.count if label else None
 
     def trainable(self, sensor: str) -> list[ClipInfo]:
@@ -69,7 +69,7 @@ class Survey:
         return [
             info
             for info in self.clips.get(sensor, [])
-            if not info.skewed and self._meeting(sensor, info.start_utc_s, info.end_utc_s)
+            if not info.skewed and self.label_meeting(sensor, info.start_utc_s, info.end_utc_s)
         ]
 
     def logged_s(self, label: StoredLabel) -> float:
@@ -116,7 +116,7 @@ class Survey:
         )
         return [line for kind in (conflicts, empty, skewed, unreadable) for line in _first_few(kind)]
 
-    def _meeting(self, sensor: str, first_utc_s: float, last_utc_s: float) -> StoredLabel | None:
+    def label_meeting(self, sensor: str, first_utc_s: float, last_utc_s: float) -> StoredLabel | None:
         return self._timelines[sensor].meeting(first_utc_s, last_utc_s) if sensor in self._timelines else None
 
     def _clips_of(self, label: StoredLabel) -> list[ClipInfo]:
