@@ -2,6 +2,7 @@
 
 import argparse
 import fcntl
+import os
 import pkgutil
 import re
 import sys
@@ -50,6 +51,7 @@ def measure(name: str) -> str:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
     known = known_names()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; all by default")

@@ -1,6 +1,5 @@
 """What each part of the method is worth: both networks, trained alike on the same simulated rooms."""
 
-import os
 import sys
 import tempfile
 from dataclasses import dataclass, field, replace
@@ -12,8 +11,9 @@ import torch
 from benchmarks.harness import Report, Table
 from benchmarks.scene_files import read_scenes, write_scene
 from edge.batch import Job, Workers, run_batch
-from edge.counting.history import INPUT_SHAPE, PLANES, WINDOWS_S
-from edge.counting.tracker import TrackerSettings
+from edge.counting import load_counting_model
+from edge.counting.history import INPUT_SHAPE, PLANES, STEP_S
+from edge.counting.tracker import MAX_SETTLE_S
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import MIXED, simulate_room
 from trainer.counting.batches import Mixing
@@ -22,14 +22,12 @@ from trainer.counting.losses import Losses
 from trainer.counting.networks import CompactNetwork, CountingNetwork, Outputs, TwoBranchNetwork
 from trainer.counting.pool import Pool
 from trainer.counting.scenes import Scenes
-from trainer.counting.tracking import UNKNOWN, fit_tracker, opinions_on, track
+from trainer.counting.tracking import opinions_on, track
 from trainer.loop import Schedule, training_device
 
-ON_GPU = torch.cuda.is_available()
-TRAINING_SCENES, VALIDATION_SCENES, TEST_SCENES = (1500, 36, 135) if ON_GPU else (500, 9, 54)
-STEPS, PAIRS = (1500, 8) if ON_GPU else (800, 1)
-TWO_BRANCH_WIDTH = 32 if ON_GPU else 4
-TRAINERS = 3
+TRAINING_SCENES, TEST_SCENES, TEST_S = 1500, 135, 20
+STEPS, PAIRS = 700, 2
+TWO_BRANCH_WIDTH = 8
 PAPER = Losses("circular", stability=True)
 
 
@@ -40,6 +38,7 @@ class Variant:
     losses: Losses = field(default_factory=Losses)
     mixing: Mixing = field(default_factory=lambda: Mixing(PAIRS, superposed_share=0.5))
     hidden: str = ""
+    orthogonal: bool = True
 
 
 VARIANTS = [
@@ -57,38 +56,36 @@ VARIANTS = [
     Variant("without any augmentation", mixing=Mixing(PAIRS, augment=False)),
     Variant("without the micro map", hidden="micro"),
     Variant("without memory in the input", hidden="past"),
+    Variant("with AdamW alone, without orthogonal steps", orthogonal=False),
 ]
 
 
 def run() -> Report:
     training = Scenes([REFERENCE_PROFILE])
     rooms = {f"training-{index:05}": training.room(index) for index in range(TRAINING_SCENES)}
-    for part, scenes, first_seed in [
-        ("validation", VALIDATION_SCENES, 200_000),
-        ("test", TEST_SCENES, 300_000),
-    ]:
-        for index in range(scenes):
-            room = simulate_room(REFERENCE_PROFILE, 60, first_seed + index, index % 9, habits=MIXED)
-            rooms[f"{part}-{index:05}"] = room
+    for index in range(TEST_SCENES):
+        rooms[f"test-{index:05}"] = simulate_room(
+            REFERENCE_PROFILE, TEST_S, 300_000 + index, index % 9, habits=MIXED
+        )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         jobs = [
-            Job(name, write_scene, (room, folder / name, 4 if "training" in name else 1), [])
+            Job(name, write_scene, (room, folder / name, 3 if "training" in name else 1), [])
             for name, room in rooms.items()
         ]
         run_batch(jobs, int, Workers()).raise_failures()
         jobs = [Job(variant.name, _measure, (variant, folder), []) for variant in VARIANTS]
-        outcome = run_batch(jobs, list[str], Workers(min(TRAINERS, os.cpu_count() or 1)))
+        outcome = run_batch(jobs, list[str], Workers())
         outcome.raise_failures()
     return Report(
         "Counting: ablation",
         [
             f"Simulated. Each row trains once, for {STEPS:,} batches of {18 * PAIRS}, on the same "
             f"{TRAINING_SCENES:,} scenes of the BGT60TR13C's 3 × 64 × 128 at 20 Hz: far less than the "
-            f"shipped model gets. The two-branch network has width {TWO_BRANCH_WIDTH}, and trains on one "
-            f"frame a second. The test is {TEST_SCENES} unseen scenes of 60 s with 0–8 people who walk, "
-            "stand and sit. “Per frame” is the network alone, without the tracker's memory; “reported” is "
-            f"with it, tuned on {VALIDATION_SCENES} other scenes, with unknown as wrong. ± is the standard "
+            f"shipped model gets. The two-branch network has width {TWO_BRANCH_WIDTH}, and trains on every "
+            f"third step. The test is {TEST_SCENES} unseen scenes of {TEST_S} s with 0–8 people who walk, "
+            "stand and sit, scored once start-up is over. “Per frame” is the network alone, without the "
+            "tracker's memory; “reported” is with the shipped model's tracker. ± is the standard "
             "error over scenes, and leaves out the luck of training, so gaps of two or three points mean "
             "little.",
             Table(
@@ -116,18 +113,18 @@ def _measure(variant: Variant, folder: Path) -> list[str]:
         return Pool(read_scenes(sorted(folder.glob(f"{part}-*.{network.recipe}.npz"))), device)
 
     lesson = Lesson([(pool("training"), variant.mixing)], losses=variant.losses)
-    fit_network(network, lesson, Schedule(1, STEPS, 2e-3 if variant.two_branch else 6e-3, weight_decay=0.05))
+    fit_network(network, lesson, Schedule(1, STEPS, 6e-3, 0.1, orthogonal=variant.orthogonal))
     del lesson
-    tracker = fit_tracker(opinions_on(network, pool("validation")), TrackerSettings())
+    tracker, settled = load_counting_model().details.tracker, slice(round(MAX_SETTLE_S / STEP_S), None)
     test = opinions_on(network, pool("test"))
     reported = [track([scene], tracker) for scene in test]
     row = [
         "two-branch" if variant.two_branch else "compact",
         variant.name,
         f"{sum(weight.numel() for weight in network.parameters()):,}",
-        _mean([scene.logits.argmax(axis=1) == scene.truth for scene in test]),
-        _mean([scene.counts == scene.truth for scene in reported]),
-        _mean([(abs(scene.counts - scene.truth) <= 1) & (scene.counts != UNKNOWN) for scene in reported]),
+        _mean([(scene.logits.argmax(axis=1) == scene.truth)[settled] for scene in test]),
+        _mean([(scene.counts == scene.truth)[settled] for scene in reported]),
+        _mean([(abs(scene.counts - scene.truth) <= 1)[settled] for scene in reported]),
     ]
     print(*row, sep=" | ", file=sys.stderr, flush=True)
     return row
@@ -147,13 +144,13 @@ def _network(variant: Variant) -> CountingNetwork:
     for plane, name in enumerate(names):
         if variant.hidden == "micro" and name.startswith(("micro", "elevation")):
             shown[0, plane, shown.shape[2] // 2 if name.startswith("elevation") else 0 :] = 0
-        if variant.hidden == "past" and not name.endswith(f"_{WINDOWS_S[0]:g}s"):
+        if variant.hidden == "past" and not name.endswith(f"_{STEP_S:g}s"):
             shown[0, plane] = 0
     if variant.hidden:
         sighted, shown = network.outputs, shown.to(training_device())
 
         def outputs(maps: torch.Tensor) -> Outputs:
-            return sighted(maps * shown)
+            return sighted(maps * shown.to(maps))
 
         network.outputs = outputs
     return network

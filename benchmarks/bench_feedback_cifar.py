@@ -4,42 +4,41 @@ RADAREDGE_RESNET=18 trains a ResNet-18 in place of the small network.
 """
 
 import os
+from functools import partial
 
 import numpy as np
 import torch
 
-from benchmarks.cifar import TRAINING_IMAGES, load_cifar, resnet
-from benchmarks.feedback_protocol import METHOD, SEEDS, Problem, Trial, tables, trials
+from benchmarks.cifar import TRAINING_IMAGES, ResNet, load_cifar
+from benchmarks.feedback_protocol import METHOD, Problem, compare
 from benchmarks.harness import Report
 from trainer.feedback import Examples, Plan
 from trainer.loop import Schedule, training_device
 
-DEPTH = os.environ.get("RADAREDGE_RESNET", "8")
-WIDTHS = {"8": (16, 32, 64), "18": (64, 64, 128, 128, 256, 256, 512, 512)}[DEPTH]
+DEPTH = os.environ.get("RADAREDGE_RESNET", "6")
+SHAPE = {"6": ((32, 64, 96), 2), "18": ((64, 64, 64, 128, 128, 256, 256, 512, 512), 1)}[DEPTH]
 BASE, VALIDATION, ROUNDS = 20_000, 2_000, 4
-BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 512, 1000, 100
+BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 256, 640, 140
 
 
-def one_seed(examples: Examples, seed: int) -> list[Trial]:
+def problem_for(examples: Examples, seed: int) -> Problem:
     device = examples.labels.device
     order = torch.as_tensor(np.random.default_rng(seed).permutation(TRAINING_IMAGES), device=device)
-    problem = Problem(
+    return Problem(
         examples,
         order[:BASE],
         order[BASE:-VALIDATION].chunk(ROUNDS),
         order[-VALIDATION:],
         torch.arange(TRAINING_IMAGES, len(examples.labels), device=device),
-        lambda: resnet(WIDTHS).to(device, memory_format=torch.channels_last),
-        Schedule(1, BASELINE_STEPS, 1e-2, 0.05),
-        Plan(Schedule(1, ROUND_STEPS, 1e-2, 0.05), batch_size=BATCH_SIZE),
+        lambda: ResNet(*SHAPE).to(device, memory_format=torch.channels_last),
+        Schedule(1, BASELINE_STEPS, 1e-2, 0.05, orthogonal=True),
+        Plan(Schedule(1, ROUND_STEPS, 1e-2, 0.05, orthogonal=True), batch_size=BATCH_SIZE),
     )
-    return list(trials(problem, seed))
 
 
 def run() -> Report:
     examples = load_cifar(training_device())
-    by_seed = [one_seed(examples, seed) for seed in SEEDS]
-    weights = sum(each.numel() for each in resnet(WIDTHS).parameters())
+    weights = sum(each.numel() for each in ResNet(*SHAPE).parameters())
     return Report(
         "Feedback: SHAP weights on CIFAR-10",
         [
@@ -50,6 +49,6 @@ def run() -> Report:
             "paper's ResNet-18 goes from 73.3% to 79.0% with equal weights and to 81.9% with either SHAP "
             "weighting.",
             METHOD,
-            *tables(by_seed),
+            *compare(partial(problem_for, examples)),
         ],
     )

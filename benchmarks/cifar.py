@@ -10,6 +10,7 @@ from torch import nn
 
 from benchmarks.harness import real_data
 from trainer.feedback import Examples
+from trainer.precision import fast_maths
 
 TRAINING_IMAGES = 50_000
 
@@ -29,11 +30,19 @@ def _conv(before: int, after: int, size: int, stride: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(before, after, size, stride, size // 2, bias=False), nn.BatchNorm2d(after))
 
 
-def resnet(widths: tuple[int, ...]) -> nn.Module:
-    """One block for each width."""
-    blocks = [_Block(*pair) for pair in pairwise((widths[0], *widths))]
-    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], 10)]
-    return nn.Sequential(_conv(3, widths[0], 3, 1), nn.ReLU(), *blocks, *head)
+class ResNet(nn.Module):
+    """A stem of the first width, then one block for each of the others."""
+
+    def __init__(self, widths: tuple[int, ...], stem_stride: int) -> None:
+        super().__init__()
+        blocks = [_Block(*pair) for pair in pairwise(widths)]
+        self.body = nn.Sequential(_conv(3, widths[0], 3, stem_stride), nn.ReLU(), *blocks)
+        self.classify = nn.Linear(widths[-1], 10)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        with fast_maths(images.device):
+            features = self.body(images)
+        return self.classify(features.float().mean((2, 3)))
 
 
 def load_cifar(device: torch.device) -> Examples:

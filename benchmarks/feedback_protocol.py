@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,9 +26,10 @@ PAPERS_GAIN = 3.0
 METHOD = (
     "As in the paper's Algorithm 1, the baseline model finds and weights the errors in each increment. "
     "Every weighting starts from the same baseline and gets the same batches and steps. Each has three "
-    "trials, and keeps the one with the best mean on validation data: equal weights try three learning "
-    "rates; the others take the best of those and try the equation as printed, and the extra weight scaled "
-    "to a mean of 1 and of 3. The control gives every error the mean weight of the localised difference."
+    "trials with the first seed, and keeps the best on validation data for the others: equal weights try "
+    "three learning rates; the rest take the best of those and try the equation as printed, and the extra "
+    "weight scaled to a mean of 1 and of 3. The control gives every error the mean weight of the localised "
+    "difference."
 )
 
 
@@ -47,17 +48,43 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Setting:
+    weighting: Weighting
+    learning_rate: float
+
+    def __str__(self) -> str:
+        if self.weighting.method == "equal":
+            return f"rate {self.learning_rate:.1g}"
+        return "as printed" if self.weighting.mean_extra is None else f"mean {self.weighting.mean_extra:g}"
+
+
+@dataclass(frozen=True)
 class Trial:
     """Accuracies are in percent. `test` has the baseline's, then each round's."""
 
-    method: str
-    setting: str
+    setting: Setting
     validation: float
     test: Sequence[float]
     mean_weight: float
 
 
-def trials(problem: Problem, seed: int) -> Iterator[Trial]:
+def compare(problem_for: Callable[[int], Problem]) -> list[str | Table]:
+    first = problem_for(SEEDS[0])
+    trial = _trials_from_baseline(first, SEEDS[0])
+    rates = [first.plan.schedule.learning_rate * factor for factor in (1 / 3, 1, 3)]
+    tried = {"equal": [trial(Setting(Weighting("equal"), rate)) for rate in rates]}
+    rate = _best(tried["equal"]).setting.learning_rate
+    for method in list(TITLES)[1:]:
+        tried[method] = [trial(Setting(Weighting(method, extra), rate)) for extra in MEAN_EXTRAS]
+    kept = {method: [_best(trials)] for method, trials in tried.items()}
+    for seed in SEEDS[1:]:
+        trial = _trials_from_baseline(problem_for(seed), seed)
+        for seeds in kept.values():
+            seeds.append(trial(seeds[0].setting))
+    return _tables(tried, kept)
+
+
+def _trials_from_baseline(problem: Problem, seed: int) -> Callable[[Setting], Trial]:
     examples = problem.examples
 
     def accuracy(model: torch.nn.Module, indices: Indices) -> float:
@@ -69,35 +96,25 @@ def trials(problem: Problem, seed: int) -> Iterator[Trial]:
     list(retrain_in_rounds(baseline, examples, problem.base, [problem.base[:0]], first))
     start = accuracy(baseline, problem.test)
 
-    def trial(weighting: Weighting, learning_rate: float, setting: str) -> Trial:
-        schedule = replace(problem.plan.schedule, learning_rate=learning_rate, seed=seed)
-        plan = replace(problem.plan, schedule=schedule, weighting=replace(weighting, seed=seed))
+    def trial(setting: Setting) -> Trial:
+        schedule = replace(problem.plan.schedule, learning_rate=setting.learning_rate, seed=seed)
+        plan = replace(problem.plan, schedule=schedule, weighting=replace(setting.weighting, seed=seed))
         model, scores, weights = copy.deepcopy(baseline), [start], []
         for finished in retrain_in_rounds(model, examples, problem.base, problem.increments, plan):
             scores.append(accuracy(model, problem.test))
             weights.append(finished.weights)
-        mean_weight = torch.cat(weights).mean().item()
-        print(f"Seed {seed}, {weighting.method}, {setting}: done", file=sys.stderr)
-        return Trial(weighting.method, setting, accuracy(model, problem.validation), scores, mean_weight)
+        validation = accuracy(model, problem.validation)
+        print(f"Seed {seed}, {setting.weighting.method}, {setting}: {validation:.1f}", file=sys.stderr)
+        return Trial(setting, validation, scores, torch.cat(weights).mean().item())
 
-    rates = [problem.plan.schedule.learning_rate * factor for factor in (1 / 3, 1, 3)]
-    equal = [trial(Weighting("equal"), rate, f"rate {rate:.1g}") for rate in rates]
-    yield from equal
-    rate = rates[int(np.argmax([each.validation for each in equal]))]
-    for extra in MEAN_EXTRAS:
-        for method in list(TITLES)[1:]:
-            setting = "as printed" if extra is None else f"mean {extra:g}"
-            yield trial(Weighting(method, extra), rate, setting)  # type: ignore[arg-type]
+    return trial
 
 
-def tables(by_seed: Sequence[Sequence[Trial]]) -> list[str | Table]:
-    arms: dict[str, list[tuple[Trial, ...]]] = {method: [] for method in TITLES}
-    for seeds in zip(*by_seed, strict=True):
-        arms[seeds[0].method].append(seeds)
-    best = {method: max(tried, key=_validation) for method, tried in arms.items()}
-    tests = {method: np.array([trial.test for trial in seeds]) for method, seeds in best.items()}
+def _tables(tried: Mapping[str, Sequence[Trial]], kept: Mapping[str, Sequence[Trial]]) -> list[str | Table]:
+    tests = {method: np.array([trial.test for trial in seeds]) for method, seeds in kept.items()}
     gains = {method: scores[:, -1] - tests["equal"][:, -1] for method, scores in tests.items()}
-    chosen = max(("masked", "localised"), key=lambda method: _validation(best[method]))
+    validation = {method: np.mean([trial.validation for trial in seeds]) for method, seeds in kept.items()}
+    chosen = max(("masked", "localised"), key=validation.get)
     rows = [
         [
             f"Round {number}" if number else "Baseline",
@@ -105,27 +122,27 @@ def tables(by_seed: Sequence[Sequence[Trial]]) -> list[str | Table]:
         ]
         for number in range(tests["equal"].shape[1])
     ]
-    rows.append(["Gain over equal", "", *(_spread(gain, "+") for gain in list(gains.values())[1:])])
-    rows.append(
-        ["Mean weight of an error", *(f"{np.mean([t.mean_weight for t in b]):.2f}" for b in best.values())]
-    )
-    tried = [
-        "; ".join(f"{seeds[0].setting}: {_validation(seeds):.1f}" for seeds in arm) for arm in arms.values()
+    rows += [
+        ["Gain over equal", "", *(_spread(gain, "+") for gain in list(gains.values())[1:])],
+        ["Mean weight of an error", *(f"{np.mean([t.mean_weight for t in b]):.2f}" for b in kept.values())],
+        ["Validation, all seeds", *(f"{mean:.1f}" for mean in validation.values())],
+        [
+            "Validation of the trials",
+            *("; ".join(f"{each.setting}: {each.validation:.1f}" for each in arm) for arm in tried.values()),
+        ],
     ]
     gain = gains[chosen].mean()
     return [
-        Table(
-            [f"Test accuracy, % (mean ± SD of {len(by_seed)} seeds)", *TITLES.values()],
-            [*rows, ["Validation", *tried]],
-        ),
+        Table([f"Test accuracy, % (mean ± SD of {len(SEEDS)} seeds)", *TITLES.values()], rows),
         f"On validation data the better SHAP weighting is the {TITLES[chosen].lower()}. It gains "
-        f"{gain:+.1f} points over equal weights. {verdict('The paper’s 3 points', gain >= PAPERS_GAIN)}. "
+        f"{gain:+.1f} points over equal weights, and {gain - gains['uniform'].mean():+.1f} over the control. "
+        f"{verdict('The paper’s 3 points', gain >= PAPERS_GAIN)}. "
         f"{verdict('Twice that', gain >= 2 * PAPERS_GAIN)}.",
     ]
 
 
-def _validation(seeds: Sequence[Trial]) -> float:
-    return float(np.mean([trial.validation for trial in seeds]))
+def _best(trials: Sequence[Trial]) -> Trial:
+    return max(trials, key=lambda trial: trial.validation)
 
 
 def _spread(values: np.ndarray, sign: str = "") -> str:

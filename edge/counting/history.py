@@ -1,4 +1,7 @@
-"""The model input: the last half minute of snapshots as averages and range-time traces."""
+"""The model input: the last four seconds of snapshots as averages and range-time traces.
+
+Longer memory is the tracker's. Given it, a network learns rooms by heart instead of counting in them.
+"""
 
 from types import ModuleType
 from typing import Any
@@ -10,27 +13,15 @@ from edge.counting.grid import MAP_ROWS, MAPS, RANGE_CELLS, SNAPSHOT_ROWS, Snaps
 from edge.radar import ChirpProfile
 
 STEP_S = 0.25
-# How many steps ago each snapshot that the input reads was taken: all of the last 4 s, then one a second.
-TAP_AGES = np.array([*range(16), *range(16, 128, 4)])
-HISTORY_STEPS = int(TAP_AGES[-1]) + 1
+HISTORY_STEPS = MAP_ROWS  # so that a trace has a row for each
 HISTORY_S = HISTORY_STEPS * STEP_S
-WINDOWS_S = (STEP_S, 1.0, 4.0, 12.0, HISTORY_S)
-TRACES = ("macro_recent", "micro_recent", "macro_past", "micro_past", "watched")
+# How many steps ago each snapshot that the input reads was taken.
+TAP_AGES = np.arange(HISTORY_STEPS)
+WINDOWS_S = (STEP_S, 1.0, HISTORY_S)
+TRACES = ("macro_trace", "micro_trace", "watched")
 PLANES = (*(f"{name}_{window_s:g}s" for name in MAPS for window_s in WINDOWS_S), *TRACES)
 INPUT_SHAPE = (len(PLANES), MAP_ROWS, RANGE_CELLS)
-
-_TAP_STEPS = np.diff(TAP_AGES, append=TAP_AGES[-1] + 4)
-_PAST_ROW_STEPS = 8
-# One row for each window, then for each row of the past traces.
-TAP_WEIGHTS = (
-    np.concatenate(
-        [
-            np.array(WINDOWS_S)[:, None] > TAP_AGES * STEP_S,
-            np.arange(MAP_ROWS)[:, None] == TAP_AGES // _PAST_ROW_STEPS,
-        ]
-    )
-    * _TAP_STEPS
-).astype(np.float32)
+TAP_WEIGHTS = (np.array(WINDOWS_S)[:, None] > TAP_AGES * STEP_S).astype(np.float32)
 
 ModelInput = Float32[np.ndarray, "plane row range"]
 
@@ -48,19 +39,14 @@ def summarise(taps: Any, seen: Any, watched: Any, weights: Any = TAP_WEIGHTS, ar
     """
     batch, windows, map_rows = len(taps), len(WINDOWS_S), len(MAPS) * MAP_ROWS
     weights = weights * seen[:, None]
-    totals = weights.sum(-1)[..., None]
-    weights = weights / totals.clip(1, None)
-    means = weights[:, :windows] @ taps.reshape(batch, len(TAP_AGES), -1)
+    means = (weights / weights.sum(-1)[..., None].clip(1, None)) @ taps.reshape(batch, HISTORY_STEPS, -1)
     maps = means.reshape(batch, windows, SNAPSHOT_ROWS, RANGE_CELLS)[:, :, :map_rows]
     maps = maps.reshape(batch, windows, len(MAPS), MAP_ROWS, RANGE_CELLS).swapaxes(1, 2)
-    traces = taps[:, :, map_rows:].swapaxes(1, 2)
-    recent_seen = seen[:, None, :MAP_ROWS, None]
-    age = (recent_seen + totals[:, None, windows:] / _PAST_ROW_STEPS) / 2
+    seen = seen[:, None, :, None]
     planes = [
         maps.reshape(batch, -1, MAP_ROWS, RANGE_CELLS),
-        traces[:, :, :MAP_ROWS] * recent_seen,
-        weights[:, None, windows:] @ traces,
-        age * watched[:, None, None],
+        taps[:, :, map_rows:].swapaxes(1, 2) * seen,
+        watched[:, None, None] * seen,
     ]
     return arrays.concatenate(planes, axis=1)
 

@@ -8,10 +8,12 @@ import numpy as np
 from jaxtyping import Float32
 
 from edge.counting.coverage import Envelope, check_countable, shortfalls
+from edge.counting.grid import RangeGates
 from edge.counting.history import INPUT_SHAPE
 from edge.counting.memory import SensorMemory
 from edge.counting.raw_input import raw_input
 from edge.counting.tracker import CLASSES, WARMING_UP, Count, CountTracker, TrackerSettings
+from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.radar import FAULTS, ChirpProfile, RdiFrame
 from edge.runtime import Model, load_model
@@ -19,7 +21,7 @@ from edge.runtime.providers import Provider
 
 SHIPPED_MODEL = Path(__file__).parent / "shipped"
 TASK = "counting"
-GRID_RECIPE, RAW_RECIPE = "grid-1", "raw-1"
+GRID_RECIPE, RAW_RECIPE = "grid-2", "raw-1"
 GRAPH_INPUT, GRAPH_OUTPUT = "maps", "logits"
 UNKNOWN_REASONS = (WARMING_UP, *FAULTS)
 
@@ -50,7 +52,10 @@ class CountingModel:
                 "finite scores. Train the model again."
             )
 
-    def check_covers(self, profile: ChirpProfile) -> None:
+    def check_covers(
+        self, profile: ChirpProfile, range_bins: int | None = None, excluded_ranges_m: RangeGates = ()
+    ) -> None:
+        """Also that a crop to `range_bins`, and the range gates, leave something to count."""
         check_countable(profile)
         misses = shortfalls(self.details.covers, profile)
         raw_shape = (4 * profile.antennas, profile.chirps, profile.range_bins)
@@ -62,6 +67,7 @@ class CountingModel:
                 f"{'; '.join(misses)}. Build one from the simulator alone with `radaredge train --simulate "
                 "PATH --out DIR`, where PATH is the recording or board config, and use DIR as the model."
             )
+        check_watched(profile, profile.range_bins if range_bins is None else range_bins, excluded_ranges_m)
 
     def logits(self, inputs: Float32[np.ndarray, "batch ..."]) -> Float32[np.ndarray, "batch count"]:
         return self._model.run({GRAPH_INPUT: inputs})[GRAPH_OUTPUT]

@@ -9,16 +9,15 @@ import pytest
 import torch
 
 from edge.counting import SensorMemory
-from edge.counting.grid import LEVEL_UNIT
 from edge.counting.history import INPUT_SHAPE, PLANES
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import WALKING, simulate_room
-from trainer.counting.augment import augment_grid, flip_doppler, gate_ranges, shift_range, superpose
+from trainer.counting.augment import augment_grid, flip_doppler, gate_ranges, shift_range
 from trainer.counting.batches import Mixing, paired_batches
 from trainer.counting.losses import Losses, density_loss, lar_loss, sample_losses
 from trainer.counting.networks import CompactNetwork, TwoBranchNetwork
 from trainer.counting.pool import Pool
-from trainer.counting.runs import runs_of
+from trainer.counting.runs import CODES_PER_LEVEL, runs_of
 from trainer.counting.scenes import Scenes, labelled_rdis, simulated_runs
 
 PROFILE = msgspec.structs.replace(REFERENCE_PROFILE, chirps=32, frame_period_s=0.1)
@@ -31,7 +30,7 @@ def pool():
 
 
 def test_training_reads_what_serving_reads():
-    frames = list(labelled_rdis(simulate_room(PROFILE, 36, 0, 2)))
+    frames = list(labelled_rdis(simulate_room(PROFILE, 12, 0, 2)))
     frames = frames[:20] + frames[24:]
     memory = SensorMemory(PROFILE, [(1.0, 1.5)])
     served, steps = [], []
@@ -39,7 +38,7 @@ def test_training_reads_what_serving_reads():
         steps.append(memory.observe(frame.rdi).steps)
         served.append(memory.model_input())
     trained = Pool(runs_of(PROFILE, frames, excluded_ranges_m=[(1.0, 1.5)])).inputs(np.cumsum(steps) - 1)
-    np.testing.assert_allclose(trained, served, atol=3e-3)
+    np.testing.assert_allclose(trained, served, atol=0.51 / CODES_PER_LEVEL)
 
 
 def test_a_pool_keeps_its_steps_as_it_grows(pool):
@@ -73,7 +72,8 @@ def test_echoes_and_density_shift_together():
     maps, density = torch.zeros((64, *INPUT_SHAPE)), torch.zeros((64, 64))
     maps[:, PLANES.index("macro_speed_0.25s"), 12, 30], density[:, 30] = 2, 1
     maps, density = augment_grid(maps, density, np.random.default_rng(0))
-    assert torch.equal(maps[:, 0].amax(1).argmax(1), density.argmax(1))
+    assert torch.equal(maps[:, 0].amax(1) > 0, density > 0)
+    maps = maps[density.any(1)]  # a squeeze can skip a lone cell
     assert len(density.argmax(1).unique()) > 3
     assert set(maps[:, 0].amax(2).argmax(1).tolist()) == {3, 12}
 
@@ -100,13 +100,19 @@ def test_the_range_shift_leaves_the_nearest_cells_unchanged():
     ]
 
 
-def test_superposition_adds_power():
-    def level(*powers):
-        return torch.tensor(powers).log1p() / LEVEL_UNIT
+def test_superposition_keeps_the_stronger_echo_of_each_cell(pool):
+    steps, added = np.arange(20, 50), np.arange(30, 45)
+    now = PLANES.index("macro_speed_0.25s")
+    expected = pool.inputs(steps)[:, now]
+    expected[:15] = expected[:15].maximum(pool.inputs(added)[:, now])
+    torch.testing.assert_close(pool.inputs(steps, added=added)[:, now], expected)
 
-    torch.testing.assert_close(
-        superpose(level(0.0, 3.0, 100.0), level(0.0, 0.0, 50.0)), level(0.0, 3.0, 150.0)
-    )
+
+def test_augmentation_never_blurs_an_echo():
+    maps = torch.zeros((64, *INPUT_SHAPE))
+    maps[..., ::2] = 2
+    warped, _ = augment_grid(maps, torch.zeros((64, 64)), np.random.default_rng(0), vary_gain=False)
+    assert warped.unique().tolist() == [0, 2]
 
 
 @pytest.mark.parametrize("distance", ["plain", "circular"])
@@ -130,7 +136,8 @@ def test_lar_matches_its_formula_on_a_paired_batch(distance):
     assert lar_loss(embeddings, counts, distance).tolist() == pytest.approx(expected, rel=1e-4)
 
 
-def test_without_noise_the_stability_losses_add_only_the_entropy():
+def test_without_noise_the_stability_losses_add_only_the_entropy(monkeypatch):
+    monkeypatch.setattr("trainer.precision.fast_dtype", lambda device: torch.float32)
     network = TwoBranchNetwork((4, 8, 16), width=2).eval()
     inputs, counts = torch.randn((6, 4, 8, 16)), torch.arange(6) // 2
     regular = sample_losses(network, inputs, counts, Losses("plain"))

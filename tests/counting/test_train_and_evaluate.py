@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from edge.simulation import WALKING, random_site, simulate_room
 from trainer.cli.train import refuse_model_overwrite
 from trainer.counting.evaluation import evaluate_models
 from trainer.counting.recorded import open_labelled
+from trainer.counting.recorded_crowds import synthesised_runs
 from trainer.counting.runs import UNLABELLED
 
 # Outside the shipped model's card.
@@ -119,3 +121,13 @@ def test_the_papers_method_trains_from_the_simulator_alone_under_torchrun(site, 
     assert result.stdout.count("Wrote") == 1
     (scores,) = evaluate_models(read_labels(site / "test.csv"), [tmp_path / "model"], Workers(1)).models
     assert scores.per_frame.frames > 120
+
+
+def test_crowds_are_synthesised_up_to_the_highest_label_and_never_from_held_out_groups(tmp_path):
+    for name, people, seconds in [("none", 0, 20), ("one", 1, 45), ("two", 2, 2)]:
+        write_recording(tmp_path / f"{name}.mcap", simulate_room(PROFILE, seconds, 0, people, habits=WALKING))
+    (tmp_path / "labels.csv").write_text("recording,count,group\nnone.mcap,0,a\none.mcap,1,b\ntwo.mcap,2,c\n")
+    recordings = open_labelled(read_labels(tmp_path / "labels.csv"))
+    assert [run.count for run in itertools.islice(synthesised_runs(recordings, {"c"}, 0), 4)] == [0, 1, 2, 0]
+    assert not list(synthesised_runs(recordings, {"b"}, 0))
+    assert not list(synthesised_runs(recordings[:2], (), 0))

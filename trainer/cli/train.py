@@ -66,7 +66,9 @@ def train(
         int | None, _option("Schedule", "Batches an epoch; by default, set by the data.", min=1)
     ] = None,
     patience: Annotated[int, _option("Schedule", "Stop after this many epochs without a gain.", min=1)] = 6,
-    learning_rate: Annotated[float, _option("Schedule", "At its peak.", min=0, max=1)] = 3e-3,
+    learning_rate: Annotated[
+        float | None, _option("Schedule", "At its peak: 0.003, or 0.008 for a fresh network.", min=0, max=1)
+    ] = None,
     max_minutes: Annotated[
         float | None, _option("Schedule", "Fit the training into this time.", min=0.01)
     ] = None,

@@ -14,11 +14,12 @@ MAX_SHIFT_CELLS = 5
 DOPPLER_FLIP_SHARE = 0.1
 
 _ANGLE_DROP_SHARE = 0.05
-_GATED_SHARE = 0.1
+_GATED_SHARE = 0.07
+_DISTORTED_SHARE = 0.4
 _GRID_SHIFT_CELLS = (-1.5, 2.5)
 _STRETCH = (0.88, 1.15)
 _MAX_TURN_ROWS = 3
-_GAIN_SPREAD_DB = 3.0
+_GAIN_SPREAD_DB = 2.5
 
 
 def flip_doppler(maps: Maps) -> Maps:
@@ -46,30 +47,36 @@ def augment_grid(
     """Flip speeds, turn and mirror angles, vary the gain, shift and stretch range, and hide some angles."""
     batch = len(maps)
     doppler, azimuth, blind = random.random((3, batch)) < [[DOPPLER_FLIP_SHARE], [0.5], [_ANGLE_DROP_SHARE]]
-    turn = random.integers(-_MAX_TURN_ROWS, _MAX_TURN_ROWS + 1, batch)
+    turn = random.integers(-_MAX_TURN_ROWS, _MAX_TURN_ROWS + 1, batch) * (
+        random.random(batch) < _DISTORTED_SHARE
+    )
     flipped = _planes(macro_speed=doppler, micro_speed=doppler, macro_azimuth=azimuth, micro_azimuth=azimuth)
     turned = _planes(macro_azimuth=turn, micro_azimuth=turn)
     hidden = _planes(macro_azimuth=blind, micro_azimuth=blind, elevation=blind)
-    flipped_, turned_, hidden_ = _beside(maps, np.stack([flipped, turned, hidden]))[..., None, None]
-    rows = torch.arange(MAP_ROWS, device=maps.device)[:, None]
+    flipped_, turned_, hidden_ = _beside(maps, np.stack([flipped, turned, hidden]))[..., None]
+    rows = torch.arange(MAP_ROWS, device=maps.device)
     rows = (torch.where(flipped_ > 0, MAP_ROWS - 1 - rows, rows) + turned_) % MAP_ROWS
-    echoes, watched = maps[:, :-1], maps[:, -1:]
-    echoes = echoes.gather(2, rows.long().expand_as(echoes)).mul_(1 - hidden_)
+    rows += MAP_ROWS * torch.arange(batch * len(PLANES), device=maps.device).view(batch, -1, 1)
+    maps = maps.reshape(-1, RANGE_CELLS).index_select(0, rows.flatten()).view_as(maps)
+    maps *= (1 - hidden_[..., None]).to(maps)
     if vary_gain:  # empty cells stay empty
-        echoes = echoes.addcmul_(echoes.clamp(max=0.5), 2 * _gains(maps, random)).clamp_(min=0)
+        maps.addcmul_(maps.clamp(max=0.5), _gains(maps, random).to(maps), value=2).clamp_(min=0)
     warp = _range_warp(maps, random)
-    moved = (density[:, None] @ (warp / warp.sum(2, keepdim=True).clamp(min=1e-3)))[:, 0]
-    warped = torch.cat([echoes, watched], dim=1).flatten(1, 2) @ warp
-    return warped.view_as(maps), moved
+    moved = (density[:, None] @ warp)[:, 0]
+    moved *= density.sum(1, keepdim=True) / moved.sum(1, keepdim=True).clamp(min=1e-6)
+    return (maps.flatten(1, 2) @ warp.to(maps)).view_as(maps), moved
 
 
 def _range_warp(maps: Maps, random: np.random.Generator) -> Float[Tensor, "batch before after"]:
-    """Linear interpolation that shifts and stretches range. The ends repeat the outermost cells."""
-    draws = np.stack([random.uniform(*_GRID_SHIFT_CELLS, len(maps)), random.uniform(*_STRETCH, len(maps))])
-    shift, stretch = _beside(maps, draws.astype(np.float32))[..., None, None]
+    """Shifts and stretches range by whole cells. The ends repeat the outermost ones.
+
+    Interpolation would blur every sample, and a network that is used to wide echoes counts too few.
+    """
+    shift = random.uniform(*_GRID_SHIFT_CELLS, (len(maps), 1))
+    stretch = random.uniform(*_STRETCH, shift.shape) ** (random.random(shift.shape) < _DISTORTED_SHARE)
+    sources = np.rint((np.arange(RANGE_CELLS) - shift) / stretch).clip(0, RANGE_CELLS - 1)
     cells = torch.arange(RANGE_CELLS, device=maps.device)
-    sources = ((cells - shift) / stretch).clamp(0, RANGE_CELLS - 1)
-    return (1 - (cells[:, None] - sources).abs()).clamp(min=0)
+    return (cells[:, None] == _beside(maps, sources.astype(np.int64))[:, None]).float()
 
 
 def gate_ranges(
@@ -86,22 +93,15 @@ def gate_ranges(
     return maps * ~gate[:, None, None], density * ~gate, (density.nan_to_num() * gate).sum(1)
 
 
-def superpose(
-    first: Float[Tensor, "batch ..."], second: Float[Tensor, "batch ..."]
-) -> Float[Tensor, "batch ..."]:
-    """Snapshots whose power is the sum of two others'. They hold no noise floor, which would add up too."""
-    kind = torch.bfloat16 if first.is_cuda else torch.float32
-    power = (first.to(kind) * LEVEL_UNIT).exp_().sub_(1).add_((second.to(kind) * LEVEL_UNIT).exp_())
-    return power.log_().div_(LEVEL_UNIT)
-
-
 def _gains(maps: Maps, random: np.random.Generator) -> Float[Tensor, "batch plane 1 range"]:
     """Changes of level: one for all, one that tilts along range, and one that parts micro from macro."""
     spread = _GAIN_SPREAD_DB * np.log(10) / 10 / LEVEL_UNIT
     overall, tilt, micro = random.normal(0, spread, (3, len(maps), 1, 1, 1))
-    is_micro = np.array([name.startswith("micro") for name in PLANES[:-1]])[:, None, None]
+    is_micro = np.array([name.startswith("micro") for name in PLANES])[:, None, None]
     slope = _beside(maps, tilt.astype(np.float32)) * torch.linspace(-1, 1, RANGE_CELLS, device=maps.device)
-    return _beside(maps, (overall + micro / 2 * is_micro).astype(np.float32)) + slope
+    gains = _beside(maps, (overall + micro / 2 * is_micro).astype(np.float32)) + slope
+    gains[:, PLANES.index("watched")] = 0
+    return gains
 
 
 def _beside(maps: Maps, array: np.ndarray) -> Tensor:
@@ -109,10 +109,10 @@ def _beside(maps: Maps, array: np.ndarray) -> Tensor:
 
 
 def _planes(**chosen: Shaped[np.ndarray, " batch"]) -> Int8[np.ndarray, "batch plane"]:
-    """Each sample's value for the planes of the named maps, and 0 for others. The last plane is left out."""
+    """Each sample's value for the planes of the named maps, and 0 for others."""
     nothing = np.zeros_like(next(iter(chosen.values())))
     by_map = np.stack([chosen.get(name, nothing) for name in (*MAPS, "traces")], axis=1)
-    return by_map.repeat(len(WINDOWS_S), axis=1)[:, :-1].astype(np.int8)
+    return by_map.repeat(len(WINDOWS_S), axis=1).astype(np.int8)
 
 
 def _chance(maps: Maps, chosen: Bool[np.ndarray, "batch ..."]) -> Bool[Tensor, "batch plane 1 1"]:

@@ -11,12 +11,13 @@ from torch import Tensor
 
 from edge.counting.history import HISTORY_STEPS
 from edge.counting.tracker import CLASSES, MAX_COUNT
-from trainer.counting.augment import augment_grid, augment_raw, gate_ranges, superpose
+from trainer.counting.augment import augment_grid, augment_raw, gate_ranges
 from trainer.counting.pool import Pool, Steps
+from trainer.precision import fast_dtype
 
-_FORGETFUL_SHARE = 0.1
-# The first seconds of a run differ most from step to step, and every sensor starts with them.
-_YOUNG_STEPS, _YOUNG_WEIGHT = 12, 2
+_FORGETFUL_SHARE = 0.03
+# Short runs are half start-up, which a deployed sensor seldom is.
+_SETTLED_WEIGHT = 3
 
 
 class Batch(NamedTuple):
@@ -42,7 +43,7 @@ class Mixing:
 def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> Iterator[Batch]:
     """Endless batches from the steps that `pool` holds now."""
     labelled = pool.labelled
-    labelled = labelled.repeat(np.where(pool.ages[labelled] < _YOUNG_STEPS, _YOUNG_WEIGHT, 1))
+    labelled = labelled.repeat(np.where(pool.ages[labelled] < HISTORY_STEPS, 1, _SETTLED_WEIGHT))
     by_count = _Buckets(labelled, pool.counts[labelled], CLASSES)
     keys = pool.profile_ids * CLASSES + pool.counts
     by_profile = _Buckets(labelled, keys[labelled], len(pool.profiles) * CLASSES)
@@ -74,9 +75,7 @@ def augmented(
     ages[: len(added)] = np.minimum(ages[: len(added)], pool.ages[added])
     forgetful = random.random(len(steps)) < _FORGETFUL_SHARE
     ages = np.where(forgetful, np.minimum(ages, HISTORY_STEPS ** random.random(len(steps))), ages)
-    taps = pool.taps(steps)
-    taps[: len(added)] = superpose(taps[: len(added)], pool.taps(added))
-    inputs = pool.summary(steps, taps, ages)
+    inputs = pool.inputs(steps, ages, added, fast_dtype(pool.device))
     inputs, density = augment_grid(inputs, density, random, vary_gain)
     people = density.sum(1)
     inputs, density, hidden = gate_ranges(inputs, density, random)

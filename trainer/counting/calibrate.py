@@ -184,5 +184,6 @@ def _fit(model: Trainable, session: Session, simulated: Pool, stage: _Stage) -> 
         weight_decay=0.05,
         max_seconds=max(stage.deadline_s - time.monotonic(), _BUDGET_S / 5),
         seed=stage.seed,
+        orthogonal=True,
     )
     fit_network(model.network.to(device), Lesson(sources), schedule)

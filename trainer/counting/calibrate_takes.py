@@ -32,6 +32,10 @@ _SHORTEST_TAKE = 4
 Stream = Iterable[tuple[RdiFrame, int | None, str]]
 
 
+class TooLittleData(RadarEdgeError):
+    pass
+
+
 @dataclass(frozen=True, eq=False)
 class Take:
     """Only the frames that counting reads."""
@@ -130,7 +134,7 @@ def session_of(recordings: Sequence[LabelledRecording], logged: Sequence["Logged
     faulty = ", ".join(f"{frames} {fault}" for fault, frames in faults.most_common())
     for count, needed_s in NEEDED_S.items():
         if session.seconds(count) < needed_s:
-            raise RadarEdgeError(
+            raise TooLittleData(
                 f"There are {session.seconds(count):.0f} s with count {count}, "
                 f"and calibration needs {needed_s:.0f} s"
                 f"{f' (frames left out as faulty: {faulty})' if faulty else ''}. "

@@ -43,6 +43,7 @@ def fit_network(
         assert lesson.validation is not None
         return expected_accuracy(network, lesson.validation)
 
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     fit(
         network,
         Objective(batches, loss, score if lesson.validation else None, lesson.prepare),

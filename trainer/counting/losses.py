@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from edge.counting.tracker import CLASSES
 from trainer.counting.networks import CountingNetwork, Outputs
+from trainer.precision import fast_maths
 
 _NORM_PENALTY = 0.002
 _MASKED = -1e4
@@ -35,7 +36,7 @@ def sample_losses(
     """One loss a sample, for the caller to weight. Rows of `density` are NaN where places are unknown."""
     if losses.stability:
         inputs = torch.cat([inputs, inputs + network.noise_std * torch.randn_like(inputs)])
-    with torch.autocast("cuda", torch.bfloat16, enabled=inputs.is_cuda):
+    with fast_maths(inputs.device):
         both = network.outputs(inputs)
     clean = Outputs(*(part if part is None else part[: len(counts)] for part in both))  # type: ignore[arg-type]
     total = functional.cross_entropy(clean.logits, counts, reduction="none")

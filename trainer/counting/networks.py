@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from edge.counting.grid import MAP_ROWS
+from edge.counting.grid import MAP_ROWS, RANGE_CELLS
 from edge.counting.history import PLANES, STEP_S
 from edge.counting.model import GRID_RECIPE, RAW_RECIPE
 from edge.counting.tracker import CLASSES, MAX_COUNT
@@ -56,10 +56,6 @@ def conv_block(
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 
-def _halving(inputs: int, outputs: int) -> nn.Sequential:
-    return conv_block(inputs, outputs, (3, 3), stride=(2, 1))
-
-
 class _Residual(nn.Sequential):
     def forward(self, features: Tensor) -> Tensor:
         return features + super().forward(features)
@@ -68,25 +64,28 @@ class _Residual(nn.Sequential):
 class CompactNetwork(CountingNetwork):
     """Finds people as a density along range, and scores each count by its sum and by the whole scene."""
 
-    kind, recipe, noise_std, default_width = "compact", GRID_RECIPE, 0.03, 32
+    kind, recipe, noise_std, default_width = "compact", GRID_RECIPE, 0.03, 24
 
     def __init__(self, input_shape: tuple[int, ...], width: int | None = None) -> None:
         super().__init__(input_shape, width)
-        width, trunk = self.width, 2 * self.width
-        # Speed, azimuth and the other planes have unrelated rows, so each third has a stem of its own.
-        planes, narrow = len(PLANES) // 3, max(1, width // 2)
-        self.stems = nn.ModuleList(
-            [
-                nn.Sequential(_halving(planes, narrow), _halving(narrow, width)),
-                nn.Sequential(
-                    _halving(planes, width),
-                    _Residual(conv_block(width, width, (3, 3))),
-                    _halving(width, width),
-                ),
-                nn.Sequential(_halving(planes, narrow), _halving(narrow, width)),
-            ]
+        width, trunk = self.width, 4 * self.width
+        planes, narrow = len(PLANES) // 3, max(1, 2 * width // 3)
+
+        def plain_stem() -> nn.Sequential:
+            return nn.Sequential(
+                conv_block(planes, narrow, (4, 3), (2, 1)), conv_block(narrow, width, (4, 4), (2, 2))
+            )
+
+        azimuth_stem = nn.Sequential(
+            conv_block(planes, width, (4, 3), (2, 1)),
+            conv_block(width, 2 * width, (3, 4), (1, 2)),
+            _Residual(conv_block(2 * width, 2 * width, (3, 3))),
+            conv_block(2 * width, 2 * width, (4, 1), (2, 1)),
         )
-        self.merge = conv_block(3 * width * MAP_ROWS // 4, trunk, (1, 1))
+        # Speed, azimuth and the other planes have unrelated rows, so each third has a stem of its own.
+        self.stems = nn.ModuleList([plain_stem(), azimuth_stem, plain_stem()])
+        self.merge = conv_block(width * MAP_ROWS, trunk, (1, 1))
+        self.at_range = nn.Parameter(torch.zeros(trunk, 1, RANGE_CELLS // 2))
         # Wide enough to see a ghost and its source at once.
         self.trunk = nn.Sequential(
             *(
@@ -95,20 +94,18 @@ class CompactNetwork(CountingNetwork):
                     nn.Conv2d(trunk, trunk, 1, bias=False),
                     nn.BatchNorm2d(trunk),
                 )
-                for dilation in (1, 2, 4, 8, 16, 1)
+                for dilation in (1, 2, 4, 8, 1)
             )
         )
         self.density = nn.Conv2d(trunk, 1, 1)
-        self.embed = nn.Sequential(
-            nn.Linear(2 * trunk, 2 * width), nn.ReLU(), nn.Linear(2 * width, EMBEDDING_SIZE)
-        )
+        self.embed = nn.Sequential(nn.Linear(2 * trunk, trunk), nn.ReLU(), nn.Linear(trunk, EMBEDDING_SIZE))
         self.classify = nn.Linear(EMBEDDING_SIZE, CLASSES + 1)
-        nn.init.constant_(self.density.bias, -2.5)  # type: ignore[arg-type]
+        nn.init.constant_(self.density.bias, -2.0)  # type: ignore[arg-type]
 
     def ignore_past(self) -> None:
         """Read the present frame alone from now on, and leave memory to the tracker.
 
-        Given the last half minute as well, a network recognises a few recordings instead of counting in them.
+        Given the last seconds as well, a network recognises a few recordings instead of counting in them.
         """
         present = torch.tensor([name.endswith(f"_{STEP_S:g}s") for name in PLANES], device=self.device)
         for stem, planes in zip(self.stems, present.chunk(len(self.stems)), strict=True):
@@ -117,8 +114,13 @@ class CompactNetwork(CountingNetwork):
             weight.register_hook(mask.mul)
 
     def outputs(self, maps: Float[Tensor, "batch plane row range"]) -> Outputs:
-        stems = [stem(third) for stem, third in zip(self.stems, maps.chunk(3, dim=1), strict=True)]
-        features = self.trunk(self.merge(torch.cat(stems, dim=1).flatten(1, 2).unsqueeze(2)))
+        # Channels lie last in memory throughout, which a CPU trains on fastest.
+        thirds = (
+            third.permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2) for third in maps.chunk(3, dim=1)
+        )
+        stems = torch.cat([stem(third) for stem, third in zip(self.stems, thirds, strict=True)], dim=1)
+        features = self.merge(stems.permute(0, 3, 2, 1).flatten(2)[:, None].permute(0, 3, 1, 2))
+        features = self.trunk(features + self.at_range.to(features))
         with torch.autocast(maps.device.type, enabled=False):
             features = features.float()
             density = nn.functional.softplus(self.density(features)).flatten(1)

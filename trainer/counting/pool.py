@@ -1,40 +1,40 @@
 """The steps that training draws from: on the GPU if they fit there, else in a scratch file."""
 
 import itertools
-import math
 import tempfile
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
-from jaxtyping import Float, Int64
+from jaxtyping import Float, Int64, UInt8
 from torch import Tensor
 
 from edge.counting.history import TAP_AGES, TAP_WEIGHTS, summarise
 from edge.counting.tracker import CLASSES
 from edge.radar import ChirpProfile
-from trainer.counting.runs import UNLABELLED, Run
+from trainer.counting.runs import CODES_PER_LEVEL, UNLABELLED, Run
 
 Steps = Int64[np.ndarray, " batch"]
 
 _MAX_FREE_GPU_SHARE = 0.7
 _CHUNK_STEPS = 256
+_CACHED_STEPS = 12
 _COPY_BYTES = 2**26
 
 
 class _Column:
-    """A growing array of half floats, which may be larger than memory."""
+    """A growing array of rows like those of `example`, which may be larger than memory."""
 
-    def __init__(self, row_shape: tuple[int, ...], device: torch.device) -> None:
-        self._row_shape, self._device = row_shape, device
+    def __init__(self, example: np.ndarray, device: torch.device) -> None:
+        self._row, self._device = example[0].copy(), device
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the column)
-        self.rows = torch.empty((0, *row_shape), dtype=torch.float16, device=device)
+        self.rows = torch.from_numpy(example[:0].copy()).to(device)
         self._used = 0
 
     def append(self, rows: np.ndarray) -> None:
         end = self._used + len(rows)
         if end > len(self.rows):
-            self._grow(end * 3 // 2)
+            self._grow(end * 9 // 8)
         self.rows[self._used : end] = torch.from_numpy(rows)
         self._used = end
 
@@ -45,18 +45,18 @@ class _Column:
         return self.rows.index_select(0, index).unflatten(0, indices.shape).to(self._device)
 
     def _grow(self, capacity: int) -> None:
-        shape, old = (capacity, *self._row_shape), self.rows[: self._used]
+        shape, old = (capacity, *self._row.shape), self.rows[: self._used]
         if (
             old.is_cuda
-            and 2 * math.prod(shape) < _MAX_FREE_GPU_SHARE * torch.cuda.mem_get_info(old.device)[0]
+            and capacity * self._row.nbytes < _MAX_FREE_GPU_SHARE * torch.cuda.mem_get_info(old.device)[0]
         ):
             self.rows = old.new_empty(shape)
         else:
             # Written out, so that a full disk is an error here and not a bus error later.
             for _ in range(capacity - (0 if old.is_cuda else len(self.rows))):
-                self._file.write(bytes(2 * math.prod(self._row_shape)))
+                self._file.write(bytes(self._row.nbytes))
             self._file.flush()
-            self.rows = torch.from_numpy(np.memmap(self._file, np.float16, "r+", shape=shape))
+            self.rows = torch.from_numpy(np.memmap(self._file, self._row.dtype, "r+", shape=shape))
         if old.is_cuda:
             self.rows[: self._used] = old
             del old
@@ -104,7 +104,7 @@ class Pool:
                 yield run
             if waiting and (run is None or waiting_bytes > _COPY_BYTES):
                 arrays = [np.concatenate(parts) for parts in zip(*waiting, strict=True)]
-                self._columns = self._columns or [_Column(array.shape[1:], self.device) for array in arrays]
+                self._columns = self._columns or [_Column(array, self.device) for array in arrays]
                 for column, array in zip(self._columns, arrays, strict=True):
                     column.append(array)
                 waiting, waiting_bytes = [], 0
@@ -124,21 +124,38 @@ class Pool:
     def density(self, steps: Steps) -> Float[Tensor, "batch range"]:
         return self._columns[1].take(steps).float()
 
-    def taps(self, steps: Steps) -> Float[Tensor, "batch tap snapshot_row range"]:
-        return self._columns[0].take(steps[:, None] - np.minimum(TAP_AGES, self.ages[steps, None]))
+    def inputs(
+        self,
+        steps: Steps,
+        ages: Steps | None = None,
+        added: Steps | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> Float[Tensor, "batch plane row range"]:
+        """What the served model would read at these steps, had each sensor started `ages` steps before.
 
-    def summary(self, steps: Steps, taps: Tensor, ages: Steps) -> Float[Tensor, "batch plane row range"]:
-        """Model inputs from `taps`, as if each sensor had started `ages` steps ago."""
-        taps = taps if taps.is_cuda else taps.float()
-        seen = torch.from_numpy(ages[:, None] >= TAP_AGES).to(taps, non_blocking=True)
-        watched = self._columns[2].take(steps).to(taps)
-        return summarise(taps, seen, watched, self._weights.to(taps), torch).float()
-
-    def inputs(self, steps: Steps) -> Float[Tensor, "batch plane row range"]:
-        """What the served model would read at these steps."""
+        The first of `steps` also get the echoes of the steps in `added`: in each cell, the stronger one.
+        """
         if not self.holds_snapshots:
-            return self._columns[0].take(steps).float()
-        return self.summary(steps, self.taps(steps), self.ages[steps])
+            return self._columns[0].take(steps).to(dtype)
+        ages = self.ages[steps] if ages is None else ages
+        added = steps[:0] if added is None else added
+        weights, watched = self._weights.to(dtype), self._columns[2].take(steps).to(dtype)
+        seen = torch.from_numpy(ages[:, None] >= TAP_AGES).to(weights, non_blocking=True)
+        # A step's taps take a megabyte as floats, so a CPU works on the few that stay in its cache.
+        size = len(steps) if self.device.type == "cuda" else _CACHED_STEPS
+        parts = []
+        for start in range(0, len(steps), size):
+            some = slice(start, start + size)
+            taps = self._taps(steps[some])
+            if mixed := len(added[some]):
+                torch.maximum(taps[:mixed], self._taps(added[some]), out=taps[:mixed])
+            parts.append(summarise(taps.to(dtype), seen[some], watched[some], weights, torch))
+        inputs = torch.cat(parts)
+        inputs[:, :-1] *= 1 / CODES_PER_LEVEL
+        return inputs
+
+    def _taps(self, steps: Steps) -> UInt8[Tensor, "batch tap snapshot_row range"]:
+        return self._columns[0].take(steps[:, None] - np.minimum(TAP_AGES, self.ages[steps, None]))
 
     def input_chunks(self, steps: Steps) -> Iterator[Float[Tensor, "batch plane row range"]]:
         for start in range(0, len(steps), _CHUNK_STEPS):

@@ -12,7 +12,6 @@ from torch.nn import functional
 
 from edge.counting import MAX_COUNT
 from edge.errors import RadarEdgeError
-from trainer.counting.augment import superpose
 from trainer.counting.batches import augmented
 from trainer.counting.losses import Losses, density_loss, sample_losses
 from trainer.counting.networks import CountingNetwork
@@ -120,6 +119,4 @@ class _ReplayLosses:
         counts, ages = pool.counts[steps], pool.ages[steps]
         counts[: len(partners)] += pool.counts[partners]
         ages[: len(partners)] = np.minimum(ages[: len(partners)], pool.ages[partners])
-        taps = pool.taps(steps)
-        taps[: len(partners)] = superpose(taps[: len(partners)], pool.taps(partners))
-        return rows, pool.summary(steps, taps, ages), torch.from_numpy(counts).to(pool.device)
+        return rows, pool.inputs(steps, ages, partners), torch.from_numpy(counts).to(pool.device)

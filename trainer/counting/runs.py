@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Float16, Float32, Int8
+from jaxtyping import Float, Float16, Float32, Int8, Num
 
 from edge.counting.grid import RANGE_AXIS_M, RANGE_CELLS, RangeGates
 from edge.counting.memory import Stepper
@@ -15,6 +15,8 @@ from edge.counting.tracker import MAX_COUNT
 from edge.radar import ChirpProfile, RdiFrame
 
 UNLABELLED = -1
+# Snapshots are kept as bytes, in steps of 0.36 dB up to 92 dB, so that a million fit in memory.
+CODES_PER_LEVEL = 48
 
 _MAX_RUN_BYTES = 2**25
 _PERSON_SPREAD_M = 0.25
@@ -31,11 +33,11 @@ class LabelledRdi(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`maps` are snapshots, or for the raw recipe whole inputs. `count` and `group` let splits take a run."""
+    """`maps` are coded snapshots, or the raw recipe's inputs. `count` and `group` let splits take a run."""
 
     profile: ChirpProfile
     group: str
-    maps: Float16[np.ndarray, "step ..."]
+    maps: Num[np.ndarray, "step ..."]
     counts: Int8[np.ndarray, " step"]
     density: Float16[np.ndarray, "step range"]
     watched: Float32[np.ndarray, " range"]
@@ -69,8 +71,11 @@ def runs_of(
     for rdi, count, ranges_m in frames:
         if (step := stepper.step(rdi)) is None:
             continue
-        maps = raw_input(profile, rdi, excluded_ranges_m) if recipe == RAW_RECIPE else step.snapshot
-        maps = maps.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
+        if recipe == RAW_RECIPE:
+            maps = raw_input(profile, rdi, excluded_ranges_m)
+            maps = maps.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
+        else:
+            maps = np.rint(step.snapshot * CODES_PER_LEVEL).clip(0, 255).astype(np.uint8)
         if step.restarted or len(rows) * maps.nbytes > _MAX_RUN_BYTES:
             yield from finished()
         watched = step.watched

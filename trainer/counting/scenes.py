@@ -18,22 +18,18 @@ from edge.counting.model import GRID_RECIPE
 from edge.radar import ChirpProfile
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile
 from edge.recordings.board_config import is_board_config, locate_config
-from edge.simulation import MIXED, ONLY_BREATHING, SimulatedRoom, Traffic, random_site, simulate_room
+from edge.simulation import MIXED, ONLY_BREATHING, WALKING, SimulatedRoom, random_site, simulate_room
+from edge.simulation.traffic import People
 from trainer.counting.runs import LabelledRdi, Run, runs_of
 
 REFERENCE_CONFIG = FIRMWARE_CFG / "bgt60tr13c_room.json"
 
-# A network soon learns rooms by heart, so many scenes are short and the long ones mostly change their count.
-_KINDS = {
-    "brief": 0.42,
-    "close": 0.14,
-    "steady": 0.09,
-    "traffic": 0.13,
-    "quiet traffic": 0.11,
-    "empty": 0.05,
-    "still": 0.06,
-}
-_BRIEF_S, _CLOSE_S, _LONG_S = (4.0, 10.0), 4.0, 36.0
+_KINDS = {"steady": 0.5, "change": 0.21, "empty": 0.14, "still": 0.1, "close": 0.05}
+_HABITS = (MIXED,) * 4 + (WALKING,) + (None,) * 5
+# A network soon learns rooms by heart, so scenes are many, and end soon after the micro window has filled.
+_AFTER_FILLING_S = 5.0
+# Held-out scenes also show the tracker at work.
+_HELD_OUT_S = 20.0
 _SCENES_AHEAD = 1024
 
 
@@ -54,31 +50,27 @@ class Scenes:
         random = np.random.default_rng(seed)
         profile = self.profiles[int(random.integers(len(self.profiles)))]
         site = random_site(profile, seed)
-        habits = MIXED if random.random() < 0.3 else None
-        seconds = _LONG_S
-        people: int | Traffic
+        habits = _HABITS[random.integers(len(_HABITS))]
+        settled_s = _HELD_OUT_S if self.held_out else _AFTER_FILLING_S
+        seconds = profile.chirps * profile.frame_period_s + settled_s
+        count = int(random.integers(random.choice([3, MAX_COUNT, MAX_COUNT + 1])))
+        people: People
         match random.choice(list(_KINDS), p=list(_KINDS.values())):
-            case "brief":
-                seconds, people = (
-                    random.uniform(*_BRIEF_S),
-                    int(random.integers(random.choice([4, MAX_COUNT + 1]))),
-                )
-                habits = ONLY_BREATHING if random.random() < 0.2 else habits
-            case "close":  # on a desk, as boards are first tried out
-                seconds, people = _CLOSE_S, int(random.choice([1, 1, 1, 1, 2]))
+            case "steady":
+                people = count + 1
+            case "change":
+                count = min(count, int(random.integers(MAX_COUNT)))
+                before, after = random.permutation([count, count + 1]).tolist()
+                people = [(0.0, before), (seconds - random.uniform(0.5, settled_s), after)]
+            case "empty":
+                people, (fans, curtains) = 0, random.integers(3, size=2).tolist()
+                site = replace(site, fans=fans, curtains=curtains, spikes_per_hour=300 * random.random())
+            case "still":
+                people, habits = (1 if random.random() < 0.65 else count + 1), ONLY_BREATHING
+            case _:  # on a desk, as boards are first tried out
+                people = int(random.choice([1, 1, 1, 1, 2]))
                 sensor_m = (*site.sensor_m[:2], random.uniform(0.8, 1.3))
                 site = replace(site, sensor_m=sensor_m, tilt_rad=0.0, reach_m=random.uniform(0.6, 1.8))
-            case "steady":
-                people = int(random.integers(1, MAX_COUNT + 2))
-            case "traffic":
-                people = Traffic(mean_stay_s=16)
-            case "quiet traffic":
-                people = Traffic(most=int(random.integers(1, 4)), mean_stay_s=12)
-            case "empty":
-                people = 0
-                site = replace(site, fans=int(random.integers(3)), spikes_per_hour=300 * random.random())
-            case _:
-                people, habits = int(random.choice([1, 1, 1, 1, 2, 3])), ONLY_BREATHING
         return simulate_room(profile, seconds, seed, people, site=site, habits=habits)
 
     def runs(self, index: int) -> list[Run]:

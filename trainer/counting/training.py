@@ -16,7 +16,7 @@ import torch
 from edge.counting.coverage import check_countable, envelope_of
 from edge.counting.history import INPUT_SHAPE
 from edge.counting.model import RAW_RECIPE
-from edge.counting.tracker import TrackerSettings
+from edge.counting.tracker import CLASSES, TrackerSettings
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
 from edge.radar import ChirpProfile
@@ -29,25 +29,26 @@ from trainer.counting.losses import Losses
 from trainer.counting.networks import NETWORKS
 from trainer.counting.pool import Pool
 from trainer.counting.recorded import LabelledRecording
+from trainer.counting.recorded_crowds import synthesised_runs
 from trainer.counting.runs import Run
 from trainer.counting.scenes import Scenes, simulate_scenes
-from trainer.counting.tracking import fit_tracker, opinions_on, settle_time_s, track
+from trainer.counting.tracking import fit_confidence, fit_tracker, opinions_on, settle_time_s, track
 from trainer.loop import Schedule
 
 log = logging.getLogger(__name__)
 
 _HELD_OUT_SHARE = 0.2
 _VALIDATION_SCENE_SHARE = 0.1
-_MAX_VALIDATION_SCENES = 400
+_MAX_VALIDATION_SCENES = 300
 _SUPERPOSED_SHARE = 0.5
 # Fresh scenes keep joining the pool over this share of the epochs, so that simulation overlaps training.
-_SIMULATING_SHARE = 0.85
+_SIMULATING_SHARE = 0.3
 _WAITING_SHARE = 0.4
-_PASSES = 10
-_STEPS_PER_SCENE = 80
+_SAMPLES_A_RECORDED_STEP, _SAMPLES_A_SCENE = 10, 48
+_FRESH_RATE, _FINE_RATE = 8e-3, 3e-3
 # Simulated rooms hold people who only breathe, whom a network can take for a curtain.
 _SIMULATED_TRACKER = TrackerSettings(evidence_s=0.5, mean_stay_s=30, empty_discount=10)
-_STEPS_PER_EPOCH = (30, 1000)
+_FEWEST_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Plan:
     epochs: int = 12
     steps_per_epoch: int | None = None
     patience: int = 6
-    learning_rate: float = 3e-3
+    learning_rate: float | None = None
     max_seconds: float = math.inf
     seed: int = 0
 
@@ -85,23 +86,23 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
     hashes = [digest for each in material.recordings for digest in each.sha256()]
     model.training_data_sha256 += hashes
     recorded, validation = _recorded_pools(material.recordings, network.recipe, plan.seed, device)
-    # For one sensor in one room, the strength of the echoes is evidence.
-    sources = [(recorded, Mixing(plan.pairs, plan.augment, vary_gain=False))] if material.recordings else []
+    sources = _recorded_sources(material.recordings, recorded, validation, plan)
     schedule = Schedule(
         plan.epochs,
         plan.steps_per_epoch or _steps_per_epoch(len(recorded.labelled), material, plan),
-        plan.learning_rate,
-        weight_decay=0.05,
+        (_FINE_RATE if plan.start else _FRESH_RATE) if plan.learning_rate is None else plan.learning_rate,
+        weight_decay=0.1,
         patience=plan.patience,
         max_seconds=plan.max_seconds,
         seed=plan.seed,
+        orthogonal=True,
     )
     checkpoint = _checkpoint_path(folder, hashes, material, plan)
     with ExitStack() as stack:
         prepare = None
         if material.families:
             simulated = Pool(device=device)
-            sources.append((simulated, Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE, plan.pairs)))
+            sources.append((simulated, Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE, plan.pairs // 3)))
             processes = processes or max(1, (os.cpu_count() or 1) // distributed.local_processes())
             profiles = [profile for family in material.families for profile in family]
             scenes = Scenes(profiles, plan.seed, recipe=network.recipe)
@@ -176,6 +177,16 @@ def _recorded_pools(
     return training, validation
 
 
+def _recorded_sources(
+    recordings: Sequence[LabelledRecording], recorded: Pool, validation: Pool, plan: Plan
+) -> list[tuple[Pool, Mixing]]:
+    crowds = Pool(device=recorded.device)
+    if plan.augment and recorded.holds_snapshots:
+        crowds.add(synthesised_runs(recordings, {group for group, _ in validation.spans}, plan.seed))
+    # For one sensor in one room, the strength of the echoes is evidence.
+    return [(pool, Mixing(plan.pairs, plan.augment, vary_gain=False)) for pool in (recorded, crowds) if pool]
+
+
 def _scene_feed(
     pool: Pool, stream: Iterator[list[Run]], scenes: int, schedule: Schedule
 ) -> Callable[[int], None]:
@@ -213,9 +224,10 @@ def _add_scenes(pool: Pool, stream: Iterator[list[Run]], scenes: int, wait_s: fl
 
 
 def _steps_per_epoch(recorded_steps: int, material: Material, plan: Plan) -> int:
-    samples = _PASSES * (recorded_steps + _STEPS_PER_SCENE * material.scenes * bool(material.families))
-    low, high = _STEPS_PER_EPOCH
-    return min(max(samples // (plan.epochs * 12 * plan.pairs * distributed.world_size()), low), high)
+    scenes = material.scenes * bool(material.families)
+    samples = _SAMPLES_A_RECORDED_STEP * recorded_steps + _SAMPLES_A_SCENE * scenes
+    batch = 2 * CLASSES * plan.pairs * distributed.world_size()
+    return max(samples // (plan.epochs * batch), _FEWEST_STEPS)
 
 
 def _fit_reporting(model: Trainable, validation: Pool, only_data: Pool | None) -> None:
@@ -227,7 +239,7 @@ def _fit_reporting(model: Trainable, validation: Pool, only_data: Pool | None) -
     else:
         model.tracker = _SIMULATED_TRACKER
     if opinions:
-        model.tracker = fit_tracker(opinions, model.tracker)
+        model.tracker = (fit_tracker if only_data else fit_confidence)(opinions, model.tracker)
         model.scores = {"validation_accuracy": round(track(opinions, model.tracker).accuracy, 4)}
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float32
 
-from edge.counting import HISTORY_S, step_of
+from edge.counting import HISTORY_S
 from edge.radar import ChirpProfile, RdiFrame
 from edge.service.frame_log.clip import (
     MAX_CLIP_FRAMES,
@@ -28,8 +28,8 @@ LOOK_BACK_S = 30.0
 MAX_PACKED_BYTES = 10_000_000
 
 _AROUND_EVENT_S = 5.0
-# The model input reads every step of the last 4 s, and one step in four before that.
-_DENSE_HISTORY_S, _SPARSE_STEPS = 4.0, 4
+# After an event's clip, so that one restless minute does not use up the allowance.
+_QUIET_S = 36.0
 _BURST_CLIPS = 20
 _DUPLICATE_DB = 3.0
 _DUPLICATE_S = 900.0
@@ -166,7 +166,7 @@ class LookBack:
         (reason, cause), now_utc_s = self._event, self._entries[-1].frame.utc_s
         if not ended and now_utc_s < cause.frame.utc_s + _AROUND_EVENT_S:
             return None
-        self._event, self._quiet_until_utc_s = None, now_utc_s + _AROUND_EVENT_S + HISTORY_S
+        self._event, self._quiet_until_utc_s = None, now_utc_s + _QUIET_S
         body = self._between(cause.frame.utc_s - _AROUND_EVENT_S, math.inf)
         counts = frozenset(entry.frame.count for entry in body)
         level_db = np.mean([entry.level_db for entry in body], axis=0)
@@ -207,12 +207,7 @@ class LookBack:
     def _cut(self, reason: Reason, body: Sequence[_Entry], cause: _Entry) -> Clip:
         assert self._latest is not None
         start_utc_s, end_utc_s = body[0].frame.utc_s, body[-1].frame.utc_s
-        entries, last_slot = [], None
-        for entry in self._between(start_utc_s - HISTORY_S, end_utc_s):
-            slot = step_of(self._latest.profile, entry.frame.number) // _SPARSE_STEPS
-            if slot != last_slot or entry.frame.utc_s >= start_utc_s - _DENSE_HISTORY_S:
-                entries.append(entry)
-            last_slot = slot
+        entries = self._between(start_utc_s - HISTORY_S, end_utc_s)
         for entry in body:
             entry.saved = True
         info = ClipInfo(
