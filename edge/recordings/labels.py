@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from edge.errors import RadarEdgeError
+from edge.names import name_key
 from edge.recordings.tables import Row, header_of, read_table, write_table
 
 _OTHER_NAMES = {
@@ -124,7 +125,7 @@ def _label(row: Row, folder: Path, spellings: dict[str, str]) -> Label:
     recording = recording.resolve()
     if group := row.text("group"):
         # "Room A" and "room a" are one group: were they two, they could fall on both sides of a split.
-        group = spellings.setdefault(" ".join(group.casefold().split()).rstrip("."), group)
+        group = spellings.setdefault(name_key(group).rstrip("."), group)
     return Label(recording, count, start_s, end_s, group or _relative(recording, folder))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from edge.errors import RadarEdgeError
+from edge.names import name_key
 from edge.sar.boxes import Boxes
 from edge.sar.details import CLUTTER, SarDetails
 from edge.sar.detections import LOWEST_SCORE
@@ -42,14 +43,14 @@ class ChipScores:
 
 def class_indices(names: Sequence[str], details: SarDetails) -> Int[np.ndarray, " name"]:
     """-1 for a class that the model does not know."""
-    known = {name.casefold(): index for index, name in enumerate(details.classes)}
+    known = {name_key(name): index for index, name in enumerate(details.classes)}
     if len(details.classes) == 2:
         known["0"] = 1  # YOLO labels without a list of names
-    return np.array([known.get(name.casefold(), -1) for name in names], int)
+    return np.array([known.get(name_key(name), -1) for name in names], int)
 
 
 def truth_of(item: Labelled, scene: Scene, details: SarDetails) -> tuple[Boxes, Int[np.ndarray, " box"]]:
-    is_target = np.array([name.casefold() != CLUTTER for name in item.names], bool)
+    is_target = np.array([name_key(name) != CLUTTER for name in item.names], bool)
     return item.boxes_in(scene)[is_target], class_indices(item.names, details)[is_target]
 
 

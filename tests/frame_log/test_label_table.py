@@ -1,5 +1,6 @@
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -86,6 +87,11 @@ def read(tmp_path, text, *arguments):
 )
 def test_layouts_give_the_same_spans(tmp_path, text, arguments):
     assert read(tmp_path, text, *arguments) == TWO_SPANS
+
+
+def test_sensors_that_look_alike_are_one(tmp_path):
+    text = "room,time,count|caf\xe9\xa01,DAY 13:00,2|cafe\u0301 1,DAY 13:10,0|Caf\xe9 1,DAY 13:25,0"
+    assert read(tmp_path, text) == [replace(span, sensor="caf\xe9 1") for span in TWO_SPANS]
 
 
 def test_one_date_settles_the_order_of_the_others(tmp_path):

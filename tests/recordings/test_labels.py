@@ -76,6 +76,12 @@ def test_faults_name_their_cause(folder, text, cause):
         read(folder, text)
 
 
+@pytest.mark.parametrize("spelling", ["Cafe\u0301 1", "caf\xe9\xa01", "caf\xe9 \uff11"])
+def test_groups_that_look_alike_are_one(folder, spelling):
+    labels = read(folder, f"recording,count,group\na,1,caf\xe9 1\nday 1/b,0,{spelling}\n")
+    assert [label.group for label in labels] == ["caf\xe9 1"] * 2
+
+
 def test_other_numbers_settle_the_decimal_mark(folder):
     assert read(folder, "recording;count;start_s;end_s\na;1;0,5;1,250\n")[0].end_s == 1.25
 

@@ -81,6 +81,46 @@ def test_edited_labels_read_or_are_refused(read, name, where, junk, cut):
         assert np.isfinite(boxes).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labels/all.json", json.dumps(COCO).replace("ship", "cargo\xa0cotie\u0300r")),
+        ("labels/a.xml", VOC.format(UPRIGHT).replace("ship", "cargo\xa0cotie\u0300r")),
+    ],
+    ids=["coco", "voc"],
+)
+def test_class_names_that_look_alike_are_one(read, name, text):
+    assert read(name, text)[0] == ["cargo coti\xe8r"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "wanted"),
+    [
+        ("Classes.TXT", "oil\xa0rig\n", "oil rig"),
+        ("data.YAML", "names: {0: oil rig}", "oil rig"),
+        ("data.yaml", "names: [no]", "no"),
+    ],
+)
+def test_yolo_names_as_people_save_them(read, tmp_path, name, text, wanted):
+    (tmp_path / "classes.txt").rename(tmp_path / name).write_bytes(text.encode())
+    assert read("labels/a.txt", "0 0.2 0.2 0.2 0.2")[0] == [wanted]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("classes.txt", "\n", "without a name"),
+        ("data.yaml", "names:\n  0:\n", "without a name"),
+        ("data.yaml", "names:\n\t0: ship\n", "line 2 is not valid YAML"),
+        ("data.yaml", "nc: 1\n", "no list of class names"),
+    ],
+)
+def test_faulty_yolo_names_are_refused(read, tmp_path, name, text, cause):
+    (tmp_path / "classes.txt").rename(tmp_path / name).write_text(text)
+    with pytest.raises(RadarEdgeError, match=cause):
+        read("labels/a.txt", "0 0.2 0.2 0.2 0.2")
+
+
 def test_chips_take_their_folders_name(tmp_path):
     for name in ("tank/1.png", "truck/1.png", "truck/2.png"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
+from edge.names import tidy_name
 from edge.sar.labels.coco import read_coco
 from edge.sar.labels.labelled import ImageFinder, Labelled, NameOnly
 from edge.sar.labels.voc import read_voc
@@ -75,7 +76,7 @@ def _is_label_file(path: Path, root: Path) -> bool:
 
 def _read_chips(root: Path) -> list[Labelled]:
     chips = [
-        Labelled(file, root, [file.parent.name], is_chip=True)
+        Labelled(file, root, [tidy_name(file.parent.name)], is_chip=True)
         for file in sorted(root.glob("[!.]*/*"))
         if file.is_file() and is_scene_file(file)
     ]

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from edge.errors import RadarEdgeError
+from edge.names import tidy_name
 from edge.sar.labels.labelled import ImageFinder, Labelled, read_label_bytes
 
 
@@ -36,7 +37,7 @@ def read_coco(path: Path, finder: ImageFinder) -> list[Labelled]:
         file = msgspec.convert(json.loads(read_label_bytes(path)), _File, strict=False)
     except (ValueError, RecursionError) as error:
         raise RadarEdgeError(f"{path} is not a COCO file: {error}. Export the labels again.") from error
-    names = {str(category.id): category.name.strip() for category in file.categories}
+    names = {str(category.id): tidy_name(category.name) for category in file.categories}
     notes: dict[str, list[_Annotation]] = {str(image.id): [] for image in file.images}
     if len(notes) < len(file.images):
         raise RadarEdgeError(f"{path} gives two images one id. Export the labels again.")

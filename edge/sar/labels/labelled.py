@@ -57,7 +57,8 @@ class ImageFinder:
         for folder in [self._images] if self._images else self._folders(label_file.absolute()):
             if name and (folder / given).is_file():
                 return folder / given
-            found = self._listing(folder).get(given.stem.lower(), [])
+            alike = self._listing(folder).get(given.stem.lower(), [])
+            found = [path for path in alike if path.suffix.lower() in _IMAGE_SUFFIXES]
             found = [path for path in found if path.name.lower() == given.name.lower()] or found
             if len(found) > 1:
                 raise RadarEdgeError(f"{label_file} could mean {found[0]} or {found[1]}. Move one away.")
@@ -67,6 +68,11 @@ class ImageFinder:
             f"{label_file} labels {name or label_file.stem}, and no such image was found. "
             "Give the images' folder with --images."
         )
+
+    def file_in(self, folder: Path, name: str) -> Path | None:
+        """The file that has this lower-case `name` in any case, as it would on Windows."""
+        alike = self._listing(folder).get(Path(name).stem, [])
+        return next((path for path in alike if path.name.lower() == name and path.is_file()), None)
 
     @staticmethod
     def _folders(label_file: Path) -> list[Path]:
@@ -79,8 +85,7 @@ class ImageFinder:
     def _list(folder: Path) -> dict[str, list[Path]]:
         by_stem: dict[str, list[Path]] = {}
         for path in sorted(folder.glob("*")):
-            if path.suffix.lower() in _IMAGE_SUFFIXES:
-                by_stem.setdefault(path.stem.lower(), []).append(path)
+            by_stem.setdefault(path.stem.lower(), []).append(path)
         return by_stem
 
 

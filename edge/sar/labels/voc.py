@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from edge.errors import RadarEdgeError
+from edge.names import tidy_name
 from edge.sar.labels.labelled import ImageFinder, Labelled, read_label_bytes
 
 
@@ -16,7 +17,8 @@ def read_voc(path: Path, finder: ImageFinder) -> list[Labelled]:
         if root.tag != "annotation":
             raise ValueError(f"it starts with <{root.tag}>, not <annotation>")
         objects = root.findall("object")
-        names, boxes = [_text(item, "name") for item in objects], [_box(item) for item in objects]
+        names = [tidy_name(_text(item, "name")) for item in objects]
+        boxes = [_box(item) for item in objects]
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise RadarEdgeError(f"{path} is not a VOC file: {error}. Correct it, or export it again.") from error
     # <filename> goes stale when a pair of files is renamed, so it comes second.

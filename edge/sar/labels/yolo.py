@@ -5,6 +5,7 @@ from pathlib import Path
 import yaml
 
 from edge.errors import RadarEdgeError
+from edge.names import tidy_name
 from edge.sar.labels.labelled import ImageFinder, Labelled, read_label_bytes
 
 _NAME_FILES = ("classes.txt", "obj.names", "data.yaml")
@@ -13,7 +14,7 @@ _MAX_FRACTION = 1.5
 
 
 def read_yolo(path: Path, finder: ImageFinder) -> list[Labelled]:
-    known = _class_names(path)
+    known = _class_names(path, finder)
     names, boxes = [], []
     for number, line in enumerate(_text(path).splitlines(), 1):
         if not (fields := line.partition("#")[0].split()):
@@ -45,21 +46,30 @@ def _box(values: list[float]) -> list[float]:
     return [min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])]
 
 
-def _class_names(label_file: Path) -> dict[int, str]:
+def _class_names(label_file: Path, finder: ImageFinder) -> dict[int, str]:
+    """Empty if the data set has no file of names."""
     folders = label_file.absolute().parents[:_FOLDERS_SEARCHED]
-    path = next(
-        (folder / name for folder in folders for name in _NAME_FILES if (folder / name).is_file()), None
-    )
-    if path is None:
+    found = (finder.file_in(folder, name) for folder in folders for name in _NAME_FILES)
+    if (path := next(filter(None, found), None)) is None:
         return {}
-    if path.suffix != ".yaml":
-        return dict(enumerate(filter(None, map(str.strip, _text(path).splitlines()))))
+    if path.suffix.lower() == ".yaml":
+        names = _yaml_names(path)
+    else:
+        names = dict(enumerate(filter(None, map(tidy_name, _text(path).splitlines()))))
+    if not names or not all(names.values()):
+        raise RadarEdgeError(f"{path} leaves a class without a name. Name each one.")
+    return names
+
+
+def _yaml_names(path: Path) -> dict[int, str]:
     try:
-        names = yaml.safe_load(_text(path))["names"]
-        return {
-            int(key): str(name)
-            for key, name in (enumerate(names) if isinstance(names, list) else names.items())
-        }
+        # This loader keeps every value as text, so that the class `no` does not become False.
+        names = yaml.load(_text(path), yaml.BaseLoader)["names"]
+        pairs = enumerate(names) if isinstance(names, list) else names.items()
+        return {int(key): tidy_name(name) for key, name in pairs}
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise RadarEdgeError(f"{path} line {line} is not valid YAML: {error.problem}. Correct it.") from error
     except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise RadarEdgeError(
             f"{path} has no list of class names. Add one, such as 'names: [ship]'."

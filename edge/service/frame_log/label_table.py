@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
+from edge.names import name_key
 from edge.recordings.tables import Row, header_of, read_table
 from edge.service.frame_log.labels import Span
 from edge.service.frame_log.times import TimeReader, date_order_of, zone_named
@@ -140,12 +141,12 @@ def _by_sensor(
     for row in rows:
         if (name := row.text(column or "") or given) is None:
             raise RadarEdgeError(f"{row.where} names no sensor. Add a sensor column, or pass --sensor.")
-        groups[spellings.setdefault(name.casefold(), name)].append(row)
+        groups[spellings.setdefault(name_key(name), " ".join(name.split()))].append(row)
     if given is None or not groups:
         return groups
-    if len(groups) > 1 and given.casefold() not in spellings:
+    if len(groups) > 1 and name_key(given) not in spellings:
         raise RadarEdgeError(f"{path} names several sensors, and none is {given!r}. Check --sensor.")
-    return {given: groups[spellings.get(given.casefold(), next(iter(groups)))]}
+    return {given: groups[spellings.get(name_key(given), next(iter(groups)))]}
 
 
 def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int) -> list[Span]:

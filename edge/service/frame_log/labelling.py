@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
+from edge.names import name_key
 from edge.recordings.tables import as_text
 from edge.service.frame_log.folder import ClipFolder
 from edge.service.frame_log.labels import Span, StoredLabel
@@ -22,7 +23,7 @@ _SERVE_REACTS_S = 2.0
 def add(
     folder: Path, spans: Sequence[Span], source: str, sensors: Iterable[str] = ()
 ) -> tuple[str, list[str]]:
-    """A summary and the problems. A sensor's name takes the letter case that the site or the log gives it."""
+    """A summary and the problems. A sensor's name takes the spelling that the site or the log gives it."""
     survey = Survey(folder)
     known = {*sensors, *survey.clips}
     spelling = {name: _spelt(name, known) for name in {span.sensor for span in spans}}
@@ -55,7 +56,7 @@ def listing(folder: Path, sensor: str | None) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["label", "sensor", "start", "end", "count", "logged_s", "status"])
     for label in survey.labels:
-        if sensor is None or sensor.casefold() == label.sensor.casefold():
+        if sensor is None or name_key(sensor) == name_key(label.sensor):
             period = format_utc(label.start_utc_s), format_utc(label.end_utc_s)
             found = round(survey.logged_s(label)), survey.status(label)
             writer.writerow([label.id, as_text(label.sensor), *period, label.count, *found])
@@ -86,7 +87,7 @@ def erase(folder: Path, sensor: str | None, start_utc_s: float, end_utc_s: float
 
 
 def _spelt(name: str, known: set[str]) -> str:
-    alike = [other for other in known if other.casefold() == name.casefold()]
+    alike = [other for other in known if name_key(other) == name_key(name)]
     return alike[0] if len(alike) == 1 else name
 
 
