@@ -1,6 +1,7 @@
 """Which model counts each sensor. A new version is warmed aside, then swapped in between frames."""
 
 import logging
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -28,6 +29,8 @@ class ServingModels:
         self._store = lru_cache(maxsize=64)(ModelStore)
         self._loaded: dict[object, CountingModel | RadarEdgeError] = {}
         self._refusals: dict[str, str] = {}
+        self._profiles: dict[str, ChirpProfile | None] = {}
+        self._refreshing = threading.Lock()
         self._serving = {name: self._first_model(name) for name in sources}
 
     def model_for(self, sensor: str) -> CountingModel:
@@ -43,9 +46,17 @@ class ServingModels:
 
     def refresh(self, profiles: Mapping[str, ChirpProfile | None]) -> None:
         """Take up what was deployed since. `profiles` has every sensor, with its profile once known."""
+        with self._refreshing:
+            known = {name: profile or self._profiles.get(name) for name, profile in profiles.items()}
+            self._swap_in({SITE: None, **known})
+            self._profiles = known
+
+    def _swap_in(self, profiles: Mapping[str, ChirpProfile | None]) -> None:
         serving, refusals = {}, {}
-        for name, profile in {SITE: None, **profiles}.items():
+        for name, profile in profiles.items():
             serving[name] = self.model_for(name)
+            if profile and profile != self._profiles.get(name):
+                serving[name] = self._latest_covering(name, profile)
             try:
                 model = self._load(self._wanted(name))
                 if profile and model is not serving[name]:
@@ -84,6 +95,18 @@ class ServingModels:
                     self._refusals[name] = str(error)
                     return model
             raise
+
+    def _latest_covering(self, name: str, profile: ChirpProfile) -> CountingModel:
+        """The model in use was chosen before the profile was known. It stays if no other will do."""
+        in_use = self.model_for(name)
+        with suppress(RadarEdgeError):
+            in_use.check_covers(profile)
+            return in_use
+        for folder in self._earlier(name):
+            with suppress(RadarEdgeError):
+                (model := self._load(folder)).check_covers(profile)
+                return model
+        return in_use
 
     def _earlier(self, name: str) -> Iterator[Path]:
         if (store := self.store_for(name)) and store.root.is_dir():

@@ -6,11 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
+from edge.service.config import SiteSettings
 from edge.service.config_watcher import ConfigWatcher
 from edge.service.engine import Counted
+from edge.service.models import ServingModels
 from edge.service.periodic import every
 from edge.service.serve import Server
-from edge.service.sources import source_profile
+from edge.service.sources import source_profiles
 from edge.service.supervisor import Supervisor
 
 
@@ -19,19 +21,23 @@ def run_site(
 ) -> None:
     config = ConfigWatcher(path)
     with Server(config) as server, closing(Supervisor(path)) as supervisor:
-        # Checked here, so that a bad source is one error and not a process that keeps restarting.
-        for name, sensor in config.settings.sensors.items():
-            if sensor.source:
-                try:
-                    profile = source_profile(sensor.source)
-                    server.site.models.model_for(name).check_covers(
-                        profile, profile.range_bins_within(sensor.max_range_m), sensor.excluded_ranges_m
-                    )
-                    if keys := config.settings.key_folder:
-                        keys.client_secret("sensors", name)
-                except RadarEdgeError as error:
-                    raise RadarEdgeError(f"{name}: {error}") from error
+        _check_sensors(config.settings, server.site.models)
         server.on_counted = on_counted or server.on_counted
         supervisor.reconcile(config.settings)
         with every(0.5, lambda: supervisor.reconcile(config.settings), "Supervising capture"):
             server.run(stop)
+
+
+def _check_sensors(site: SiteSettings, models: ServingModels) -> None:
+    """So that a bad source is one error, and not a process that keeps restarting."""
+    profiles = source_profiles(site)
+    models.refresh(dict.fromkeys(site.sensors) | profiles)
+    for name, profile in profiles.items():
+        sensor = site.sensors[name]
+        try:
+            range_bins = profile.range_bins_within(sensor.max_range_m)
+            models.model_for(name).check_covers(profile, range_bins, sensor.excluded_ranges_m)
+            if keys := site.key_folder:
+                keys.client_secret("sensors", name)
+        except RadarEdgeError as error:
+            raise RadarEdgeError(f"{name}: {error}") from error

@@ -45,6 +45,7 @@ class Server:
         self.on_counted: Callable[[list[Counted]], None] = lambda results: None
         self._config = config
         self._applied = config.settings
+        self._watchdog = Watchdog()  # before any capture process starts
         self._ticked_s = time.monotonic()
         self._counting = self._readers_revoked = False
         self._sensor_names: set[str] = set()
@@ -67,7 +68,7 @@ class Server:
             model.provider,
             settings.http.url,
         )
-        poller, watchdog = zmq.Poller(), Watchdog()
+        poller = zmq.Poller()
         poller.register(self._intake.socket, zmq.POLLIN)
         if self._gatekeeper:
             poller.register(self._gatekeeper.socket, zmq.POLLIN)
@@ -81,7 +82,7 @@ class Server:
                 self._hand_on(results)
             if time.monotonic() - self._ticked_s >= _TICK_S:
                 self._tick()
-                watchdog.beat()
+                self._watchdog.beat()
         self._counting = False
 
     def _open(self, stack: ExitStack, settings: SiteSettings) -> None:
@@ -134,12 +135,8 @@ class Server:
         self._metrics.observe(results)
         if frame_log := self.site.frame_log:
             for counted in results:
-                sensor, (header, rdi, _), count, model = (
-                    counted.sensor,
-                    counted.arrival,
-                    counted.count,
-                    counted.model,
-                )
+                sensor, count, model = counted.sensor, counted.count, counted.model
+                header, rdi, _ = counted.arrival
                 frame_log.observe(
                     sensor.name, header.profile, rdi, count, model, sensor.skew_s, sensor.excluded_ranges_m
                 )

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from edge.boards import board_profile, open_board
+from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, Frame, FrameSource
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import open_recording, read_profile
 from edge.recordings.notes import open_with_notes
-from edge.service.config import RecordingSource, SimulatorSource, Source
+from edge.service.config import RecordingSource, SimulatorSource, SiteSettings, Source
 from edge.service.pacing import in_real_time
 
 
@@ -22,6 +23,18 @@ def source_profile(source: Source) -> ChirpProfile:
     if isinstance(source, SimulatorSource):
         return read_profile(source.profile) if source.profile else REFERENCE_PROFILE
     return board_profile(source)
+
+
+def source_profiles(site: SiteSettings) -> dict[str, ChirpProfile]:
+    """Of the sensors that are captured on this machine."""
+    profiles = {}
+    for name, sensor in site.sensors.items():
+        if sensor.source:
+            try:
+                profiles[name] = source_profile(sensor.source)
+            except RadarEdgeError as error:
+                raise RadarEdgeError(f"{name}: {error}") from error
+    return profiles
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from edge.service.config import RecordingSource, SensorSettings, SiteSettings
 from edge.service.config_watcher import ConfigWatcher
-from edge.service.sources import source_profile
+from edge.service.sources import source_profiles
 from edge.service.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
@@ -105,11 +105,7 @@ class Supervisor:
 
 def supervise(config: ConfigWatcher, stop: threading.Event) -> None:
     """Capture every sensor with a source, until `stop` or until all are recordings that have ended."""
-    for sensor in config.settings.sensors.values():
-        if sensor.source:
-            source_profile(
-                sensor.source
-            )  # a bad source is then one error, not a process that keeps restarting
+    source_profiles(config.settings)  # a bad source is then one error, not a process that keeps restarting
     watchdog = Watchdog()
     with closing(Supervisor(config.path)) as supervisor:
         while True:

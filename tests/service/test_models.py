@@ -56,15 +56,18 @@ def test_a_corrupt_version_is_refused_also_across_a_restart(store, tmp_path):
     assert (names(models), models.is_refused("a")) == (["bad", "bad"], False)
 
 
-def test_a_version_that_does_not_cover_a_sensor_is_refused_for_it_alone(store, tmp_path):
+def test_a_version_that_does_not_cover_a_sensor_is_refused_for_it_alone_also_after_a_restart(store, tmp_path):
     store.deploy(store.add(renamed(tmp_path / "broad")))
     models = ServingModels({SITE: store.root}, "cpu")
     names(models)
     details = read_card(SHIPPED_MODEL).details
     other = envelope_of([msgspec.structs.replace(REFERENCE_PROFILE, bandwidth_hz=5e9)])
     store.deploy(store.add(renamed(tmp_path / "narrow", details=details | {"covers": [other]})))
-    assert names(models) == ["broad", "narrow"]
-    assert (models.is_refused("a"), models.is_refused("b")) == (True, False)
+    for serving in (models, ServingModels({SITE: store.root}, "cpu")):
+        assert names(serving) == ["broad", "narrow"]
+        serving.refresh(dict.fromkeys(SENSORS))  # a profile stays known until the sensor sends another
+        assert serving.model_for("a").card.name == "broad"
+        assert (serving.is_refused("a"), serving.is_refused("b")) == (True, False)
 
 
 def test_a_mistyped_path_is_an_error_and_not_the_shipped_model(tmp_path):

@@ -99,14 +99,17 @@ def test_run_follows_its_file_restarts_capture_and_leaves_no_orphan(tmp_path):
         wait_for(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_serve_feeds_systemds_watchdog_and_stops_cleanly(tmp_path):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, TestSite(tmp_path) as site:
+def test_run_alone_feeds_systemds_watchdog_and_stops_cleanly(tmp_path):
+    site = TestSite(tmp_path, sensors={"a": simulated()})
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, site:
         systemd.bind(address := str(tmp_path / "notify"))
         systemd.settimeout(30)
-        serve = site.start("serve", env=os.environ | {"NOTIFY_SOCKET": address})
+        run = site.start("run", env=os.environ | {"NOTIFY_SOCKET": address})
         assert [systemd.recv(99) for _ in range(2)] == [b"READY=1\nWATCHDOG=1"] * 2
-        serve.terminate()
-        assert serve.wait(30) == 0
+        (capture,) = psutil.Process(run.pid).children()
+        assert "NOTIFY_SOCKET" not in capture.environ()
+        run.terminate()
+        assert run.wait(30) == 0
 
 
 @pytest.mark.parametrize("which", ["stream", "counts", "http"])
