@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file
+from edge.files import atomic_file, printable
 from edge.runtime import Model, read_card
 from edge.runtime.providers import Provider
 from edge.sar import overlay, results
@@ -93,7 +93,7 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
     undecided_above = details.undecided_above if options.undecided_above is None else options.undecided_above
     result = results.SceneResult(
         format_version=results.RESULT_VERSION,
-        scene=image.name,
+        scene=printable(image.name),
         width=scene.width,
         height=scene.height,
         model=model.card.identity,
@@ -124,7 +124,7 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
         "write": time.perf_counter() - scanned_s,
     }
     undecided = sum(detection.best_guess is not None for detection in result.detections)
-    return Summary(str(image), len(result.detections), undecided, model.provider, seconds)
+    return Summary(printable(str(image)), len(result.detections), undecided, model.provider, seconds)
 
 
 def match_file(item: Labelled, model: ModelChoice, read: ReadOptions) -> Matches:

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 
@@ -207,3 +209,11 @@ def test_a_missing_mask_is_refused_before_anything_is_written(sar, png, tmp_path
     with pytest.raises(RadarEdgeError, match=r"land\.gpkg is not a file"):
         sar("scan", png, "--out", tmp_path / "out", "--mask", tmp_path / "land.gpkg")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_name_that_is_not_utf_8_is_scanned(sar, png, tmp_path):
+    odd = shutil.copy(png, tmp_path / os.fsdecode(b"caf\xe9.png"))
+    sar("scan", odd, png, "--out", tmp_path / "out", "--jobs", 1)
+    assert result(tmp_path / "out", f"{odd.stem}.json") == result(tmp_path / "out") | {
+        "scene": "caf\ufffd.png"
+    }
