@@ -11,12 +11,16 @@ import msgspec
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from edge import RdiProcessor, open_recording
-from edge.counting import SensorMemory, count_frames, load_counting_model
+from edge.cli.app import build_app
+from edge.counting import SHIPPED_MODEL, SensorMemory, count_frames, load_counting_model
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
+from edge.runtime import ModelStore
+from edge.service import replay_report
 from edge.simulation import WALKING, simulate_room
 from tests.sites import wait_for
 
@@ -102,6 +106,24 @@ def test_a_batch_equals_single_runs_lists_failures_and_resumes(radaredge, walker
     shutil.copy(second, broken)
     assert "2 of 3 are done" in radaredge(*command).stderr
     assert sorted(path.name for path in out.iterdir()) == ["=walker.jsonl", "broken.jsonl", "two.jsonl"]
+
+
+def test_a_deployment_does_not_split_a_batch(walker, tmp_path, monkeypatch):
+    store = ModelStore(tmp_path / "store")
+    store.deploy(store.add(SHIPPED_MODEL))
+    run_replay = replay_report.run_replay
+
+    def replay_then_roll_back(task):
+        summary = run_replay(task)
+        if store.current():
+            store.rollback()
+        return summary
+
+    monkeypatch.setattr(replay_report, "run_replay", replay_then_roll_back)
+    second, out = shutil.copy(walker, tmp_path / "two.mcap"), tmp_path / "out"
+    command = "replay", walker, second, "--model", store.root, "--out", out, "--jobs", 1
+    CliRunner().invoke(build_app(), list(map(str, command)), catch_exceptions=False)
+    assert len(list(out.glob("*.csv"))) == 2
 
 
 def test_a_closed_pipe_and_an_odd_name_do_not_cost_the_csv(walker, tmp_path):

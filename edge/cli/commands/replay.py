@@ -1,5 +1,6 @@
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -96,7 +97,9 @@ def _replay_many(tasks: list["ReplayTask"], workers: "Workers", out: Path, force
     from edge.counting import load_counting_model
     from edge.service.replay_report import Summary, recording_inputs, run_replay
 
+    # A store is resolved now, so that a deployment cannot split a batch between two versions.
     model = load_counting_model(tasks[0].model, "cpu").folder
+    tasks = [replace(task, model=task.model and model) for task in tasks]
     jobs = [Job(str(t.recording), run_replay, (t,), [model, *recording_inputs(t)], t.outputs) for t in tasks]
     outcome = run_batch(jobs, Summary, workers, out, force)
     for summary in filter(None, outcome.results):
