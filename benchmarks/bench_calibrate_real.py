@@ -11,7 +11,8 @@ from benchmarks.harness import Report, Table, real_data, verdict
 from edge.batch import Job, Workers, run_batch
 from edge.counting import SHIPPED_MODEL
 from edge.errors import RadarEdgeError
-from edge.recordings.labels import Label, folds_by_group, read_labels
+from edge.recordings.labels import Label, read_labels
+from edge.recordings.splits import folds_by_group
 from trainer.counting.calibrate import Effort, calibrate_room
 from trainer.counting.calibrate_takes import session_of
 from trainer.counting.evaluation import RecordingResult, score_recording

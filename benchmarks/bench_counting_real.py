@@ -8,7 +8,8 @@ import torch
 from benchmarks.harness import Report, Table, real_data, verdict
 from edge.batch import Job, Workers, run_batch
 from edge.counting import SHIPPED_MODEL
-from edge.recordings.labels import Label, folds_by_group, read_labels
+from edge.recordings.labels import Label, read_labels
+from edge.recordings.splits import folds_by_group
 from trainer.counting.evaluation import RecordingResult, score_recording
 from trainer.counting.recorded import by_recording, open_labelled
 from trainer.counting.scoring import Scores, energy_baseline, scores_of

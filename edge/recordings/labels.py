@@ -1,14 +1,11 @@
-"""LABELS.csv: how many people each recording shows, and splits that keep groups whole."""
+"""LABELS.csv: how many people each recording shows."""
 
 import math
 import os
-import random
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Protocol, TypeVar
 
 from edge.errors import RadarEdgeError
 from edge.names import name_key
@@ -31,16 +28,6 @@ class Label:
     group: str
 
 
-class Grouped(Protocol):
-    @property
-    def group(self) -> str: ...
-    @property
-    def count(self) -> int: ...
-
-
-Item = TypeVar("Item", bound=Grouped)
-
-
 def read_labels(path: Path) -> list[Label]:
     rows = read_table(path, required=["recording", "count"], optional=["start_s", "end_s", "group"])
     if not rows:
@@ -58,39 +45,6 @@ def write_labels(path: Path, labels: Iterable[Label]) -> None:
         for label in labels
     ]
     write_table(path, ["recording", "count", "start_s", "end_s", "group"], rows)
-
-
-def split_by_group(
-    items: Sequence[Item], held_out_share: float, seed: int = 0
-) -> tuple[list[Item], list[Item]]:
-    """The rest and the held-out part. The latter spans the counts, and never takes a count's last group."""
-    counts = _counts_by_group(items, seed, needed=2)
-    groups = list(counts)
-    wanted = min(max(1, round(held_out_share * len(groups))), len(groups) - 1)
-    offset = random.Random(seed).random()
-    holders = Counter(count for some in counts.values() for count in some)
-    held_out: set[str] = set()
-    for step in range(wanted):
-        start = int((step + offset) * len(groups) / wanted)
-        for group in groups[start:] + groups[:start]:
-            if group not in held_out and all(holders[count] > 1 for count in counts[group]):
-                held_out.add(group)
-                holders.subtract(counts[group])
-                break
-    if not held_out:
-        raise RadarEdgeError(
-            "No group can be held out, because each is the only one with one of the counts. "
-            "Add a second recording of a count, in a group of its own."
-        )
-    return _partition(items, held_out)
-
-
-def folds_by_group(items: Sequence[Item], folds: int, seed: int = 0) -> list[tuple[list[Item], list[Item]]]:
-    """The rest and the held-out part of each fold. Every group is held out once."""
-    if folds < 2:
-        raise RadarEdgeError(f"Cross-validation needs 2 folds or more, not {folds}.")
-    groups = list(_counts_by_group(items, seed, needed=folds))
-    return [_partition(items, set(groups[fold::folds])) for fold in range(folds)]
 
 
 def _refuse_other_times(path: Path) -> None:
@@ -142,24 +96,3 @@ def _refuse_overlaps(labels: dict[Label, str]) -> None:
                 f"{labels[first]} and {labels[second]} label the same part of {first.recording.name}. "
                 "Delete one, or set start_s and end_s so that they do not overlap."
             )
-
-
-def _counts_by_group(items: Sequence[Grouped], seed: int, needed: int) -> dict[str, set[int]]:
-    """In order of mean count, with ties shuffled, so that evenly spaced picks span the counts."""
-    counts = defaultdict(set)
-    for item in items:
-        counts[item.group].add(item.count)
-    if len(counts) < needed:
-        raise RadarEdgeError(
-            f"This split needs {needed} groups or more, and the labels have {len(counts)}. "
-            "Add recordings, or give unrelated ones different values in the group column."
-        )
-    groups = sorted(counts)
-    random.Random(seed).shuffle(groups)
-    groups.sort(key=lambda group: sum(counts[group]) / len(counts[group]))
-    return {group: counts[group] for group in groups}
-
-
-def _partition(items: Sequence[Item], held_out: set[str]) -> tuple[list[Item], list[Item]]:
-    rest = [item for item in items if item.group not in held_out]
-    return rest, [item for item in items if item.group in held_out]

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from edge.errors import RadarEdgeError
 from edge.recordings import tables
-from edge.recordings.labels import Label, folds_by_group, read_labels, split_by_group, write_labels
+from edge.recordings.labels import Label, read_labels, write_labels
+from edge.recordings.splits import folds_by_group, split_by_group
 
 
 @pytest.fixture(scope="module")

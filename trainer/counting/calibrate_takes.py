@@ -12,7 +12,7 @@ from edge.counting import MAX_COUNT, STEP_S, step_of
 from edge.counting.grid import GRID_RANGE_M, RangeGates
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, RdiFrame
-from edge.recordings.labels import split_by_group
+from edge.recordings.splits import split_by_group
 from trainer.counting.recorded import LabelledRecording, last_end_s
 from trainer.counting.runs import LabelledRdi, Run, runs_of
 

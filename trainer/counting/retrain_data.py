@@ -9,7 +9,8 @@ from edge.cli.site_folders import SiteFolders
 from edge.counting import SHIPPED_MODEL
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.recordings.labels import folds_by_group, read_labels
+from edge.recordings.labels import read_labels
+from edge.recordings.splits import folds_by_group
 from edge.runtime import ModelStore
 from edge.service.frame_log.survey import Survey
 from trainer.counting.recorded import LabelledRecording, open_labelled

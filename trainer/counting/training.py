@@ -20,7 +20,7 @@ from edge.counting.tracker import CLASSES, TrackerSettings
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
 from edge.radar import ChirpProfile
-from edge.recordings.labels import split_by_group
+from edge.recordings.splits import split_by_group
 from trainer import distributed
 from trainer.counting.batches import Mixing
 from trainer.counting.fitting import Lesson, fit_network

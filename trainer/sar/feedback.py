@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from edge.errors import RadarEdgeError
-from edge.recordings.labels import folds_by_group
+from edge.recordings.splits import folds_by_group
 from edge.sar.details import SarDetails
 from edge.sar.scoring import Matches
 from edge.sar.windows import WindowFlags

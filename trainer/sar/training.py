@@ -11,7 +11,7 @@ import msgspec
 import torch
 
 from edge.errors import RadarEdgeError
-from edge.recordings.labels import split_by_group
+from edge.recordings.splits import split_by_group
 from edge.runtime import ModelCard
 from edge.sar.details import RECIPE, TASK, SarDetails
 from edge.sar.detector import Detector, load_sar_model
