@@ -23,6 +23,11 @@ class Site:
     def statuses(self) -> list[SensorStatus]:
         return [sensor.status() for sensor in self.roster]
 
+    def need_log(self) -> FrameLog:
+        if self.frame_log is None:
+            raise RadarEdgeError("The frame log is off. Remove `log: off` from the site's file.")
+        return self.frame_log
+
     def maps(self, name: str) -> tuple[MapsMessage, bytes] | None:
         """The latest pictures. A sensor that counts by itself is asked for new ones, which come later."""
         sensor = self.roster.get(name)
@@ -38,8 +43,7 @@ class Site:
         sensor = self.roster.get(name)
         if sensor is None or not sensor.status().connected:
             raise RadarEdgeError(f"{name} is not sending, so there are no frames to label.")
-        if self.frame_log is None:
-            raise RadarEdgeError("The frame log is off. Remove `log: off` from the site's file.")
+        frame_log = self.need_log()
         if sensor.report:
             sensor.requests.add("clip")
-        return self.frame_log.correct(name, count)
+        return frame_log.correct(name, count)

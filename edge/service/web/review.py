@@ -9,7 +9,6 @@ import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
-from edge.errors import RadarEdgeError
 from edge.service.frame_log import ClipInfo, FrameLog, StoredLabel
 from edge.service.frame_log.labels import MAX_COUNT
 from edge.service.site import Site
@@ -63,9 +62,7 @@ class ReviewApi:
 
     @property
     def _log(self) -> FrameLog:
-        if self._site.frame_log is None:
-            raise RadarEdgeError("The frame log is off. Remove `log: off` from the site's file.")
-        return self._site.frame_log
+        return self._site.need_log()
 
     async def _queue(self, request: Request) -> bytes:
         def read() -> object:
