@@ -16,7 +16,7 @@ from edge.errors import RadarEdgeError
 _EXTRAS = {
     "train": ["torch", "onnx", "onnxscript", "captum", "optuna", "safetensors", "sklearn"],
     "plot": ["matplotlib"],
-    "sar": ["rasterio", "sarkit", "pycocotools", "pyogrio", "shapely"],
+    "sar": ["rasterio", "sarkit", "pyogrio", "shapely"],
     "cluster": ["dask", "distributed"],
 }
 
