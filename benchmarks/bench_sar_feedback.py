@@ -70,7 +70,8 @@ def run() -> Report:
             f"{len(offshore)} offshore scenes, is fed back from {len(inshore)} inshore ones with `sar "
             f"feedback`'s defaults, and scans the {len(test)} inshore test scenes that are no copy of "
             f"either, with {scores[BEFORE][0].targets} ships. The score threshold stays at "
-            f"{DEFAULT_MIN_SCORE}. The defaults were chosen on a third of the inshore training scenes. The "
+            f"{DEFAULT_MIN_SCORE}. The defaults were chosen on thirds of the inshore training scenes, "
+            "after an earlier choice had lost a third of the ships here. The "
             "paper reports 11.8% fewer false positives and 7.1% more recall, on other data.",
             Table(
                 ("Method", "Found, by seed", "False alarms, by seed", "Recall", "False alarms", "Mean AP50"),

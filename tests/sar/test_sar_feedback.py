@@ -1,13 +1,16 @@
+import copy
 import json
 
 import numpy as np
 import pytest
 import torch
+from scipy.special import logit
 
 from benchmarks.sar_scenes import sea_with_ships
 from edge.errors import RadarEdgeError
 from edge.runtime import ModelStore, read_card
 from edge.sar import SHIPPED_MODEL, Scene
+from edge.sar.scoring import score_detections
 from trainer.sar import feedback
 from trainer.sar.atlas import Example
 from trainer.sar.draws import detector_of
@@ -15,6 +18,7 @@ from trainer.sar.feedback import FeedbackSettings, cross_validate, feed_back, ju
 from trainer.sar.selection import JudgedScene, select_windows, window_truth
 from trainer.sar.settings import settings_for
 from trainer.sar.training import load_trained, new_network
+from trainer.sar.validation import keep_recall, match_examples
 
 
 def scene(seed, labelled=True):
@@ -128,3 +132,17 @@ def test_the_gate_never_takes_fed_back_scenes_as_its_base(sar, write_coco, tmp_p
     site = write_coco(tmp_path / "site", 4)
     with pytest.raises(RadarEdgeError, match="Every --base scene is also fed back"):
         sar("feedback", site, "--store", tmp_path / "store", "--base", site)
+
+
+def test_scores_are_raised_until_the_old_targets_are_found_again():
+    original, examples = load_trained(None).network, [scene(seed) for seed in range(3)]
+    timid = copy.deepcopy(original)
+
+    def found(network):
+        return score_detections(match_examples(detector_of(network), examples), 0.5).hits
+
+    scores = [detector_of(original).scan(Scene.of(one.amplitude)).detections.scores[0] for one in examples]
+    timid.calibration[1] -= float(logit(min(scores))) + 1
+    assert found(timid) < found(original) == 3
+    keep_recall(timid, original, examples)
+    assert found(timid) == 3

@@ -122,10 +122,10 @@ def feedback(
     ] = "confident",
     folds: Annotated[int, typer.Option(min=0, help="Compare the methods over these folds; 0 skips it.")] = 3,
     rounds: Annotated[
-        int | None, typer.Option(min=1, help="Times to scan, and train on errors.", show_default="4")
+        int | None, typer.Option(min=1, help="Times to scan, and train on errors.", show_default="3")
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, help="Training steps a round.", show_default="100")
+        int | None, typer.Option(min=1, help="Training steps a round.", show_default="80")
     ] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, max=4096)] = None,
     seed: Seed = 0,

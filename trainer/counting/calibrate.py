@@ -33,7 +33,7 @@ from trainer.loop import Schedule, training_device
 log = logging.getLogger(__name__)
 
 # The work for each second of one person, up to a limit: more passes over few frames only learn them by heart.
-_CROWD_STEPS, _SCENES, _BATCHES = 120, 1.0, 5
+_CROWD_STEPS, _SCENES, _BATCHES = 120, 1.5, 5
 _WORK_S = (100.0, 300.0)
 _EPOCHS = 5
 # Once the model is scored, it also learns from the held-out takes: each way of moving that it sees counts.

@@ -51,10 +51,10 @@ class TooFewLabels(RadarEdgeError):
 
 @dataclass(frozen=True)
 class Effort:
-    """`scenes` simulated scenes are replayed, and half as many others are the base set."""
+    """`scenes` simulated scenes are replayed, and a third as many others are the base set."""
 
     tuning: Tuning
-    scenes: int = 300
+    scenes: int = 600
     latency_budget_s: float = 5e-3
     processes: int | None = None
 
@@ -147,7 +147,7 @@ def _retrain_cohort(
         rounds.append(finished)
 
     base = Pool(
-        _simulated(replace(scenes, held_out=True), -(-effort.scenes // 2), effort.processes),
+        _simulated(replace(scenes, held_out=True), -(-effort.scenes // 3), effort.processes),
         training_device(),
     )
     by_sensor = {sensor: _compare(serving, candidate, pool) for sensor, pool in tests.items()}

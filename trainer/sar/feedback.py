@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from jaxtyping import Float, Int
 
 from edge.errors import RadarEdgeError
 from edge.recordings.splits import folds_by_group
@@ -22,7 +23,7 @@ from trainer.sar.losses import CHIP_CHANGES, CROP_PX, SHIP_CHANGES, CellLosses, 
 from trainer.sar.networks import Network
 from trainer.sar.selection import METHODS, JudgedScene, Method, judge_windows, select_windows
 from trainer.sar.training import Trained
-from trainer.sar.validation import match_examples
+from trainer.sar.validation import keep_recall, match_examples
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +35,13 @@ BEFORE = "before"
 class FeedbackSettings:
     """`steps` are each round's. `anchor` holds the windows that were right to their old outputs.
 
-    Without it, as in the paper, the misses teach a detector that anything bright is a ship.
+    It also keeps the recall. Without it, as in the paper, the misses teach a detector that anything bright
+    is a ship.
     """
 
     confident_share: float = 0.5
-    rounds: int = 4
-    steps: int = 100
+    rounds: int = 3
+    steps: int = 80
     batch_size: int = 8
     seed: int = 0
     anchor: float = 1.0
@@ -64,34 +66,36 @@ def feed_back(
     Each round scans again and adds to the choice, so that errors which a round has caused are fed back too.
     """
     original, network = network.eval(), copy.deepcopy(network)
-    examples = [scene.example for scene in scenes]
-    chosen = [np.zeros_like(scene.target) for scene in scenes]
-    held = [~(scene.misses | scene.false_alarms) for scene in scenes]
+    latest, chosen = scenes, [np.zeros_like(scene.target) for scene in scenes]
     for number in range(settings.rounds):
         if number and method != "all":
-            scenes = judge_scenes(network, examples)
+            latest = judge_scenes(network, [scene.example for scene in scenes])
         seed = settings.seed * settings.rounds + number
-        more = select_windows(scenes, method, settings.confident_share, seed)
+        more = select_windows(latest, method, settings.confident_share, seed)
         chosen = [old | new for old, new in zip(chosen, more, strict=True)]
-        _learn(network, original, examples, chosen, held, replace(settings, seed=seed))
+        _learn(network, original, scenes, chosen, replace(settings, seed=seed))
+    if settings.anchor:
+        keep_recall(network, original, [scene.example for scene in scenes])
     return network
 
 
 def _learn(
     network: Network,
     original: Network,
-    examples: Sequence[Example],
+    scenes: Sequence[JudgedScene],
     chosen: Sequence[WindowFlags],
-    held: Sequence[WindowFlags],
     settings: FeedbackSettings,
 ) -> None:
     details, device = network.details, network.calibration.device
-    places = np.concatenate(
-        [np.insert(np.argwhere(flags), 0, index, 1) for index, flags in enumerate(chosen)]
-    )
-    if len(places) == 0:
+    if not any(flags.any() for flags in chosen):
         return
+    places, odds = _places(scenes, chosen, bool(settings.anchor))
+    examples, held = (
+        [scene.example for scene in scenes],
+        [~(scene.misses | scene.false_alarms) for scene in scenes],
+    )
     atlas, flags, anchored = Atlas(examples, device), Rasters(chosen, device), Rasters(held, device)
+    bounds = torch.tensor(odds.cumsum(), dtype=torch.float32, device=device)
     scene_of = torch.tensor(places[:, 0], device=device)
     centre_of = torch.tensor((places[:, :0:-1] + 0.5) * details.step_px, dtype=torch.float32, device=device)
 
@@ -107,7 +111,9 @@ def _learn(
         jitter_px = torch.arange(settings.batch_size, device=device)[:, None] % 2 * 3.0 * size_px
 
     def loss() -> torch.Tensor:
-        picks = torch.randint(len(places), (settings.batch_size,), device=device)
+        picks = torch.searchsorted(bounds, torch.rand(settings.batch_size, device=device)).clamp(
+            max=len(places) - 1
+        )
         crops = place_crops(scene_of[picks], centre_of[picks] + spread(picks, 2) * jitter_px, size_px, change)
         cells = (crop_losses if details.regresses_boxes else window_losses)(network, atlas, crops)
         picked = crops.sample(flags, *windows, details.step_px).float()
@@ -126,6 +132,28 @@ def _learn(
         elbo_objective(network, loss, 0.0),
         Schedule(1, settings.steps, rate, 0.0, seed=settings.seed, orthogonal=True),
     )
+
+
+def _places(
+    scenes: Sequence[JudgedScene], chosen: Sequence[WindowFlags], with_found: bool
+) -> tuple[Int[np.ndarray, "place 3"], Float[np.ndarray, " place"]]:
+    """The scene, row and column of the windows to crop around, and the chance of each.
+
+    Chosen targets, chosen clutter and targets that were found come up equally often.
+    Misses would swamp the rest.
+    """
+    pairs = list(zip(scenes, chosen, strict=True))
+    kinds = [
+        [flags & scene.target for scene, flags in pairs],
+        [flags & ~scene.target for scene, flags in pairs],
+        [scene.target & scene.alarm & with_found for scene in scenes],
+    ]
+    groups = [
+        np.concatenate([np.insert(np.argwhere(flags), 0, index, 1) for index, flags in enumerate(kind)])
+        for kind in kinds
+    ]
+    odds = np.concatenate([np.full(len(group), 1 / max(1, len(group))) for group in groups])
+    return np.concatenate(groups), odds / odds.sum()
 
 
 def _drift(original: Network, cells: CellLosses) -> torch.Tensor:

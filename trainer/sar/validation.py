@@ -22,6 +22,7 @@ from trainer.sar.networks import Network
 DECIDED_SHARE = 0.95
 _MIN_VERDICTS = 20
 _PULL_TO_IDENTITY = 1.0
+_MARGIN = 0.05
 
 
 def match_examples(detector: Detector, examples: Sequence[Example]) -> list[Matches]:
@@ -44,6 +45,15 @@ def calibrate(network: Network, held_out: Sequence[Example]) -> None:
 
     if (sign > 0).sum() >= _MIN_VERDICTS:
         network.calibration.copy_(torch.from_numpy(minimize(loss, [1, 0], bounds=[(0.2, 5), (-5, 5)]).x))
+
+
+def keep_recall(network: Network, original: Network, examples: Sequence[Example]) -> None:
+    """Raise all scores until `network` finds as many targets as `original` did: clutter lowers them."""
+    found = score_detections(match_examples(detector_of(original), examples), DEFAULT_MIN_SCORE).hits
+    matches = match_examples(detector_of(network), examples)
+    best = np.sort(np.concatenate([scene.detections.scores[scene.hit] for scene in matches]))[::-1][:found]
+    if len(best) and best[-1] < DEFAULT_MIN_SCORE:
+        network.calibration[1] += float(logit(DEFAULT_MIN_SCORE) - logit(best[-1])) + _MARGIN
 
 
 def validate(network: Network, held_out: Sequence[Example]) -> dict[str, float]:
