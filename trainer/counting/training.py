@@ -47,7 +47,7 @@ _WAITING_SHARE = 0.4
 _SAMPLES_A_RECORDED_STEP, _SAMPLES_A_SCENE = 10, 48
 _FRESH_RATE, _FINE_RATE = 8e-3, 3e-3
 # Simulated rooms hold people who only breathe, whom a network can take for a curtain.
-_SIMULATED_TRACKER = TrackerSettings(evidence_s=0.5, mean_stay_s=30, empty_discount=10)
+_SIMULATED_TRACKER = TrackerSettings(evidence_s=0.5, mean_stay_s=100, empty_discount=4)
 _FEWEST_STEPS = 20
 
 
