@@ -242,14 +242,26 @@ def _smoke_parts() -> list[str | Table]:
         recording = edge.open_recording(folder / name)
         front_end = FrontEnd(recording.profile)
         played = _play(recording.profile, ((front_end.process(frame), 1) for frame in recording))
-        counts = played.column("counts")[played.column("times_s") >= 1]
+        counts, opinions = (
+            played.column(each)[played.column("times_s") >= 1] for each in ("counts", "opinions")
+        )
         occupied, one = np.mean(counts > 0), np.mean(counts == 1)
         target = (
             verdict("1 in ≥ 90%", one >= 0.9) if exactly_one else verdict("always occupied", occupied == 1)
         )
-        rows.append((f"`{name}`", len(counts), f"{occupied:.0%}", f"{one:.0%}", target))
+        rows.append(
+            (
+                f"`{name}`",
+                len(counts),
+                f"{occupied:.0%}",
+                f"{one:.0%}",
+                f"{np.mean(opinions == 1):.0%}",
+                target,
+            )
+        )
     return [
         "Real BGT60TR13C clips, after their first second. This is a smoke check only: they are seconds "
-        "long and model-labelled, and they guided the simulator. No model was trained on them.",
-        Table(["Real clip", "Frames", "Read occupied", "Read 1", "Target"], rows),
+        "long and model-labelled, and they guided the simulator and its desk scenes. No model was trained "
+        "on them. Where the tracker holds a 1 that the network has left, a longer clip would read higher.",
+        Table(["Real clip", "Frames", "Read occupied", "Read 1", "1 without the tracker", "Target"], rows),
     ]

@@ -25,8 +25,8 @@ from trainer.counting.scenes import Scenes
 from trainer.counting.tracking import opinions_on, track
 from trainer.loop import Schedule, training_device
 
-TRAINING_SCENES, TEST_SCENES, TEST_S = 1500, 135, 20
-STEPS, PAIRS = 700, 2
+TRAINING_SCENES, TEST_SCENES, TEST_S = 1200, 135, 15
+STEPS, PAIRS = 500, 2
 TWO_BRANCH_WIDTH = 8
 PAPER = Losses("circular", stability=True)
 

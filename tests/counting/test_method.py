@@ -9,16 +9,18 @@ import pytest
 import torch
 
 from edge.counting import SensorMemory
+from edge.counting.grid import LEVEL_UNIT
 from edge.counting.history import INPUT_SHAPE, PLANES
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import WALKING, simulate_room
 from trainer.counting.augment import augment_grid, flip_doppler, gate_ranges, shift_range
 from trainer.counting.batches import Mixing, paired_batches
+from trainer.counting.ghosts import add_ghosts
 from trainer.counting.losses import Losses, density_loss, lar_loss, sample_losses
 from trainer.counting.networks import CompactNetwork, TwoBranchNetwork
 from trainer.counting.pool import Pool
 from trainer.counting.runs import CODES_PER_LEVEL, runs_of
-from trainer.counting.scenes import Scenes, labelled_rdis, simulated_runs
+from trainer.counting.scenes import DeskScenes, Scenes, labelled_rdis, simulated_runs
 
 PROFILE = msgspec.structs.replace(REFERENCE_PROFILE, chirps=32, frame_period_s=0.1)
 
@@ -169,3 +171,20 @@ def test_every_weight_of_the_compact_network_learns(pool):
     batch = next(paired_batches(pool, Mixing(pairs=1), np.random.default_rng(0)))
     sample_losses(network, batch.inputs, batch.counts, Losses(), batch.density).mean().backward()
     assert all(weight.grad is not None and weight.grad.any() for weight in network.parameters())
+
+
+def test_ghosts_lie_behind_the_person_and_are_fainter():
+    person, crowd = torch.zeros((2, 32, *INPUT_SHAPE))
+    person[..., 6], crowd[..., 20] = 3, 3.5
+    haunted = person.clone()
+    add_ghosts(haunted, crowd, np.random.default_rng(0))
+    assert not haunted[..., :5].any() and torch.equal(haunted[..., 6], person[..., 6])
+    assert 0 < haunted[..., 12:].max() < 3 - 10 * math.log(10) / 10 / LEVEL_UNIT + 0.3
+
+
+def test_desk_batches_keep_their_count_with_and_without_donors(pool):
+    desks = Pool(DeskScenes([PROFILE]).runs(0))
+    for crowds in (pool, Pool()):
+        batch = next(paired_batches(desks, Mixing(ghosts_from=crowds), np.random.default_rng(0)))
+        assert batch.counts.tolist() == [1] * 8
+        assert batch.density.sum(1).tolist() == pytest.approx([1] * 8, abs=0.01)

@@ -47,8 +47,8 @@ def test_it_follows_people_in_and_out():
 
 
 def test_a_crowd_reads_higher_than_a_few_and_tops_out_at_eight():
-    few, crowd = (np.nanmedian(simulate(20, people, people)[1]) for people in (3, 12))
-    assert (abs(few - 3) <= 1, crowd) == (True, 8)
+    few, many, crowd = (np.nanmedian(simulate(20, people, people)[1]) for people in (3, 7, 12))
+    assert (abs(few - 3) <= 1, abs(many - 7) <= 2, crowd) == (True, True, 8)
 
 
 def test_people_in_an_excluded_range_are_not_counted():

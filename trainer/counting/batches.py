@@ -12,6 +12,7 @@ from torch import Tensor
 from edge.counting.history import HISTORY_STEPS
 from edge.counting.tracker import CLASSES, MAX_COUNT
 from trainer.counting.augment import augment_grid, augment_raw, gate_ranges
+from trainer.counting.ghosts import add_ghosts
 from trainer.counting.pool import Pool, Steps
 from trainer.precision import fast_dtype
 
@@ -31,6 +32,7 @@ class Mixing:
     """A batch holds `pairs` pairs of each count in the pool, and `small_count_pairs` more of 0, 1 and 2.
 
     `superposed_share` of it is made of two scenes of one profile, whose counts add up to the label.
+    `ghosts_from` is for a pool of one person at a desk, and has the crowds that its ghosts are made of.
     """
 
     pairs: int = 4
@@ -38,10 +40,13 @@ class Mixing:
     superposed_share: float = 0.0
     small_count_pairs: int = 0
     vary_gain: bool = True
+    ghosts_from: Pool | None = None
 
 
 def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> Iterator[Batch]:
     """Endless batches from the steps that `pool` holds now."""
+    if mixing.ghosts_from is not None:
+        yield from _haunted_batches(pool, mixing.ghosts_from, 2 * mixing.pairs, random)
     labelled = pool.labelled
     labelled = labelled.repeat(np.where(pool.ages[labelled] < HISTORY_STEPS, 1, _SETTLED_WEIGHT))
     by_count = _Buckets(labelled, pool.counts[labelled], CLASSES)
@@ -64,6 +69,28 @@ def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> I
             first, second = by_profile.draw(halves[:, possible], random)
             whole = np.concatenate([steps[:split][~possible], steps[split:]])
             yield augmented(pool, np.concatenate([first, whole]), second, random, mixing.vary_gain)
+
+
+def _haunted_batches(desks: Pool, crowds: Pool, size: int, random: np.random.Generator) -> Iterator[Batch]:
+    """A donor has its host's profile and is as long past start-up, or it would be told from real echoes."""
+    ages = HISTORY_STEPS + 1
+    profile_ids = np.array([crowds.profiles.get(profile, len(crowds.profiles)) for profile in desks.profiles])
+    host_keys = profile_ids[desks.profile_ids] * ages + desks.ages.clip(max=HISTORY_STEPS)
+    several = np.flatnonzero(crowds.counts > 1)
+    keys = (crowds.profile_ids * ages + crowds.ages.clip(max=HISTORY_STEPS))[several]
+    donors, dtype = _Buckets(several, keys, (len(crowds.profiles) + 1) * ages), fast_dtype(desks.device)
+    while True:
+        steps = random.integers(len(desks), size=size)
+        steps = steps[np.argsort(-donors.sizes[host_keys[steps]])]
+        inputs = desks.inputs(steps, dtype=dtype)
+        if hosts := np.count_nonzero(donors.sizes[host_keys[steps]]):
+            add_ghosts(
+                inputs[:hosts],
+                crowds.inputs(donors.draw(host_keys[steps[:hosts]], random), dtype=dtype),
+                random,
+            )
+        inputs, density = augment_grid(inputs, desks.density(steps), random)
+        yield Batch(inputs, _tensor(desks.counts[steps], desks), density)
 
 
 def augmented(

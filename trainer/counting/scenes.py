@@ -18,7 +18,7 @@ from edge.counting.model import GRID_RECIPE
 from edge.radar import ChirpProfile
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile
 from edge.recordings.board_config import is_board_config, locate_config
-from edge.simulation import MIXED, ONLY_BREATHING, WALKING, SimulatedRoom, random_site, simulate_room
+from edge.simulation import MIXED, ONLY_BREATHING, WALKING, Habits, SimulatedRoom, random_site, simulate_room
 from edge.simulation.traffic import People
 from trainer.counting.runs import LabelledRdi, Run, runs_of
 
@@ -30,6 +30,7 @@ _HABITS = (MIXED,) * 4 + (WALKING,) + (None,) * 5
 _AFTER_FILLING_S = 5.0
 # Held-out scenes also show the tracker at work.
 _HELD_OUT_S = 20.0
+_DESK_SERIES = 2**39
 _SCENES_AHEAD = 1024
 
 
@@ -75,6 +76,30 @@ class Scenes:
 
     def runs(self, index: int) -> list[Run]:
         return simulated_runs(self.room(index), self.recipe)
+
+
+class DeskScenes(Scenes):
+    """One lively person close to a sensor on a desk, in rooms that echo more than ordinary ones."""
+
+    def room(self, index: int) -> SimulatedRoom:
+        usual = super().room(_DESK_SERIES + index)
+        uniform = np.random.default_rng([usual.seed, 1]).uniform
+        site = replace(
+            usual.site,
+            sensor_m=(*usual.site.sensor_m[:2], uniform(0.8, 1.3)),
+            tilt_rad=0.0,
+            reach_m=uniform(0.6, 2.0),
+            wall_reflection=uniform(0.2, 0.8),
+            furniture_reflection=uniform(0.2, 1.0),
+            reverberation=uniform(0.05, 0.4),
+            ringing=uniform(0.15, 0.7) ** 2,
+            reverberation_m=uniform(0.7, 2.5) ** 2,
+            clutter_db=uniform(0, 20),
+        )
+        habits = Habits(uniform(0, 0.5), uniform(0, 0.5), uniform(0.2, 1), fidget=uniform(0.2, 1))
+        return replace(
+            usual, seconds=usual.profile.micro_window_s + 2, people=[(0.0, 1)], site=site, habits=habits
+        )
 
 
 def simulated_runs(room: SimulatedRoom, recipe: str = GRID_RECIPE) -> list[Run]:

@@ -31,7 +31,7 @@ from trainer.counting.pool import Pool
 from trainer.counting.recorded import LabelledRecording
 from trainer.counting.recorded_crowds import synthesised_runs
 from trainer.counting.runs import Run
-from trainer.counting.scenes import Scenes, simulate_scenes
+from trainer.counting.scenes import DeskScenes, Scenes, simulate_scenes
 from trainer.counting.tracking import fit_confidence, fit_tracker, opinions_on, settle_time_s, track
 from trainer.loop import Schedule
 
@@ -41,6 +41,7 @@ _HELD_OUT_SHARE = 0.2
 _VALIDATION_SCENE_SHARE = 0.1
 _MAX_VALIDATION_SCENES = 300
 _SUPERPOSED_SHARE = 0.5
+_DESK_SCENE_SHARE = 0.1
 # Fresh scenes keep joining the pool over this share of the epochs, so that simulation overlaps training.
 _SIMULATING_SHARE = 0.3
 _WAITING_SHARE = 0.4
@@ -118,6 +119,12 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
             own = range(max(material.scenes, distributed.world_size()))[
                 distributed.rank() :: distributed.world_size()
             ]
+            if plan.augment and network.recipe != RAW_RECIPE:
+                desks, some = Pool(device=device), own[: math.ceil(len(own) * _DESK_SCENE_SHARE)]
+                _add_scenes(
+                    desks, simulate_scenes(DeskScenes(profiles, plan.seed), some, processes), len(some)
+                )
+                sources.append((desks, Mixing(2 * plan.pairs, ghosts_from=simulated)))
             stream = stack.enter_context(closing(simulate_scenes(scenes, own, processes)))
             prepare = _scene_feed(simulated, stream, len(own), schedule)
         fit_network(network, Lesson(sources, validation, plan.losses, prepare), schedule, checkpoint)

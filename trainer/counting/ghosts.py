@@ -1,0 +1,51 @@
+"""Ghosts for a simulated person at a desk, beyond the paths that the simulator traces.
+
+A real one fills more angles and ranges, and lights up desk and room far more richly. A network that has not
+seen this counts a crowd.
+"""
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from edge.counting.grid import LEVEL_UNIT, RANGE_AXIS_M, RANGE_CELLS
+from edge.counting.history import PLANES
+
+Maps = Float[Tensor, "batch plane row range"]
+
+_SPREAD_SHARE, _GHOST_SHARE = 0.3, 0.5
+_LEVEL_PER_DB = float(np.log(10)) / 10 / LEVEL_UNIT
+_SPREAD_CELLS = 4
+# How steeply an echo falls from cell to cell at the sensor, and how much more with each metre.
+_FALL_DB, _FALL_DB_PER_M = (0.5, 5.0), 4.0
+# For each ghost: how many cells it lies behind the person, and how many dB below.
+_GHOSTS = (((0, 3), (2, 14)), ((4, 18), (12, 26)), ((14, 30), (10, 26)))
+_WITH_ANGLES = [index for index, name in enumerate(PLANES) if "azimuth" in name or "elevation" in name]
+
+
+def add_ghosts(maps: Maps, crowds: Maps, random: np.random.Generator) -> None:
+    """Lays faint copies of a crowd behind each sample's person, in place: real ghosts are as speckled."""
+    cells, trace = np.arange(RANGE_CELLS), PLANES.index("micro_trace")
+    for sample, crowd in zip(maps, crowds, strict=True):
+        echoes, donor = sample[:-1], crowd[:-1]
+        peak, donor_peak = (int(each[trace, 0].argmax()) for each in (echoes, donor))
+        gap = echoes.amax((1, 2), keepdim=True) - donor.amax((1, 2), keepdim=True)
+        for behind_cells, below_db in _GHOSTS:
+            source = cells - (peak + random.integers(*behind_cells) - donor_peak)
+            behind = (source >= 0) & (source < RANGE_CELLS) & (cells >= peak - 1)
+            if random.random() < _GHOST_SHARE:
+                ghost = donor + (gap - random.uniform(*below_db) * _LEVEL_PER_DB).clamp(max=0)
+                echoes[..., behind] = echoes[..., behind].maximum(ghost[..., source[behind]])
+        if random.random() < _SPREAD_SHARE:
+            _spread(echoes, random)
+
+
+def _spread(echoes: Float[Tensor, "plane row range"], random: np.random.Generator) -> None:
+    """Sideways in angle, and backwards in range."""
+    falls_db = random.uniform(*_FALL_DB, (2, 1)) + _FALL_DB_PER_M * RANGE_AXIS_M
+    by_angle, by_range = torch.from_numpy(falls_db * _LEVEL_PER_DB).to(echoes)
+    angles = echoes[_WITH_ANGLES[0] : _WITH_ANGLES[-1] + 1]
+    for _ in range(_SPREAD_CELLS):
+        angles.copy_(angles.maximum(angles.roll(1, dims=1).maximum(angles.roll(-1, dims=1)) - by_angle))
+        echoes[..., 1:] = echoes[..., 1:].maximum((echoes - by_range)[..., :-1])
