@@ -39,7 +39,7 @@ def export_model(graph: Graph, trainable: torch.nn.Module, card: ModelCard, fold
     """Replace `folder` with the graph, the card and `trainable`'s weights for fine-tuning."""
     with atomic_folder(folder) as scratch:
         onnx.save(_to_onnx(graph), scratch / GRAPH_FILE)
-        weights = {name: value.detach().cpu().contiguous() for name, value in trainable.state_dict().items()}
+        weights = {name: _stored(value) for name, value in trainable.state_dict().items()}
         save_file(weights, scratch / WEIGHTS_FILE)
         (scratch / WEIGHTS_FILE).chmod((scratch / GRAPH_FILE).stat().st_mode)  # was 0600
         card = msgspec.structs.replace(
@@ -77,6 +77,12 @@ def load_weights(module: torch.nn.Module, folder: Path) -> None:
         raise RadarEdgeError(
             f"{folder / WEIGHTS_FILE} does not load: {error}. Copy the model again."
         ) from error
+
+
+def _stored(value: torch.Tensor) -> torch.Tensor:
+    """In half precision where that loses nothing."""
+    value = value.detach().cpu().contiguous()
+    return value.half() if value.is_floating_point() and torch.equal(value.half().float(), value) else value
 
 
 def _on_cpu(module: torch.nn.Module) -> torch.nn.Module:

@@ -123,7 +123,7 @@ def test_other_profiles_are_refused_with_the_cause(model, change, message):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda card: card.update(recipe="grid-2"), "recipe grid-2"),
+        (lambda card: card.update(recipe="grid-9"), "recipe grid-9"),
         (lambda card: card["details"].pop("covers"), "damaged"),
         (lambda card: card["details"]["tracker"].update(evidence_s=0), "damaged"),
         (lambda card: card.update(warm_up_shapes={}), "does not"),

@@ -191,7 +191,7 @@ def test_large_frames_are_thinned_to_fit_in_15_mb(log):
     tracemalloc.stop()
     assert held + 3e6 < 15e6  # what may wait for the log's thread comes on top
     info = log.folder.read(log.keep_recent("hall").result(60).id).info
-    assert info.end_utc_s - info.history_utc_s > 55
+    assert info.end_utc_s - info.history_utc_s > 29 + HISTORY_S
 
 
 def test_erasing_removes_a_period_even_from_memory(log):

@@ -38,7 +38,7 @@ _WORK_S = (100.0, 300.0)
 _EPOCHS = 5
 # Once the model is scored, it also learns from the held-out takes: each way of moving that it sees counts.
 _FINAL_SHARE = 0.5
-_FRESH_RATE, _FINE_RATE = 3e-3, 1e-3
+_FRESH_RATE, _FINE_RATE = 8e-3, 2e-3
 _BUDGET_S = 520.0
 _START_UPS = 20
 _HELD_OUT_CROWD_STEPS = 6_000

@@ -47,6 +47,8 @@ def graph_of(network: CountingNetwork) -> Graph:
 def save_trainable(model: Trainable, folder: Path, name: str, description: str = "") -> ModelCard:
     """Replace `folder` with the model, its graph checked against torch."""
     network = model.network
+    for kernel in (weight for weight in network.parameters() if weight.ndim == 4):
+        kernel.data.copy_(kernel.data.half())  # which halves the weights' file
     details = CountingDetails(
         covers=model.covers, tracker=model.tracker, network=network.kind, width=network.width
     )

@@ -19,6 +19,7 @@ from trainer.counting.pool import Pool, Steps
 from trainer.counting.runs import Run
 from trainer.feedback import Examples, Plan, Round, Weighting, retrain_in_rounds
 from trainer.loop import Schedule
+from trainer.precision import fast_maths
 
 _BATCH_SIZE = 64
 _MAX_EXAMINED_STEPS = 10_000
@@ -96,9 +97,10 @@ class _ReplayLosses:
 
     def _replayed(self, network: CountingNetwork, steps: Steps) -> Float[Tensor, " batch"]:
         inputs, counts, _ = augmented(self._pool, steps, steps[:0], self._random)
-        with torch.no_grad():
-            wanted = self._serving.outputs(inputs)
-        found = network.outputs(inputs)
+        with fast_maths(inputs.device):
+            with torch.no_grad():
+                wanted = self._serving.outputs(inputs)
+            found = network.outputs(inputs)
         targets = (wanted.logits.softmax(1) + functional.one_hot(counts, MAX_COUNT + 1)) / 2
         losses = functional.cross_entropy(found.logits, targets, reduction="none")
         if found.density is not None and wanted.density is not None:
