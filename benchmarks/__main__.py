@@ -16,7 +16,7 @@ INTRODUCTION = """# Benchmarks
 
 `make bench` runs every benchmark and rewrites this page; `make bench ARGS='NAME ...'` runs some.
 Those on real data need `RADAREDGE_DATA` (see [development](development.md)).
-Those that train networks take 5 to 15 CPU minutes each.
+Those that train networks take up to 25 CPU minutes each.
 """
 
 

@@ -27,7 +27,7 @@ from trainer.counting.tracking import opinions_on, track
 SITES = {"ordinary": 901, "metal walls": 902, "workshop": 903}
 # An installer tries more seats than people do in five minutes: ten short takes mimic that.
 INSTALLER = [(0, Habits(walk=1))] * 2 + [(1, MIXED)] * 10
-TAKE_S, SCENE_S, SCENES_A_COUNT = 30.0, 60.0, 4
+TAKE_S, SCENE_S, SCENES_A_COUNT = 30.0, 40.0, 4
 
 
 def run() -> Report:

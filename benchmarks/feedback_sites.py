@@ -15,9 +15,10 @@ TROUBLES = {
         "furniture_reflection": 0.9,
     },
     "workshop": {"fans": 8, "curtains": 8},
+    "shaking mount": {"drift": 0.8, "clutter_db": 18},
 }
 # The defaults of `retrain` were chosen on rooms 11 and 12.
-TEST_SITES = (("metal walls", 21), ("workshop", 22))
+TEST_SITES = (("metal walls", 21), ("workshop", 22), ("shaking mount", 23))
 
 
 def scene(trouble: str, room: int, index: int) -> SimulatedRoom:

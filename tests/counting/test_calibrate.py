@@ -136,7 +136,7 @@ def test_calibrate_builds_a_model_for_a_new_profile_and_a_worse_one_does_not_rep
     radaredge, labels, session, tmp_path
 ):
     out = tmp_path / "model"
-    result = radaredge("calibrate", labels, "--out", out, "--effort", 0.05, "--jobs", 1)
+    result = radaredge("calibrate", labels, "--out", out, "--effort", 0.1, "--jobs", 1)
     assert "fresh network" in result.stderr
     assert "synthesised" in result.stdout
     model = load_counting_model(out)

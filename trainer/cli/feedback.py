@@ -45,8 +45,8 @@ def retrain(
     weighting: Annotated[Method, typer.Option(help="How errors are weighted.")] = Method.masked,
     mode: Annotated[Mode, typer.Option(help="Stability adds the LAR and noise losses.")] = Mode.regular,
     rounds: Annotated[int, typer.Option(min=1, max=100)] = 3,
-    steps: Annotated[int, typer.Option(min=1, max=10**6, help="Batches a round.")] = 200,
-    learning_rate: Annotated[float, typer.Option(min=0, max=1, help="At its peak in each round.")] = 1.5e-3,
+    steps: Annotated[int, typer.Option(min=1, max=10**6, help="Batches a round.")] = 300,
+    learning_rate: Annotated[float, typer.Option(min=0, max=1, help="At its peak in each round.")] = 1e-3,
     scenes: Annotated[int, typer.Option(min=2, max=10**6, help="Simulated scenes to replay.")] = 600,
     latency_ms: Annotated[
         float, typer.Option(min=0, help="The gate's budget for one run of the graph.")

@@ -24,7 +24,7 @@ from trainer.precision import fast_maths
 _BATCH_SIZE = 64
 _MAX_EXAMINED_STEPS = 10_000
 _BASE_SHARE = 0.5
-_REPLAY_WEIGHT = 3.0
+_REPLAY_WEIGHT = 6.0
 _SUPERPOSED_SHARE = 0.8
 
 
@@ -35,8 +35,8 @@ class Tuning:
     weighting: Weighting = field(default_factory=Weighting)
     stability: bool = False
     rounds: int = 3
-    steps: int = 200
-    learning_rate: float = 1.5e-3
+    steps: int = 300
+    learning_rate: float = 1e-3
     seed: int = 0
 
 
@@ -44,6 +44,7 @@ def fine_tune(
     network: CountingNetwork, base: Iterable[Run], site: Iterable[Run], tuning: Tuning
 ) -> Iterator[Round]:
     """Every round looks at all of the site's frames again, for those that the latest model gets wrong."""
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     pool = Pool(base, network.device)
     first_site_step = len(pool)
     pool.add(site)
@@ -71,7 +72,7 @@ def examples_of(pool: Pool) -> Examples:
 
 
 class _ReplayLosses:
-    """Site frames learn their labels. Base frames learn half their labels, half the serving model's answer.
+    """Site frames learn their labels. Base frames learn the serving model's answers.
 
     That model has seen far more scenes than can be replayed, so its answers keep what it knows.
     """
@@ -96,13 +97,12 @@ class _ReplayLosses:
         return losses
 
     def _replayed(self, network: CountingNetwork, steps: Steps) -> Float[Tensor, " batch"]:
-        inputs, counts, _ = augmented(self._pool, steps, steps[:0], self._random)
+        inputs = augmented(self._pool, steps, steps[:0], self._random).inputs
         with fast_maths(inputs.device):
             with torch.no_grad():
                 wanted = self._serving.outputs(inputs)
             found = network.outputs(inputs)
-        targets = (wanted.logits.softmax(1) + functional.one_hot(counts, MAX_COUNT + 1)) / 2
-        losses = functional.cross_entropy(found.logits, targets, reduction="none")
+        losses = functional.cross_entropy(found.logits, wanted.logits.softmax(1), reduction="none")
         if found.density is not None and wanted.density is not None:
             losses = losses + density_loss(found.density, wanted.density)
         return _REPLAY_WEIGHT * losses
@@ -117,8 +117,5 @@ class _ReplayLosses:
             & (pool.counts[steps] + pool.counts[partners] <= MAX_COUNT)
         )
         rows = np.argsort(~joined, kind="stable")
-        steps, partners = steps[rows], partners[joined]
-        counts, ages = pool.counts[steps], pool.ages[steps]
-        counts[: len(partners)] += pool.counts[partners]
-        ages[: len(partners)] = np.minimum(ages[: len(partners)], pool.ages[partners])
-        return rows, pool.inputs(steps, ages, partners), torch.from_numpy(counts).to(pool.device)
+        inputs, counts, _ = augmented(pool, steps[rows], partners[joined], random, vary_gain=False)
+        return rows, inputs, counts
