@@ -87,7 +87,7 @@ def run() -> Report:
             f"Simulated rooms with 0 to {MOST_PEOPLE} people, each with one trouble beyond the range that "
             f"the shipped model ({load_counting_model().card.identity}) was trained on. The last "
             f"{LABELLED_S:g} s of {LABELLED_SCENES} scenes go through the frame log and are labelled, and "
-            "`retrain` runs with its defaults. They were chosen on other rooms, after earlier defaults had "
+            "`retrain` runs with its defaults. They were chosen on other rooms, after two earlier runs had "
             "done poorly on the first two sites, where the shipped model is little worse than anywhere else. "
             "Both models then count "
             f"{UNSEEN_SCENES} new {SCENE_S:g} s scenes of the room from start-up; unknown is wrong. CPU "

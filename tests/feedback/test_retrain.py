@@ -1,7 +1,9 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import msgspec
 import pytest
+import torch
 
 from edge.cli.site_folders import SiteFolders
 from edge.errors import RadarEdgeError
@@ -133,3 +135,12 @@ def test_data_that_cannot_be_used_is_refused_before_anything_is_written(tmp_path
     with pytest.raises(RadarEdgeError, match=cause):
         list(retraining.retrain(recorded_site(tmp_path, profile, counts), retraining.Effort(Tuning())))
     assert not (tmp_path / "store").exists()
+
+
+def test_weights_back_off_until_the_base_set_is_spared(monkeypatch):
+    serving, candidate = (SimpleNamespace(network=torch.nn.Linear(1, 1, bias=False)) for _ in range(2))
+    serving.network.weight.data[:], candidate.network.weight.data[:] = 0, 0.016
+    monkeypatch.setattr(retraining, "_accuracy", lambda model, pool: 0.7 - model.network.weight.item())
+    share, comparison = retraining._back_off(serving, candidate, SimpleNamespace(labelled=[0]), 0.01)
+    assert (share, comparison.gain) == (0.5, pytest.approx(-0.008))
+    assert candidate.network.weight.item() == pytest.approx(0.008)

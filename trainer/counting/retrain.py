@@ -31,13 +31,23 @@ from trainer.counting.runs import Run
 from trainer.counting.scenes import Scenes, shipped_families, simulate_scenes
 from trainer.counting.tracking import opinions_on, track
 from trainer.feedback import Round
-from trainer.gate import Comparison, Evidence, Outcome, judge, markdown_table, plain_text, release
+from trainer.gate import (
+    MAX_BASE_LOSS,
+    Comparison,
+    Evidence,
+    Outcome,
+    judge,
+    markdown_table,
+    plain_text,
+    release,
+)
 from trainer.loop import training_device
 
 log = logging.getLogger(__name__)
 
 # Apart from the series that `train` uses by default.
 _BASE_SERIES = 2**20
+_KEPT_SHARES = (1.0, 0.75, 0.5, 0.3)
 _BASE_LOST = "base_lost"
 _SHARED_LABEL_NOTE = (
     "There were too few labels to hold out whole ones, so minutes of one label are on both sides, with the "
@@ -150,14 +160,16 @@ def _retrain_cohort(
         _simulated(replace(scenes, held_out=True), -(-effort.scenes // 3), effort.processes),
         training_device(),
     )
+    lost_before = model.card.scores.get(_BASE_LOST, 0.0)
+    kept_share, on_base = _back_off(serving, candidate, base, MAX_BASE_LOSS - lost_before)
     by_sensor = {sensor: _compare(serving, candidate, pool) for sensor, pool in tests.items()}
     evidence = Evidence(
         held_out=_pooled(list(by_sensor.values())),
-        base=_compare(serving, candidate, base),
+        base=on_base,
         sensors={
             sensor or "the recordings": each for sensor, each in by_sensor.items() if sensor or len(tests) > 1
         },
-        base_lost_before=model.card.scores.get(_BASE_LOST, 0.0),
+        base_lost_before=lost_before,
         latency_budget_s=effort.latency_budget_s,
     )
     candidate.training_data_sha256 += [digest for part in training for digest in part.sha256]
@@ -167,6 +179,10 @@ def _retrain_cohort(
         _BASE_LOST: max(0.0, evidence.base_lost),
     }
     notes = _notes(model, training, held_out, rounds, effort, problems)
+    if kept_share < 1:
+        notes.insert(
+            1, f"To spare the base set, the weights moved only {kept_share:.0%} as far as in training."
+        )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "candidate"
         save_trainable(
@@ -201,11 +217,29 @@ def _simulated(scenes: Scenes, count: int, processes: int | None) -> Iterator[Ru
             yield from runs
 
 
+def _back_off(
+    serving: Trainable, candidate: Trainable, base: Pool, allowed_loss: float
+) -> tuple[float, Comparison]:
+    """Move the candidate's weights back towards the serving ones, until the base set loses little enough."""
+    before = _accuracy(serving, base)
+    tuned = [weight.detach().clone() for weight in candidate.network.parameters()]
+    for share in _KEPT_SHARES:
+        for weight, old, new in zip(
+            candidate.network.parameters(), serving.network.parameters(), tuned, strict=True
+        ):
+            weight.data.copy_(old.data.lerp(new, share))
+        comparison = Comparison(before, _accuracy(candidate, base), len(base.labelled))
+        if comparison.gain >= -allowed_loss:
+            break
+    return share, comparison
+
+
+def _accuracy(model: Trainable, pool: Pool) -> float:
+    return track(opinions_on(model.network, pool), model.tracker).accuracy
+
+
 def _compare(serving: Trainable, candidate: Trainable, pool: Pool) -> Comparison:
-    before, after = (
-        track(opinions_on(each.network, pool), each.tracker).accuracy for each in (serving, candidate)
-    )
-    return Comparison(before, after, len(pool.labelled))
+    return Comparison(_accuracy(serving, pool), _accuracy(candidate, pool), len(pool.labelled))
 
 
 def _pooled(comparisons: Sequence[Comparison]) -> Comparison:
