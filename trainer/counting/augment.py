@@ -10,6 +10,7 @@ from edge.counting.history import PLANES, WINDOWS_S
 
 Maps = Float[Tensor, "batch plane row range"]
 
+LEVEL_PER_DB = float(np.log(10)) / 10 / LEVEL_UNIT
 MAX_SHIFT_CELLS = 5
 DOPPLER_FLIP_SHARE = 0.1
 
@@ -95,7 +96,7 @@ def gate_ranges(
 
 def _gains(maps: Maps, random: np.random.Generator) -> Float[Tensor, "batch plane 1 range"]:
     """Changes of level: one for all, one that tilts along range, and one that parts micro from macro."""
-    spread = _GAIN_SPREAD_DB * np.log(10) / 10 / LEVEL_UNIT
+    spread = _GAIN_SPREAD_DB * LEVEL_PER_DB
     overall, tilt, micro = random.normal(0, spread, (3, len(maps), 1, 1, 1))
     is_micro = np.array([name.startswith("micro") for name in PLANES])[:, None, None]
     slope = _beside(maps, tilt.astype(np.float32)) * torch.linspace(-1, 1, RANGE_CELLS, device=maps.device)

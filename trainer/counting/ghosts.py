@@ -9,13 +9,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from edge.counting.grid import LEVEL_UNIT, RANGE_AXIS_M, RANGE_CELLS
+from edge.counting.grid import RANGE_AXIS_M, RANGE_CELLS
 from edge.counting.history import PLANES
-
-Maps = Float[Tensor, "batch plane row range"]
+from trainer.counting.augment import LEVEL_PER_DB, Maps
 
 _SPREAD_SHARE, _GHOST_SHARE = 0.3, 0.5
-_LEVEL_PER_DB = float(np.log(10)) / 10 / LEVEL_UNIT
 _SPREAD_CELLS = 4
 # How steeply an echo falls from cell to cell at the sensor, and how much more with each metre.
 _FALL_DB, _FALL_DB_PER_M = (0.5, 5.0), 4.0
@@ -35,7 +33,7 @@ def add_ghosts(maps: Maps, crowds: Maps, random: np.random.Generator) -> None:
             source = cells - (peak + random.integers(*behind_cells) - donor_peak)
             behind = (source >= 0) & (source < RANGE_CELLS) & (cells >= peak - 1)
             if random.random() < _GHOST_SHARE:
-                ghost = donor + (gap - random.uniform(*below_db) * _LEVEL_PER_DB).clamp(max=0)
+                ghost = donor + (gap - random.uniform(*below_db) * LEVEL_PER_DB).clamp(max=0)
                 echoes[..., behind] = echoes[..., behind].maximum(ghost[..., source[behind]])
         if random.random() < _SPREAD_SHARE:
             _spread(echoes, random)
@@ -44,7 +42,7 @@ def add_ghosts(maps: Maps, crowds: Maps, random: np.random.Generator) -> None:
 def _spread(echoes: Float[Tensor, "plane row range"], random: np.random.Generator) -> None:
     """Sideways in angle, and backwards in range."""
     falls_db = random.uniform(*_FALL_DB, (2, 1)) + _FALL_DB_PER_M * RANGE_AXIS_M
-    by_angle, by_range = torch.from_numpy(falls_db * _LEVEL_PER_DB).to(echoes)
+    by_angle, by_range = torch.from_numpy(falls_db * LEVEL_PER_DB).to(echoes)
     angles = echoes[_WITH_ANGLES[0] : _WITH_ANGLES[-1] + 1]
     for _ in range(_SPREAD_CELLS):
         angles.copy_(angles.maximum(angles.roll(1, dims=1).maximum(angles.roll(-1, dims=1)) - by_angle))

@@ -141,7 +141,7 @@ class Pool:
         added = steps[:0] if added is None else added
         weights, watched = self._weights.to(dtype), self._columns[2].take(steps).to(dtype)
         seen = torch.from_numpy(ages[:, None] >= TAP_AGES).to(weights, non_blocking=True)
-        # A step's taps take a megabyte as floats, so a CPU works on the few that stay in its cache.
+        # A step's taps take 0.3 MB as floats, so a CPU works on the few that stay in its cache.
         size = len(steps) if self.device.type == "cuda" else _CACHED_STEPS
         parts = []
         for start in range(0, len(steps), size):

@@ -53,7 +53,7 @@ class Scenes:
         site = random_site(profile, seed)
         habits = _HABITS[random.integers(len(_HABITS))]
         settled_s = _HELD_OUT_S if self.held_out else _AFTER_FILLING_S
-        seconds = profile.chirps * profile.frame_period_s + settled_s
+        seconds = profile.micro_window_s + settled_s
         count = int(random.integers(random.choice([3, MAX_COUNT, MAX_COUNT + 1])))
         people: People
         match random.choice(list(_KINDS), p=list(_KINDS.values())):
