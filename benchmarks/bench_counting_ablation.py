@@ -112,7 +112,7 @@ def _measure(variant: Variant, folder: Path) -> list[str]:
     def pool(part: str) -> Pool:
         return Pool(read_scenes(sorted(folder.glob(f"{part}-*.{network.recipe}.npz"))), device)
 
-    lesson = Lesson([(pool("training"), variant.mixing)], losses=variant.losses)
+    lesson = Lesson([variant.mixing.of(pool("training"))], losses=variant.losses)
     fit_network(network, lesson, Schedule(1, STEPS, 6e-3, 0.1, orthogonal=variant.orthogonal))
     del lesson
     tracker, settled = load_counting_model().details.tracker, slice(round(MAX_SETTLE_S / STEP_S), None)

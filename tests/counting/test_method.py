@@ -15,7 +15,7 @@ from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import WALKING, simulate_room
 from trainer.counting.augment import augment_grid, flip_doppler, gate_ranges, shift_range
 from trainer.counting.batches import Mixing, paired_batches
-from trainer.counting.ghosts import add_ghosts
+from trainer.counting.ghosts import add_ghosts, ghost_batches
 from trainer.counting.losses import Losses, density_loss, lar_loss, sample_losses
 from trainer.counting.networks import CompactNetwork, TwoBranchNetwork
 from trainer.counting.pool import Pool
@@ -185,6 +185,6 @@ def test_ghosts_lie_behind_the_person_and_are_fainter():
 def test_desk_batches_keep_their_count_with_and_without_donors(pool):
     desks = Pool(DeskScenes([PROFILE]).runs(0))
     for crowds in (pool, Pool()):
-        batch = next(paired_batches(desks, Mixing(ghosts_from=crowds), np.random.default_rng(0)))
+        batch = next(ghost_batches(desks, crowds, 8, np.random.default_rng(0)))
         assert batch.counts.tolist() == [1] * 8
         assert batch.density.sum(1).tolist() == pytest.approx([1] * 8, abs=0.01)

@@ -1,7 +1,8 @@
 """Class-paired batches, drawn from a pool and augmented where the pool lies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from torch import Tensor
 from edge.counting.history import HISTORY_STEPS
 from edge.counting.tracker import CLASSES, MAX_COUNT
 from trainer.counting.augment import augment_grid, augment_raw, gate_ranges
-from trainer.counting.ghosts import add_ghosts
 from trainer.counting.pool import Pool, Steps
 from trainer.precision import fast_dtype
 
@@ -27,12 +27,14 @@ class Batch(NamedTuple):
     density: Float[Tensor, "batch range"]
 
 
+Source = Callable[[np.random.Generator], Iterator[Batch]]
+
+
 @dataclass(frozen=True)
 class Mixing:
     """A batch holds `pairs` pairs of each count in the pool, and `small_count_pairs` more of 0, 1 and 2.
 
     `superposed_share` of it is made of two scenes of one profile, whose counts add up to the label.
-    `ghosts_from` is for a pool of one person at a desk, and has the crowds that its ghosts are made of.
     """
 
     pairs: int = 4
@@ -40,27 +42,27 @@ class Mixing:
     superposed_share: float = 0.0
     small_count_pairs: int = 0
     vary_gain: bool = True
-    ghosts_from: Pool | None = None
+
+    def of(self, pool: Pool) -> Source:
+        return partial(paired_batches, pool, self)
 
 
 def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> Iterator[Batch]:
     """Endless batches from the steps that `pool` holds now."""
-    if mixing.ghosts_from is not None:
-        yield from _haunted_batches(pool, mixing.ghosts_from, 2 * mixing.pairs, random)
     labelled = pool.labelled
     labelled = labelled.repeat(np.where(pool.ages[labelled] < HISTORY_STEPS, 1, _SETTLED_WEIGHT))
-    by_count = _Buckets(labelled, pool.counts[labelled], CLASSES)
+    by_count = Buckets(labelled, pool.counts[labelled], CLASSES)
     keys = pool.profile_ids * CLASSES + pool.counts
-    by_profile = _Buckets(labelled, keys[labelled], len(pool.profiles) * CLASSES)
+    by_profile = Buckets(labelled, keys[labelled], len(pool.profiles) * CLASSES)
     classes = pool.classes
     paired = classes.repeat(2 * (mixing.pairs + mixing.small_count_pairs * (classes <= 2)))
     while True:
         counts = random.permutation(paired)
         steps = by_count.draw(counts, random)
         if not mixing.augment:
-            yield Batch(pool.inputs(steps), _tensor(counts, pool), pool.density(steps))
+            yield Batch(pool.inputs(steps), pool.beside(counts), pool.density(steps))
         elif not pool.holds_snapshots:
-            yield Batch(augment_raw(pool.inputs(steps), random), _tensor(counts, pool), pool.density(steps))
+            yield Batch(augment_raw(pool.inputs(steps), random), pool.beside(counts), pool.density(steps))
         else:
             split = int(len(steps) * mixing.superposed_share)
             part = random.integers(0, counts[:split] // 2 + 1)
@@ -69,28 +71,6 @@ def paired_batches(pool: Pool, mixing: Mixing, random: np.random.Generator) -> I
             first, second = by_profile.draw(halves[:, possible], random)
             whole = np.concatenate([steps[:split][~possible], steps[split:]])
             yield augmented(pool, np.concatenate([first, whole]), second, random, mixing.vary_gain)
-
-
-def _haunted_batches(desks: Pool, crowds: Pool, size: int, random: np.random.Generator) -> Iterator[Batch]:
-    """A donor has its host's profile and is as long past start-up, or it would be told from real echoes."""
-    ages = HISTORY_STEPS + 1
-    profile_ids = np.array([crowds.profiles.get(profile, len(crowds.profiles)) for profile in desks.profiles])
-    host_keys = profile_ids[desks.profile_ids] * ages + desks.ages.clip(max=HISTORY_STEPS)
-    several = np.flatnonzero(crowds.counts > 1)
-    keys = (crowds.profile_ids * ages + crowds.ages.clip(max=HISTORY_STEPS))[several]
-    donors, dtype = _Buckets(several, keys, (len(crowds.profiles) + 1) * ages), fast_dtype(desks.device)
-    while True:
-        steps = random.integers(len(desks), size=size)
-        steps = steps[np.argsort(-donors.sizes[host_keys[steps]])]
-        inputs = desks.inputs(steps, dtype=dtype)
-        if hosts := np.count_nonzero(donors.sizes[host_keys[steps]]):
-            add_ghosts(
-                inputs[:hosts],
-                crowds.inputs(donors.draw(host_keys[steps[:hosts]], random), dtype=dtype),
-                random,
-            )
-        inputs, density = augment_grid(inputs, desks.density(steps), random)
-        yield Batch(inputs, _tensor(desks.counts[steps], desks), density)
 
 
 def augmented(
@@ -107,14 +87,12 @@ def augmented(
     people = density.sum(1)
     inputs, density, hidden = gate_ranges(inputs, density, random)
     left = (people - hidden).nan_to_num().round().long().clamp(0, MAX_COUNT)
-    return Batch(inputs, torch.where(hidden > 0.5, left, _tensor(counts, pool)), density)
+    return Batch(inputs, torch.where(hidden > 0.5, left, pool.beside(counts)), density)
 
 
-def _tensor(array: np.ndarray, pool: Pool) -> Tensor:
-    return torch.from_numpy(array).to(pool.device, non_blocking=True)
+class Buckets:
+    """Steps sorted by a small integer key, to draw one of a given key at random."""
 
-
-class _Buckets:
     def __init__(self, steps: Steps, keys: Int64[np.ndarray, " step"], buckets: int) -> None:
         self.sizes = np.bincount(keys, minlength=buckets)
         self._starts = self.sizes.cumsum() - self.sizes

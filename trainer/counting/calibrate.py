@@ -25,7 +25,8 @@ from trainer.counting.fitting import Lesson, fit_network
 from trainer.counting.folders import Trainable, load_trainable, save_trainable
 from trainer.counting.networks import CompactNetwork
 from trainer.counting.pool import Pool
-from trainer.counting.scenes import Scenes, simulate_scenes
+from trainer.counting.scene_feed import add_scenes
+from trainer.counting.scenes import Scenes
 from trainer.counting.superposition import Crowds
 from trainer.counting.tracking import fit_confidence, opinions_on, settle_time_s
 from trainer.loop import Schedule, training_device
@@ -149,10 +150,9 @@ def _starting_model(session: Session, start: Path | None, seed: int) -> Trainabl
 
 
 def _simulated(session: Session, scenes: int, effort: Effort) -> Pool:
-    stream = simulate_scenes(Scenes([session.profile], effort.seed), range(scenes), effort.processes)
-    with progress_bar() as bar:
-        runs = (run for scene in bar.track(stream, scenes, description="Simulating") for run in scene)
-        return Pool(runs, training_device())
+    pool = Pool(device=training_device())
+    add_scenes(pool, Scenes([session.profile], effort.seed), range(scenes), effort.processes)
+    return pool
 
 
 class _Stage(NamedTuple):
@@ -173,9 +173,9 @@ def _fit(model: Trainable, session: Session, simulated: Pool, stage: _Stage) -> 
             bar.advance(task, len(run))
     # The room's own data is not augmented: here the strength and range of an echo are evidence.
     sources = [
-        (crowds, Mixing(pairs=2, augment=False)),
-        (Pool(session.runs(), device), Mixing(pairs=1, augment=False)),
-        (simulated, Mixing(pairs=1, superposed_share=0.3)),
+        Mixing(pairs=2, augment=False).of(crowds),
+        Mixing(pairs=1, augment=False).of(Pool(session.runs(), device)),
+        Mixing(pairs=1, superposed_share=0.3).of(simulated),
     ]
     schedule = Schedule(
         _EPOCHS,

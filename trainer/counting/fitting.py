@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from trainer.counting.batches import Batch, Mixing, paired_batches
+from trainer.counting.batches import Batch, Source
 from trainer.counting.losses import Losses, sample_losses
 from trainer.counting.networks import CountingNetwork
 from trainer.counting.pool import Pool
@@ -21,7 +21,7 @@ _MAX_SCORED_STEPS = 8192
 class Lesson:
     """Each batch joins one draw from every source. `prepare` may add to the pools before each epoch."""
 
-    sources: Sequence[tuple[Pool, Mixing]]
+    sources: Sequence[Source]
     validation: Pool | None = None
     losses: Losses = Losses()  # noqa: RUF009 (frozen)
     prepare: Callable[[int], None] | None = None
@@ -33,7 +33,7 @@ def fit_network(
     """Train `network` where it lies, and leave it with the weights that did best on validation."""
 
     def batches(random: np.random.Generator) -> Iterator[tuple[Batch, ...]]:
-        return zip(*(paired_batches(pool, mixing, random) for pool, mixing in lesson.sources), strict=True)
+        return zip(*(source(random) for source in lesson.sources), strict=True)
 
     def loss(draws: tuple[Batch, ...]) -> torch.Tensor:
         inputs, counts, density = (_joined(parts, network.device) for parts in zip(*draws, strict=True))
@@ -43,7 +43,6 @@ def fit_network(
         assert lesson.validation is not None
         return expected_accuracy(network, lesson.validation)
 
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     fit(
         network,
         Objective(batches, loss, score if lesson.validation else None, lesson.prepare),

@@ -4,14 +4,19 @@ A real one fills more angles and ranges, and lights up desk and room far more ri
 seen this counts a crowd.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from edge.counting.grid import RANGE_AXIS_M, RANGE_CELLS
-from edge.counting.history import PLANES
-from trainer.counting.augment import LEVEL_PER_DB, Maps
+from edge.counting.history import HISTORY_STEPS, PLANES
+from trainer.counting.augment import LEVEL_PER_DB, Maps, augment_grid
+from trainer.counting.batches import Batch, Buckets
+from trainer.counting.pool import Pool
+from trainer.precision import fast_dtype
 
 _SPREAD_SHARE, _GHOST_SHARE = 0.3, 0.5
 _SPREAD_CELLS = 4
@@ -20,6 +25,28 @@ _FALL_DB, _FALL_DB_PER_M = (0.5, 5.0), 4.0
 # For each ghost: how many cells it lies behind the person, and how many dB below.
 _GHOSTS = (((0, 3), (2, 14)), ((4, 18), (12, 26)), ((14, 30), (10, 26)))
 _WITH_ANGLES = [index for index, name in enumerate(PLANES) if "azimuth" in name or "elevation" in name]
+
+
+def ghost_batches(desks: Pool, crowds: Pool, size: int, random: np.random.Generator) -> Iterator[Batch]:
+    """Endless batches of `desks`, with ghosts made of `crowds`.
+
+    A donor has its host's profile and is as long past start-up, or it would be told from real echoes.
+    """
+    ages = HISTORY_STEPS + 1
+    profile_ids = np.array([crowds.profiles.get(profile, len(crowds.profiles)) for profile in desks.profiles])
+    host_keys = profile_ids[desks.profile_ids] * ages + desks.ages.clip(max=HISTORY_STEPS)
+    several = np.flatnonzero(crowds.counts > 1)
+    keys = (crowds.profile_ids * ages + crowds.ages.clip(max=HISTORY_STEPS))[several]
+    donors, dtype = Buckets(several, keys, (len(crowds.profiles) + 1) * ages), fast_dtype(desks.device)
+    while True:
+        steps = random.integers(len(desks), size=size)
+        steps = steps[np.argsort(-donors.sizes[host_keys[steps]])]
+        inputs = desks.inputs(steps, dtype=dtype)
+        if hosts := np.count_nonzero(donors.sizes[host_keys[steps]]):
+            donated = crowds.inputs(donors.draw(host_keys[steps[:hosts]], random), dtype=dtype)
+            add_ghosts(inputs[:hosts], donated, random)
+        inputs, density = augment_grid(inputs, desks.density(steps), random)
+        yield Batch(inputs, desks.beside(desks.counts[steps]), density)
 
 
 def add_ghosts(maps: Maps, crowds: Maps, random: np.random.Generator) -> None:

@@ -53,6 +53,7 @@ def conv_block(
 ) -> nn.Sequential:
     padding = ((kernel[0] - 1) // 2, dilation * (kernel[1] - 1) // 2)
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False)
+    convolution.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
 
 

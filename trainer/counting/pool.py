@@ -121,6 +121,9 @@ class Pool:
     def holds_snapshots(self) -> bool:
         return len(self.map_shape) == 2
 
+    def beside(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
+
     def density(self, steps: Steps) -> Float[Tensor, "batch range"]:
         return self._columns[1].take(steps).float()
 

@@ -44,7 +44,6 @@ def fine_tune(
     network: CountingNetwork, base: Iterable[Run], site: Iterable[Run], tuning: Tuning
 ) -> Iterator[Round]:
     """Every round looks at all of the site's frames again, for those that the latest model gets wrong."""
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     pool = Pool(base, network.device)
     first_site_step = len(pool)
     pool.add(site)

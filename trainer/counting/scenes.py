@@ -18,7 +18,16 @@ from edge.counting.model import GRID_RECIPE
 from edge.radar import ChirpProfile
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile
 from edge.recordings.board_config import is_board_config, locate_config
-from edge.simulation import MIXED, ONLY_BREATHING, WALKING, Habits, SimulatedRoom, random_site, simulate_room
+from edge.simulation import (
+    MIXED,
+    ONLY_BREATHING,
+    WALKING,
+    Habits,
+    SimulatedRoom,
+    Site,
+    random_site,
+    simulate_room,
+)
 from edge.simulation.traffic import People
 from trainer.counting.runs import LabelledRdi, Run, runs_of
 
@@ -68,10 +77,8 @@ class Scenes:
                 site = replace(site, fans=fans, curtains=curtains, spikes_per_hour=300 * random.random())
             case "still":
                 people, habits = (1 if random.random() < 0.65 else count + 1), ONLY_BREATHING
-            case _:  # on a desk, as boards are first tried out
-                people = int(random.choice([1, 1, 1, 1, 2]))
-                sensor_m = (*site.sensor_m[:2], random.uniform(0.8, 1.3))
-                site = replace(site, sensor_m=sensor_m, tilt_rad=0.0, reach_m=random.uniform(0.6, 1.8))
+            case _:
+                people, site = int(random.choice([1, 1, 1, 1, 2])), _on_a_desk(site, random)
         return simulate_room(profile, seconds, seed, people, site=site, habits=habits)
 
     def runs(self, index: int) -> list[Run]:
@@ -83,12 +90,10 @@ class DeskScenes(Scenes):
 
     def room(self, index: int) -> SimulatedRoom:
         usual = super().room(_DESK_SERIES + index)
-        uniform = np.random.default_rng([usual.seed, 1]).uniform
+        random = np.random.default_rng([usual.seed, 1])
+        uniform = random.uniform
         site = replace(
-            usual.site,
-            sensor_m=(*usual.site.sensor_m[:2], uniform(0.8, 1.3)),
-            tilt_rad=0.0,
-            reach_m=uniform(0.6, 2.0),
+            _on_a_desk(usual.site, random),
             wall_reflection=uniform(0.2, 0.8),
             furniture_reflection=uniform(0.2, 1.0),
             reverberation=uniform(0.05, 0.4),
@@ -100,6 +105,12 @@ class DeskScenes(Scenes):
         return replace(
             usual, seconds=usual.profile.micro_window_s + 2, people=[(0.0, 1)], site=site, habits=habits
         )
+
+
+def _on_a_desk(site: Site, random: np.random.Generator) -> Site:
+    """With people close by, as boards are first tried out."""
+    sensor_m = (*site.sensor_m[:2], random.uniform(0.8, 1.3))
+    return replace(site, sensor_m=sensor_m, tilt_rad=0.0, reach_m=random.uniform(0.6, 1.8))
 
 
 def simulated_runs(room: SimulatedRoom, recipe: str = GRID_RECIPE) -> list[Run]:

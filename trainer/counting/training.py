@@ -1,14 +1,13 @@
 """Build a counting model from labelled recordings, from the simulator, or from both."""
 
 import hashlib
-import itertools
 import logging
 import math
 import os
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -22,16 +21,17 @@ from edge.progress import progress_bar
 from edge.radar import ChirpProfile
 from edge.recordings.splits import split_by_group
 from trainer import distributed
-from trainer.counting.batches import Mixing
+from trainer.counting.batches import Mixing, Source
 from trainer.counting.fitting import Lesson, fit_network
 from trainer.counting.folders import Trainable, load_trainable, save_trainable
+from trainer.counting.ghosts import ghost_batches
 from trainer.counting.losses import Losses
 from trainer.counting.networks import NETWORKS
 from trainer.counting.pool import Pool
 from trainer.counting.recorded import LabelledRecording
 from trainer.counting.recorded_crowds import synthesised_runs
-from trainer.counting.runs import Run
-from trainer.counting.scenes import DeskScenes, Scenes, simulate_scenes
+from trainer.counting.scene_feed import add_scenes, scene_feed
+from trainer.counting.scenes import DeskScenes, Scenes
 from trainer.counting.tracking import fit_confidence, fit_tracker, opinions_on, settle_time_s, track
 from trainer.loop import Schedule
 
@@ -42,9 +42,6 @@ _VALIDATION_SCENE_SHARE = 0.1
 _MAX_VALIDATION_SCENES = 300
 _SUPERPOSED_SHARE = 0.5
 _DESK_SCENE_SHARE = 0.1
-# Fresh scenes keep joining the pool over this share of the epochs, so that simulation overlaps training.
-_SIMULATING_SHARE = 0.3
-_WAITING_SHARE = 0.4
 _SAMPLES_A_RECORDED_STEP, _SAMPLES_A_SCENE = 10, 48
 _FRESH_RATE, _FINE_RATE = 8e-3, 3e-3
 # Simulated rooms hold people who only breathe, whom a network can take for a curtain.
@@ -102,31 +99,21 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
     with ExitStack() as stack:
         prepare = None
         if material.families:
-            simulated = Pool(device=device)
-            sources.append((simulated, Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE, plan.pairs // 3)))
             processes = processes or max(1, (os.cpu_count() or 1) // distributed.local_processes())
             profiles = [profile for family in material.families for profile in family]
             scenes = Scenes(profiles, plan.seed, recipe=network.recipe)
             if not validation:
-                indices = range(
-                    min(math.ceil(material.scenes * _VALIDATION_SCENE_SHARE), _MAX_VALIDATION_SCENES)
-                )
-                _add_scenes(
-                    validation,
-                    simulate_scenes(replace(scenes, held_out=True), indices, processes),
-                    len(indices),
-                )
-            own = range(max(material.scenes, distributed.world_size()))[
-                distributed.rank() :: distributed.world_size()
-            ]
+                held_out = min(math.ceil(material.scenes * _VALIDATION_SCENE_SHARE), _MAX_VALIDATION_SCENES)
+                add_scenes(validation, replace(scenes, held_out=True), range(held_out), processes)
+            workers = distributed.world_size()
+            own = range(distributed.rank(), max(material.scenes, workers), workers)
+            simulated = Pool(device=device)
+            sources.append(Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE, plan.pairs // 3).of(simulated))
             if plan.augment and network.recipe != RAW_RECIPE:
                 desks, some = Pool(device=device), own[: math.ceil(len(own) * _DESK_SCENE_SHARE)]
-                _add_scenes(
-                    desks, simulate_scenes(DeskScenes(profiles, plan.seed), some, processes), len(some)
-                )
-                sources.append((desks, Mixing(2 * plan.pairs, ghosts_from=simulated)))
-            stream = stack.enter_context(closing(simulate_scenes(scenes, own, processes)))
-            prepare = _scene_feed(simulated, stream, len(own), schedule)
+                add_scenes(desks, DeskScenes(profiles, plan.seed), some, processes)
+                sources.append(partial(ghost_batches, desks, simulated, 4 * plan.pairs))
+            prepare = stack.enter_context(scene_feed(simulated, scenes, own, processes, schedule))
         fit_network(network, Lesson(sources, validation, plan.losses, prepare), schedule, checkpoint)
     if distributed.rank() == 0:
         _fit_reporting(model, validation, None if material.families else recorded)
@@ -186,48 +173,12 @@ def _recorded_pools(
 
 def _recorded_sources(
     recordings: Sequence[LabelledRecording], recorded: Pool, validation: Pool, plan: Plan
-) -> list[tuple[Pool, Mixing]]:
+) -> list[Source]:
     crowds = Pool(device=recorded.device)
     if plan.augment and recorded.holds_snapshots:
         crowds.add(synthesised_runs(recordings, {group for group, _ in validation.spans}, plan.seed))
     # For one sensor in one room, the strength of the echoes is evidence.
-    return [(pool, Mixing(plan.pairs, plan.augment, vary_gain=False)) for pool in (recorded, crowds) if pool]
-
-
-def _scene_feed(
-    pool: Pool, stream: Iterator[list[Run]], scenes: int, schedule: Schedule
-) -> Callable[[int], None]:
-    """A function that brings `pool` up to its share of the scenes before an epoch.
-
-    Under a time limit it waits only so long, and training goes on with the scenes that there are.
-    """
-    started_s, taken = time.monotonic(), 0
-
-    def feed(epochs_done: int) -> None:
-        nonlocal taken
-        done = max((epochs_done + 1) / schedule.epochs, (time.monotonic() - started_s) / schedule.max_seconds)
-        due = min(scenes, math.ceil(scenes * done / _SIMULATING_SHARE))
-        wait_s = schedule.max_seconds / schedule.epochs * (_WAITING_SHARE if taken else 1)
-        taken += _add_scenes(pool, stream, due - taken, wait_s)
-        log.info("%d of %d scenes simulated", taken, scenes)
-
-    return feed
-
-
-def _add_scenes(pool: Pool, stream: Iterator[list[Run]], scenes: int, wait_s: float = math.inf) -> int:
-    deadline_s, added = time.monotonic() + wait_s, 0
-
-    def runs() -> Iterator[Run]:
-        nonlocal added
-        with progress_bar(distributed.rank() == 0) as bar:
-            for scene in bar.track(itertools.islice(stream, scenes), scenes, description="Simulating"):
-                added += 1
-                yield from scene
-                if time.monotonic() > deadline_s:
-                    return
-
-    pool.add(runs())
-    return added
+    return [Mixing(plan.pairs, plan.augment, vary_gain=False).of(pool) for pool in (recorded, crowds) if pool]
 
 
 def _steps_per_epoch(recorded_steps: int, material: Material, plan: Plan) -> int:
