@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge.cores import usable_cores
+
 
 class Unavailable(Exception):
     """The benchmark cannot run here, and says why."""
@@ -63,4 +65,4 @@ def hardware() -> str:
     name = next(
         (line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine()
     )
-    return f"{name}, {os.cpu_count()} cores"
+    return f"{name}, {usable_cores()} cores"

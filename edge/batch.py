@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from edge.cores import usable_cores
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, discard_scratch, refuse_overwrite
 from edge.network import is_loopback
@@ -190,7 +191,7 @@ def _attempt(job: Job) -> Attempt:
 
 
 def _run(jobs: dict[int, Job], workers: Workers) -> Generator[tuple[int, Attempt], None, None]:
-    processes = min(len(jobs), workers.processes or os.cpu_count() or 1)
+    processes = min(len(jobs), workers.processes or usable_cores()) if len(jobs) > 1 else 1
     if not jobs or (not workers.cluster and processes == 1):
         yield from ((index, _attempt(job)) for index, job in jobs.items())
         return

@@ -1,10 +1,7 @@
-"""Each target takes bytes. It must return or raise RadarEdgeError; anything else is a bug."""
+"""Our parsers, each with valid inputs to start from."""
 
 import struct
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path
 
@@ -12,7 +9,6 @@ import msgspec
 import numpy as np
 
 from edge.boards.infineon_serial import FrameSplitter
-from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile, write_recording
 from edge.recordings.labels import read_labels
@@ -23,6 +19,7 @@ from edge.service.frame_log.label_table import read_spans
 from edge.service.frame_log.times import TimeReader
 from edge.simulation import simulate_room
 from edge.stream import messages
+from fuzz.target import Target
 
 _SMALL = msgspec.structs.replace(REFERENCE_PROFILE, rx=1, chirps=2, samples=8, antenna_positions_m=None)
 _TINY_CFG = """dfeDataOutputMode 1
@@ -34,21 +31,6 @@ chirpCfg 0 0 0 0 0 0 0 1
 frameCfg 0 0 2 0 50 1 0
 lvdsStreamCfg -1 0 1 0
 """
-
-
-@dataclass(frozen=True)
-class Target:
-    """`parse` gets the input as a file named `file_name`."""
-
-    file_name: str
-    parse: Callable[[Path], object]
-    seeds: list[bytes]
-
-    def run(self, data: bytes, folder: Path) -> None:
-        path = folder / self.file_name
-        path.write_bytes(data)
-        with suppress(RadarEdgeError, messages.MessageError):
-            self.parse(path)
 
 
 def _packets(path: Path) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 import multiprocessing
-import os
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -12,6 +11,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from edge.cores import usable_cores
 from edge.counting import MAX_COUNT, step_of
 from edge.counting.grid import GRID_RANGE_M
 from edge.counting.model import GRID_RECIPE
@@ -131,7 +131,7 @@ def simulate_scenes(
     scenes: Scenes, indices: range, processes: int | None = None
 ) -> Generator[list[Run], None, None]:
     """The runs of each scene, in order. Workers keep ahead while the caller does something else."""
-    processes = min(processes or os.cpu_count() or 1, len(indices))
+    processes = min(processes or usable_cores(), len(indices))
     if processes <= 1:
         yield from map(scenes.runs, indices)
         return

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import math
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import torch
 
+from edge.cores import usable_cores
 from edge.counting.coverage import check_countable, envelope_of
 from edge.counting.history import INPUT_SHAPE
 from edge.counting.model import RAW_RECIPE
@@ -99,7 +99,7 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
     with ExitStack() as stack:
         prepare = None
         if material.families:
-            processes = processes or max(1, (os.cpu_count() or 1) // distributed.local_processes())
+            processes = processes or max(1, usable_cores() // distributed.local_processes())
             profiles = [profile for family in material.families for profile in family]
             scenes = Scenes(profiles, plan.seed, recipe=network.recipe)
             if not validation:
