@@ -49,8 +49,14 @@ class FrontEnd:
             maps = quantise(self._processor.process(Frame(self._health.chirps, frame.number, frame.time_s)))
         return RdiFrame(*maps, self._processor.micro_frames, frame.number, frame.time_s, frame.utc_s, fault)
 
+    def skip(self, frame: Frame) -> None:
+        """Stand in for `process` on a frame whose maps are not needed. Later frames get the same maps."""
+        self._processor.check_shape(frame)
+        if not self._health.inspect(frame.samples):
+            self._processor.skip(Frame(self._health.chirps, frame.number, frame.time_s))
+
     def advance(self, mean_chirp: Inexact[np.ndarray, "antenna sample"], number: int) -> None:
-        """Stand in for `process` on a sound frame whose maps are not needed."""
+        """`skip` for a frame that is known to be sound, from its mean chirp alone."""
         self._processor.advance(mean_chirp, number)
 
 

@@ -52,11 +52,15 @@ class RdiProcessor:
         return rdi
 
     def advance(self, mean_chirp: Inexact[np.ndarray, "antenna sample"], number: int) -> None:
-        """Move the micro window on by a frame whose own maps are not needed."""
+        """Move the micro window on by one frame."""
         if self._history.restarts_at(number) or self._background is None:
             self._background = mean_chirp
         # The offset cancels in the map; without it, static clutter would use up float32's precision.
         self._history.push(self._range_spectra((mean_chirp - self._background) * self._range_window), number)
+
+    def skip(self, frame: Frame) -> None:
+        """Like `process`, for a frame whose own maps are not needed."""
+        self.advance(self._load(frame).view(self._chirps.dtype), frame.number)
 
     def macro(self, frame: Frame) -> Complex64[np.ndarray, "antenna doppler range"]:
         """The macro map alone. It leaves the micro window as it was."""
@@ -73,12 +77,15 @@ class RdiProcessor:
                 "Use the profile that it was recorded with."
             )
 
-    def _remove_static(self, frame: Frame) -> Inexact[np.ndarray, "antenna sample"]:
-        """Leave the windowed moving part in `_chirps`, and return the mean chirp."""
+    def _load(self, frame: Frame) -> Float32[np.ndarray, "antenna float"]:
+        """Copy the frame into `_chirps`, and return its mean chirp as plain floats."""
         self.check_shape(frame)
         self._chirps[...] = frame.samples
-        floats = self._chirps.view(np.float32)
-        mean = self._averager @ floats
+        return self._averager @ self._chirps.view(np.float32)
+
+    def _remove_static(self, frame: Frame) -> Inexact[np.ndarray, "antenna sample"]:
+        """Leave the windowed moving part in `_chirps`, and return the mean chirp."""
+        floats, mean = self._chirps.view(np.float32), self._load(frame)
         floats -= mean[:, None]
         floats *= self._window
         return mean.view(self._chirps.dtype)

@@ -46,7 +46,9 @@ class Recording:
     @property
     def timestamps_s(self) -> Float64[np.ndarray, " frame"]:
         """Seconds since the recording began."""
-        return self.timeline.times_s[self._indices]
+        indices = self._indices
+        # As a slice, so that `between` does not copy an hour of times for each label.
+        return self.timeline.times_s[indices.start :: indices.step][: len(indices)]
 
     def between(self, start_s: float | None, end_s: float | None) -> "Recording":
         """The frames from `start_s` up to, but not including, `end_s`."""

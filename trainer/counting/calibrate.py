@@ -25,7 +25,7 @@ from trainer.counting.fitting import Lesson, fit_network
 from trainer.counting.folders import Trainable, load_trainable, save_trainable
 from trainer.counting.networks import CompactNetwork
 from trainer.counting.pool import Pool
-from trainer.counting.scene_feed import add_scenes
+from trainer.counting.scene_feed import scene_runs
 from trainer.counting.scenes import Scenes
 from trainer.counting.superposition import Crowds
 from trainer.counting.tracking import fit_confidence, opinions_on, settle_time_s
@@ -64,7 +64,8 @@ def calibrate_room(session: Session, current: Sequence[Path], folder: Path, effo
     training, held_out, cut = session.split(effort.seed)
     model = _starting_model(session, next(iter(rivals), None), effort.seed)
     work = effort.share * min(max(training.seconds(1), _WORK_S[0]), _WORK_S[1])
-    simulated = _simulated(session, math.ceil(work * _SCENES), effort)
+    scenes, indices = Scenes([session.profile], effort.seed), range(math.ceil(work * _SCENES))
+    simulated = Pool(scene_runs(scenes, indices, effort.processes), training_device())
     rate = _FINE_RATE if rivals else _FRESH_RATE
     _fit(model, training, simulated, _Stage(work, rate, effort.seed, started_s + 0.6 * budget_s))
 
@@ -147,12 +148,6 @@ def _starting_model(session: Session, start: Path | None, seed: int) -> Trainabl
     model.covers = [envelope_of([session.profile])]
     model.training_data_sha256 += session.sha256
     return model
-
-
-def _simulated(session: Session, scenes: int, effort: Effort) -> Pool:
-    pool = Pool(device=training_device())
-    add_scenes(pool, Scenes([session.profile], effort.seed), range(scenes), effort.processes)
-    return pool
 
 
 class _Stage(NamedTuple):

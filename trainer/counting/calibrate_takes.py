@@ -13,7 +13,7 @@ from edge.counting.grid import GRID_RANGE_M, RangeGates
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, RdiFrame
 from edge.recordings.splits import split_by_group
-from trainer.counting.recorded import LabelledRecording, last_end_s
+from trainer.counting.recorded import LabelledRecording
 from trainer.counting.runs import LabelledRdi, Run, runs_of
 
 if TYPE_CHECKING:
@@ -148,8 +148,8 @@ def session_of(recordings: Sequence[LabelledRecording], logged: Sequence["Logged
 
 
 def _recorded(each: LabelledRecording) -> Stream:
-    start_s = min(label.start_s or 0 for label in each.labels) - each.recording.profile.micro_window_s
-    for rdi, label in each.rdis(start_s, last_end_s(each.labels)):
+    for rdi in each.step_rdis(each.labels, each.recording.profile.micro_window_s):
+        label = each.label_at(rdi.time_s)
         yield (rdi, label.count, label.group) if label else (rdi, None, "")
 
 

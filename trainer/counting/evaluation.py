@@ -8,6 +8,7 @@ import msgspec
 
 from edge.batch import Job, Workers, run_batch
 from edge.counting import CountingModel, load_counting_model
+from edge.radar import FrontEnd
 from edge.recordings.labels import Label
 from trainer.counting.recorded import LabelledRecording, by_recording, last_end_s, open_labelled
 from trainer.counting.scoring import GroupTally, Scores, energy_baseline, scores_of, tally_frames
@@ -86,11 +87,12 @@ Versions = tuple[tuple[Path, str], ...]
 def score_recording(labels: Sequence[Label], versions: Versions, profile: Path | None) -> RecordingResult:
     """The recording plays from its start, as in `replay`, so the counts are those that it reports."""
     labelled = LabelledRecording.open(labels, profile)
+    recording = labelled.recording
     frames = (
-        (rdi, label.count, label.group) if label else (rdi, None, "")
-        for rdi, label in labelled.rdis(end_s=last_end_s(labels))
+        (rdi, label.count, label.group) if (label := labelled.label_at(rdi.time_s)) else (rdi, None, "")
+        for rdi in map(FrontEnd(recording.profile).process, recording.between(None, last_end_s(labels)))
     )
-    groups = tally_frames(_loaded(versions), labelled.recording.profile, frames)
+    groups = tally_frames(_loaded(versions), recording.profile, frames)
     return RecordingResult(str(labels[0].recording), labelled.sha256(), groups)
 
 

@@ -2,12 +2,14 @@
 
 import logging
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from edge.counting import HISTORY_S
+from edge.counting import HISTORY_S, step_of
 from edge.counting.coverage import check_countable
 from edge.counting.model import GRID_RECIPE
 from edge.errors import RadarEdgeError
@@ -18,6 +20,8 @@ from edge.recordings.labels import Label
 from trainer.counting.runs import LabelledRdi, Run, runs_of
 
 log = logging.getLogger(__name__)
+
+_ROUNDING_S = 1e-9
 
 
 @dataclass(frozen=True)
@@ -42,27 +46,46 @@ class LabelledRecording:
     def sha256(self) -> list[str]:
         return [sha256_of(file) for file in self.recording.files]
 
-    def rdis(
-        self, start_s: float | None = None, end_s: float | None = None
-    ) -> Iterator[tuple[RdiFrame, Label | None]]:
-        front_end = FrontEnd(self.recording.profile)
-        for frame in self.recording.between(start_s, end_s):
-            yield (
-                front_end.process(frame),
-                next((each for each in self.labels if _holds(each, frame.time_s)), None),
-            )
+    @property
+    def groups(self) -> dict[str, list[Label]]:
+        grouped = defaultdict(list)
+        for label in self.labels:
+            grouped[label.group].append(label)
+        return grouped
+
+    def label_at(self, time_s: float) -> Label | None:
+        """Spans never overlap, so only the last one to have begun can hold it."""
+        begun = bisect_right(self._in_order, time_s + _ROUNDING_S, key=_start_s)
+        label = self._in_order[begun - 1] if begun else None
+        return label if label and time_s + _ROUNDING_S < (label.end_s or math.inf) else None
+
+    def step_rdis(self, labels: Sequence[Label], lead_s: float) -> Iterator[RdiFrame]:
+        """From `lead_s` before these labels to their end, only the frames that counting reads."""
+        profile, front_end, read_step = self.recording.profile, FrontEnd(self.recording.profile), None
+        for frame in self.recording.between(min(map(_start_s, labels)) - lead_s, last_end_s(labels)):
+            if (step := step_of(profile, frame.number)) == read_step:
+                front_end.skip(frame)
+            else:
+                yield (rdi := front_end.process(frame))
+                read_step = None if rdi.fault else step
 
     def runs(self, recipe: str = GRID_RECIPE) -> Iterator[Run]:
+        for own in self.groups.values():
+            yield from self.runs_of_group(own, recipe)
+
+    def runs_of_group(self, own: Sequence[Label], recipe: str = GRID_RECIPE) -> Iterator[Run]:
         """Unlabelled frames before a span are its history. Frames of another group never are."""
-        for group in dict.fromkeys(label.group for label in self.labels):
-            own = [label for label in self.labels if label.group == group]
-            start_s = min(label.start_s or 0 for label in own) - HISTORY_S
-            frames = (
-                LabelledRdi(rdi, label.count if label else None)
-                for rdi, label in self.rdis(start_s, last_end_s(own))
-                if label is None or label.group == group
-            )
-            yield from runs_of(self.recording.profile, frames, group, recipe=recipe)
+        group = own[0].group
+        frames = (
+            LabelledRdi(rdi, label.count if label else None)
+            for rdi in self.step_rdis(own, HISTORY_S)
+            if (label := self.label_at(rdi.time_s)) is None or label.group == group
+        )
+        return runs_of(self.recording.profile, frames, group, recipe=recipe)
+
+    @cached_property
+    def _in_order(self) -> list[Label]:
+        return sorted(self.labels, key=_start_s)
 
 
 def by_recording(labels: Iterable[Label]) -> dict[Path, list[Label]]:
@@ -84,5 +107,5 @@ def last_end_s(labels: Iterable[Label]) -> float:
     return max(label.end_s or math.inf for label in labels)
 
 
-def _holds(label: Label, time_s: float) -> bool:
-    return (label.start_s or 0) <= time_s + 1e-9 < (label.end_s or math.inf)
+def _start_s(label: Label) -> float:
+    return label.start_s or 0

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from edge.counting import SHIPPED_MODEL, CountingModel, load_counting_model
 from edge.counting.coverage import shortfalls
-from edge.counting.history import STEP_S
 from edge.counting.model import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
@@ -22,22 +21,21 @@ from trainer.counting.retrain_data import (
     audience,
     cohorts_of,
     lacking,
-    shares_a_label,
     split,
     well_tested,
 )
+from trainer.counting.retrain_report import data_notes, score_notes, training_notes
 from trainer.counting.retrain_tuning import Tuning, fine_tune
 from trainer.counting.runs import Run
-from trainer.counting.scenes import Scenes, shipped_families, simulate_scenes
+from trainer.counting.scene_feed import scene_runs
+from trainer.counting.scenes import Scenes, shipped_families
 from trainer.counting.tracking import opinions_on, track
-from trainer.feedback import Round
 from trainer.gate import (
     MAX_BASE_LOSS,
     Comparison,
     Evidence,
     Outcome,
     judge,
-    markdown_table,
     plain_text,
     release,
 )
@@ -49,10 +47,6 @@ log = logging.getLogger(__name__)
 _BASE_SERIES = 2**20
 _KEPT_SHARES = (1.0, 0.75, 0.5, 0.3)
 _BASE_LOST = "base_lost"
-_SHARED_LABEL_NOTE = (
-    "There were too few labels to hold out whole ones, so minutes of one label are on both sides, with the "
-    "same people in the same seats. The held-out score is higher than new scenes will give."
-)
 
 
 class TooFewLabels(RadarEdgeError):
@@ -148,7 +142,7 @@ def _retrain_cohort(
     current = site.store.current() if cohort.serving is None else cohort.serving
 
     scenes = Scenes(base_profiles(model, [part.profile for part in cohort.parts]), _BASE_SERIES)
-    replayed = _simulated(scenes, effort.scenes, effort.processes)
+    replayed = scene_runs(scenes, range(effort.scenes), effort.processes)
     rounds = []
     for finished in fine_tune(candidate.network, replayed, _runs(training), effort.tuning):
         log.info(
@@ -157,7 +151,7 @@ def _retrain_cohort(
         rounds.append(finished)
 
     base = Pool(
-        _simulated(replace(scenes, held_out=True), -(-effort.scenes // 3), effort.processes),
+        scene_runs(replace(scenes, held_out=True), range(-(-effort.scenes // 3)), effort.processes),
         training_device(),
     )
     lost_before = model.card.scores.get(_BASE_LOST, 0.0)
@@ -178,11 +172,11 @@ def _retrain_cohort(
         "base_accuracy": evidence.base.candidate,
         _BASE_LOST: max(0.0, evidence.base_lost),
     }
-    notes = _notes(model, training, held_out, rounds, effort, problems)
-    if kept_share < 1:
-        notes.insert(
-            1, f"To spare the base set, the weights moved only {kept_share:.0%} as far as in training."
-        )
+    notes = [
+        *score_notes(model.card.identity, kept_share),
+        *training_notes(training, effort.scenes, effort.tuning, rounds),
+        *data_notes(training, held_out, problems),
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "candidate"
         save_trainable(
@@ -207,14 +201,6 @@ def _runs(parts: Sequence[Part]) -> Iterator[Run]:
     with progress_bar() as bar:
         for part in bar.track(parts, description="Reading labelled frames"):
             yield from part.runs()
-
-
-def _simulated(scenes: Scenes, count: int, processes: int | None) -> Iterator[Run]:
-    with progress_bar() as bar:
-        for runs in bar.track(
-            simulate_scenes(scenes, range(count), processes), count, description="Simulating"
-        ):
-            yield from runs
 
 
 def _back_off(
@@ -246,38 +232,3 @@ def _pooled(comparisons: Sequence[Comparison]) -> Comparison:
     samples = sum(each.samples for each in comparisons)
     serving = sum(each.serving * each.samples for each in comparisons) / samples
     return Comparison(serving, sum(each.candidate * each.samples for each in comparisons) / samples, samples)
-
-
-def _notes(
-    model: CountingModel,
-    training: Sequence[Part],
-    held_out: Sequence[Part],
-    rounds: Sequence[Round],
-    effort: Effort,
-    problems: Sequence[str],
-) -> list[str]:
-    tuning = effort.tuning
-    trained, tested = (list(dict.fromkeys(part.group for part in parts)) for parts in (training, held_out))
-    rows = [
-        (
-            each.number,
-            each.examined,
-            len(each.weights),
-            f"{each.weights.mean():.2f}" if len(each.weights) else "",
-        )
-        for each in rounds
-    ]
-    return [
-        f"A score is the share of reported counts that are exact; unknown is wrong. "
-        f"A sample is {STEP_S:g} s. The base set is simulated. "
-        f"The serving model was {plain_text(model.card.identity)}.",
-        "## Training",
-        f"{len(trained)} groups of the site's data and {effort.scenes} simulated scenes; "
-        f"{tuning.weighting.method} weights, {'stability' if tuning.stability else 'regular'} mode, "
-        f"{tuning.steps} steps a round, seed {tuning.seed}.",
-        markdown_table(("Round", "Frames", "Wrong at its start", "Their mean weight"), rows),
-        "## Held-out groups",
-        *[_SHARED_LABEL_NOTE] * shares_a_label(training, held_out),
-        "\n".join(f"- {plain_text(group)}" for group in tested),
-        *(["## Left out", "\n".join(f"- {plain_text(line)}" for line in problems)] if problems else []),
-    ]

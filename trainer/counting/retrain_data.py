@@ -175,11 +175,6 @@ def _logged_parts(survey: Survey, sensor: str) -> Iterator[Part]:
 
 def _recorded_parts(recording: LabelledRecording) -> Iterator[Part]:
     sha256 = recording.sha256()
-    for group in dict.fromkeys(label.group for label in recording.labels):
-        counts = frozenset(label.count for label in recording.labels if label.group == group)
-        runs = partial(_runs_of_group, recording, group)
+    for group, own in recording.groups.items():
+        counts, runs = frozenset(label.count for label in own), partial(recording.runs_of_group, own)
         yield Part(group, None, counts, recording.recording.profile, sha256, runs)
-
-
-def _runs_of_group(recording: LabelledRecording, group: str) -> Iterator[Run]:
-    return (run for run in recording.runs() if run.group == group)

@@ -1,4 +1,4 @@
-"""Fill pools with simulated scenes: at once, or epoch by epoch while training runs."""
+"""Simulated scenes for pools, with progress shown: at once, or epoch by epoch while training runs."""
 
 import itertools
 import logging
@@ -21,8 +21,9 @@ _SIMULATING_SHARE = 0.3
 _WAITING_SHARE = 0.4
 
 
-def add_scenes(pool: Pool, scenes: Scenes, indices: range, processes: int | None) -> None:
-    _take(pool, simulate_scenes(scenes, indices, processes), len(indices))
+def scene_runs(scenes: Scenes, indices: range, processes: int | None) -> Iterator[Run]:
+    for runs in _with_progress(simulate_scenes(scenes, indices, processes), len(indices)):
+        yield from runs
 
 
 @contextmanager
@@ -42,7 +43,6 @@ def scene_feed(
         if due > taken:
             wait_s = schedule.max_seconds / schedule.epochs * (_WAITING_SHARE if taken else 1)
             taken += _take(pool, stream, due - taken, wait_s)
-            log.info("%d of %d scenes simulated", taken, len(indices))
 
     with closing(simulate_scenes(scenes, indices, processes)) as stream:
         yield feed
@@ -53,12 +53,17 @@ def _take(pool: Pool, stream: Iterator[list[Run]], scenes: int, wait_s: float = 
 
     def runs() -> Iterator[Run]:
         nonlocal added
-        with progress_bar(distributed.rank() == 0) as bar:
-            for scene in bar.track(itertools.islice(stream, scenes), scenes, description="Simulating"):
-                added += 1
-                yield from scene
-                if time.monotonic() > deadline_s:
-                    return
+        for scene in _with_progress(stream, scenes):
+            added += 1
+            yield from scene
+            if time.monotonic() > deadline_s:
+                return
 
     pool.add(runs())
     return added
+
+
+def _with_progress(stream: Iterator[list[Run]], scenes: int) -> Iterator[list[Run]]:
+    log.info("Simulating %d scenes", scenes)  # a log file gets no bar
+    with progress_bar(distributed.rank() == 0) as bar:
+        yield from bar.track(itertools.islice(stream, scenes), scenes, description="Simulating")

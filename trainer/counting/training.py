@@ -30,7 +30,7 @@ from trainer.counting.networks import NETWORKS
 from trainer.counting.pool import Pool
 from trainer.counting.recorded import LabelledRecording
 from trainer.counting.recorded_crowds import synthesised_runs
-from trainer.counting.scene_feed import add_scenes, scene_feed
+from trainer.counting.scene_feed import scene_feed, scene_runs
 from trainer.counting.scenes import DeskScenes, Scenes
 from trainer.counting.tracking import fit_confidence, fit_tracker, opinions_on, settle_time_s, track
 from trainer.loop import Schedule
@@ -104,14 +104,14 @@ def train_model(material: Material, plan: Plan, folder: Path, processes: int | N
             scenes = Scenes(profiles, plan.seed, recipe=network.recipe)
             if not validation:
                 held_out = min(math.ceil(material.scenes * _VALIDATION_SCENE_SHARE), _MAX_VALIDATION_SCENES)
-                add_scenes(validation, replace(scenes, held_out=True), range(held_out), processes)
+                validation.add(scene_runs(replace(scenes, held_out=True), range(held_out), processes))
             workers = distributed.world_size()
             own = range(distributed.rank(), max(material.scenes, workers), workers)
             simulated = Pool(device=device)
             sources.append(Mixing(plan.pairs, plan.augment, _SUPERPOSED_SHARE, plan.pairs // 3).of(simulated))
             if plan.augment and network.recipe != RAW_RECIPE:
-                desks, some = Pool(device=device), own[: math.ceil(len(own) * _DESK_SCENE_SHARE)]
-                add_scenes(desks, DeskScenes(profiles, plan.seed), some, processes)
+                some = own[: math.ceil(len(own) * _DESK_SCENE_SHARE)]
+                desks = Pool(scene_runs(DeskScenes(profiles, plan.seed), some, processes), device)
                 sources.append(partial(ghost_batches, desks, simulated, 4 * plan.pairs))
             prepare = stack.enter_context(scene_feed(simulated, scenes, own, processes, schedule))
         fit_network(network, Lesson(sources, validation, plan.losses, prepare), schedule, checkpoint)
