@@ -1,27 +1,39 @@
 """Our parsers, each with valid inputs to start from."""
 
+import hashlib
+import json
 import struct
 import tempfile
+from collections.abc import Callable
 from datetime import UTC
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from mcap.writer import Writer
 
 from edge.boards.infineon_serial import FrameSplitter
+from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile, write_recording
 from edge.recordings.labels import read_labels
+from edge.recordings.mcap_format import TOPIC, StoredFrame
 from edge.recordings.reassembler import Reassembler, RestartDetector, split_packet
 from edge.sar.readers import open_scene
 from edge.service.config import load_site
+from edge.service.frame_log.clip import Clip, ClipInfo, LoggedFrame, decode_clip, encode_clip
 from edge.service.frame_log.label_table import read_spans
+from edge.service.frame_log.packing import pack
 from edge.service.frame_log.times import TimeReader
 from edge.simulation import simulate_room
 from edge.stream import messages
 from fuzz.target import Target
+from tests.recordings.test_board_configs import studio_document
+from tests.ti_files import packets_of, write_pcap
 
 _SMALL = msgspec.structs.replace(REFERENCE_PROFILE, rx=1, chirps=2, samples=8, antenna_positions_m=None)
+_ROOM = simulate_room(_SMALL, 0.2, people=0)
 _TINY_CFG = """dfeDataOutputMode 1
 channelCfg 1 1 0
 adcCfg 2 1
@@ -73,6 +85,13 @@ def _scene(path: Path) -> None:
         assert np.isfinite(scene.read(slice(0, min(8, scene.height)), slice(0, min(8, scene.width)))).all()
 
 
+def _clip(path: Path) -> None:
+    """The checksum is made to fit, or no edit would get past it."""
+    data = path.read_bytes()
+    clip = decode_clip(data[:14] + hashlib.sha256(data[46:]).digest() + data[46:])
+    assert all(rdi.values.shape == clip.info.shape for rdi in clip.rdis())
+
+
 def _labels(path: Path) -> None:
     (path.parent / "a").mkdir(exist_ok=True)
     read_labels(path)
@@ -90,16 +109,51 @@ def _rdi_header() -> bytes:
     return messages.encode(header | numbers | floats | {"profile": _SMALL})
 
 
-def _mcap() -> bytes:
+def _other_headers() -> list[bytes]:
+    count = {"count": 1, "confidence": 0.5, "reason": None, "model": "m"}
+    totals = {"frames_received": 1, "frames_counted": 1, "frames_dropped": {"source": 1}}
+    speeds = dict.fromkeys(("macro_speeds_m_s", "micro_speeds_m_s"), (-1.0, 1.0))
+    bodies = {
+        "report": {"sent_utc_s": 1.5, "connected": True, "provider": "cpu"} | count | totals,
+        "maps": {"rows": 4, "columns": 8, "max_range_m": 5.0} | speeds,
+        "chunk": {"clip": "c", "size_bytes": 64, "offset_bytes": 0},
+    }
+    header = {"version": 1, "sensor": "a", "stream": "s"}
+    return [messages.encode(header | {"type": kind} | body) for kind, body in bodies.items()]
+
+
+def _written(name: str, write: Callable[[Path], object]) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        write_recording(path := Path(folder) / "a.mcap", simulate_room(_SMALL, 0.2, people=0))
+        write(path := Path(folder) / name)
         return path.read_bytes()
+
+
+def _mcap_without_checksums(path: Path) -> None:
+    """As another tool may rewrite one. Edits to it reach the frames' decoder."""
+    with path.open("wb") as file:
+        writer = Writer(file, use_chunking=False, enable_crcs=False, enable_data_crcs=False)
+        writer.start()
+        profile = msgspec.json.encode(_SMALL).decode()
+        described = {"version": "1", "recording": "r", "part": "0", "profile": profile}
+        channel = writer.register_channel(TOPIC, "msgpack", 0, described)
+        for frame in _ROOM:
+            writer.add_message(channel, 0, msgspec.msgpack.encode(StoredFrame.of(frame)), 0)
+        writer.finish()
+
+
+def _clip_seed() -> bytes:
+    rdi = FrontEnd(_SMALL).process(next(iter(_ROOM)))
+    times = dict.fromkeys(("history_utc_s", "start_utc_s", "end_utc_s", "skew_s"), 1.0)
+    said = {"sensor": "a", "reason": "sample", "count": 1, "confidence": 0.5, "model": "m"}
+    info = ClipInfo(profile=_SMALL, range_bins=4, **said, **times)
+    return encode_clip(Clip(info, [LoggedFrame(0, 0.0, 1.0, 1, 1.0, 1.0, 1, 0.5, pack(rdi.values)[0])]))
 
 
 _PHOENIX = (
     b"[PhoenixHeaderVer01.04]\nPhoenixHeaderLength= 128\nnative_header_length= 0\n"
     b"NumberOfRows= 4\nNumberOfColumns= 4\n"
 )
+_STREAM = bytes(range(192)) * 2
 _RAW = b"".join(_packet(n + 1, 1456 * n, bytes(range(182)) * 8, with_length=True) for n in range(2))
 
 TARGETS = {
@@ -107,11 +161,23 @@ TARGETS = {
         "a.cfg", read_profile, [_TINY_CFG.encode(), (FIRMWARE_CFG / "iwr6843_room.cfg").read_bytes()]
     ),
     "infineon": Target("config.json", read_profile, [(FIRMWARE_CFG / "bgt60tr13c_room.json").read_bytes()]),
+    "studio": Target("a.mmwave.json", read_profile, [json.dumps(studio_document()).encode()]),
     "packets": Target("packets", _packets, [b"\n".join(_packet(n + 1, 12 * n, b"x" * 12) for n in range(5))]),
     "capture": Target("a_Raw_0.bin", _capture, [_RAW]),
-    "mcap": Target("a.mcap", _read_ends, [_mcap()]),
+    "pcap": Target(
+        "a.pcap", _capture, [_written("a.pcap", partial(write_pcap, packets=packets_of(_STREAM, 96)))]
+    ),
+    "mcap": Target(
+        "a.mcap",
+        _read_ends,
+        [
+            _written("a.mcap", write)
+            for write in (partial(write_recording, source=_ROOM), _mcap_without_checksums)
+        ],
+    ),
+    "clip": Target("a.clip", _clip, [_clip_seed()]),
     "serial": Target("serial", _serial, [(b"B4" + b"\x01\x02" * 4 + b"\r\n") * 3]),
-    "messages": Target("header", _message, [_rdi_header()]),
+    "messages": Target("header", _message, [_rdi_header(), *_other_headers()]),
     "site": Target(
         "site.yaml",
         load_site,
