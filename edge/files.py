@@ -61,10 +61,15 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def scratch_in(folder: Path) -> Iterator[Path]:
+    """What is being written there, or was left by a writer that was killed."""
+    return folder.glob(f"{_SCRATCH_PREFIX}*-*")
+
+
 def discard_scratch(paths: Collection[Path]) -> None:
     """Remove what writers of these files left beside them when they were killed."""
     for folder in {path.parent for path in paths}:
-        for scratch in folder.glob(f"{_SCRATCH_PREFIX}*-*"):
+        for scratch in scratch_in(folder):
             if folder / scratch.name.split("-", 2)[2] in paths:
                 scratch.unlink(missing_ok=True)
 

@@ -16,7 +16,7 @@ from typing import Annotated
 import msgspec
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, atomic_folder
+from edge.files import atomic_file, atomic_folder, scratch_in
 from edge.runtime.card import CARD_FILE, GRAPH_FILE, WEIGHTS_FILE, ModelCard, read_card
 from edge.runtime.checksums import verify_checksums, write_checksums
 
@@ -232,7 +232,7 @@ class ModelStore:
 
         self._versions.mkdir(parents=True, exist_ok=True)
         with FileLock(self.root / ".lock"):
-            for leftover in self._versions.glob(".partial-*"):  # of a writer that was killed
+            for leftover in scratch_in(self._versions):
                 shutil.rmtree(leftover)
             yield
 
