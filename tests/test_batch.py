@@ -5,12 +5,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from benchmarks.sar_scenes import sea_with_ships
 from edge.batch import Job, Workers, run_batch
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.recordings import write_recording
 from edge.simulation import simulate_room
+from edge.simulation.saving import save_set
 from tests.batch_jobs import shout
 from tests.sites import free_ports, wait_for
 
@@ -94,12 +96,25 @@ def test_a_dask_cluster_loses_a_worker_and_gives_the_single_process_results(clus
     outcome = run_batch(jobs_for(tmp_path, "a", "deadly", "c", "d"), str, Workers(cluster=address), tmp_path)
     assert outcome.results == ["A", "DEADLY", "C", "D"]
     assert sorted(worker.poll() is None for worker in workers) == [False, True]
-    paths = [tmp_path / f"room{people}.mcap" for people in (1, 2)]
-    for people, path in enumerate(paths, 1):
-        write_recording(path, simulate_room(REFERENCE_PROFILE, 2, people, people))
-    here = radaredge("replay", *paths, "--out", tmp_path / "here", "--jobs", 1)
-    assert (
-        radaredge("replay", *paths, "--out", tmp_path / "there", "--cluster", address).stdout == here.stdout
-    )
-    for name in ("room1.csv", "room2.csv"):
-        assert (tmp_path / "there" / name).read_text() == (tmp_path / "here" / name).read_text()
+    rooms = [simulate_room(REFERENCE_PROFILE, 2, people, people) for people in (1, 2)]
+    labels = save_set(rooms, tmp_path / "rooms")
+    scenes = [tmp_path / f"sea{seed}.png" for seed in (1, 2)]
+    for seed, path in enumerate(scenes):
+        Image.fromarray(sea_with_ships(104, 200, 1, seed)[0]).save(path)
+
+    def results(name, *where):
+        """Outputs are named relative to the working folder, which the workers do not share."""
+        (folder := tmp_path / name).mkdir()
+        printed = [
+            radaredge(*command, *where, cwd=folder).stdout
+            for command in (
+                ["replay", *sorted(labels.parent.glob("*.mcap")), "--out", "counts"],
+                ["evaluate", labels, "--json"],
+                ["sar", "scan", *scenes, "--out", "scans"],
+            )
+        ]
+        return printed, {path.name: path.read_bytes() for path in folder.glob("*/*")}
+
+    here = results("here", "--jobs", 1)
+    assert len(here[1]) == 6
+    assert results("there", "--cluster", address) == here
