@@ -10,7 +10,7 @@ from edge.boards.infineon_serial_emulator import InfineonSerialEmulator
 from edge.errors import RadarEdgeError
 from edge.radar import FrameSource
 from edge.recordings import FIRMWARE_CFG, read_profile
-from edge.recordings.board_config import is_board_config, locate_config
+from edge.recordings.board_config import configs_in, locate_config
 from edge.recordings.notes import open_with_notes
 from edge.simulation import simulate_room
 
@@ -35,7 +35,7 @@ def feed_for(
         source: FrameSource = simulate_room(read_profile(config), None, seed, people)
     else:
         source = opened = open_with_notes(recording, config)
-        own = [path for path in opened.files[0].parent.iterdir() if is_board_config(path)]
+        own = configs_in(opened.files[0].parent)
         config = locate_config(config or (own[0] if len(own) == 1 else room_config(board)))
         if read_profile(config).describe() != source.profile.describe():
             raise RadarEdgeError(

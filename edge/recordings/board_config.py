@@ -1,6 +1,7 @@
 """Finds and reads board configs: Infineon's JSON, TI's .cfg and mmWave Studio's JSON."""
 
 import json
+import os
 from os import PathLike
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from edge.recordings.ti_studio_config import parse_studio_config
 
 BoardConfig = InfineonConfig | TiConfig
 MAX_CONFIG_BYTES = 1_000_000
+_SUFFIXES = (".cfg", ".json")
 
 # Inside the package in a wheel, beside it in a checkout.
 _PACKAGE = Path(__file__).parents[1]
@@ -22,6 +24,10 @@ FIRMWARE_CFG = (_PACKAGE if (_PACKAGE / "firmware_cfg").is_dir() else _PACKAGE.p
 def read_profile(path: str | PathLike[str]) -> ChirpProfile:
     """The chirp profile of any board config."""
     return read_board_config(path).profile()
+
+
+def profile_of(config: BoardConfig | ChirpProfile) -> ChirpProfile:
+    return config if isinstance(config, ChirpProfile) else config.profile()
 
 
 def read_board_config(path: str | PathLike[str]) -> BoardConfig:
@@ -56,8 +62,14 @@ def is_board_config(path: Path) -> bool:
     return path.suffix.lower() == ".cfg"
 
 
+def configs_in(folder: Path) -> list[Path]:
+    # By name first: this runs for each recording in the folder, and a Path for each file would dominate.
+    names = [name for name in os.listdir(folder) if name.lower().endswith(_SUFFIXES)]  # noqa: PTH208
+    return sorted(filter(is_board_config, map(folder.joinpath, names)))
+
+
 def config_beside(path: Path) -> Path:
-    found = sorted(filter(is_board_config, path.parent.iterdir()))
+    found = configs_in(path.parent)
     if len(found) == 1:
         return found[0]
     beside = (

@@ -8,7 +8,14 @@ import numpy as np
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.recordings.board_config import BoardConfig, config_beside, is_board_config, read_board_config
+from edge.recordings.board_config import (
+    BoardConfig,
+    config_beside,
+    configs_in,
+    is_board_config,
+    profile_of,
+    read_board_config,
+)
 from edge.recordings.infineon import find_sensor_folder, open_infineon
 from edge.recordings.infineon_config import InfineonConfig
 from edge.recordings.mcap_format import first_part
@@ -19,7 +26,7 @@ from edge.recordings.recording import Recording, Timeline
 from edge.recordings.ti_capture import open_ti_capture
 from edge.recordings.ti_config import TiConfig
 from edge.recordings.ti_packet_files import PCAP_MAGICS
-from edge.recordings.ti_parts import is_named_as_part, numbered_siblings
+from edge.recordings.ti_parts import later_named_parts
 
 _MCAP_MAGIC = b"\x89MCAP"
 _UART_MAGIC = bytes([2, 1, 4, 3, 6, 5, 8, 7])
@@ -56,7 +63,7 @@ def find_recordings(folder: Path, depth: int = 6) -> list[Path]:
     sensors = [entry for entry in entries if entry.name.startswith("RadarIfx") and entry.is_dir()]
     if sensors:
         return [folder] if len(sensors) == 1 else sensors
-    has_config = any(map(is_board_config, entries))
+    has_config, later = bool(configs_in(folder)), later_named_parts(entries)
     found = []
     for entry in entries:
         suffix = entry.suffix.lower()
@@ -64,9 +71,7 @@ def find_recordings(folder: Path, depth: int = 6) -> list[Path]:
             found += find_recordings(entry, depth - 1) if depth else []
         elif suffix == ".mcap":
             found += [entry] if first_part(entry) == entry or not first_part(entry).exists() else []
-        elif is_named_as_part(entry):
-            found += [entry] if entry == next(iter(numbered_siblings(entry).values()), entry) else []
-        elif suffix in _TI_SUFFIXES or (suffix == ".npy" and has_config):
+        elif (suffix in _TI_SUFFIXES and entry not in later) or (suffix == ".npy" and has_config):
             found.append(entry)
     return found
 
@@ -79,7 +84,7 @@ def _open_file(path: Path, config: BoardConfig | ChirpProfile | None) -> Recordi
     if not head:
         raise RadarEdgeError(f"{path} is empty. Copy or record it again.")
     if head.startswith(_MCAP_MAGIC):
-        return _check_range_axis(open_mcap(path, _profile_of(config) if config else None), RangeAxis.MIRRORED)
+        return _check_range_axis(open_mcap(path, profile_of(config) if config else None), RangeAxis.MIRRORED)
     if head.startswith(NPY_MAGIC) or path.suffix.lower() == ".npy":
         return _open_npy(path, config or read_board_config(config_beside(path)))
     if _UART_MAGIC in head:
@@ -98,7 +103,7 @@ def _open_file(path: Path, config: BoardConfig | ChirpProfile | None) -> Recordi
 
 
 def _open_npy(path: Path, config: BoardConfig | ChirpProfile) -> Recording:
-    profile = _profile_of(config)
+    profile = profile_of(config)
     stored = NpyFrames(path, profile)
     timeline = Timeline.regular(stored.frames, profile.frame_period_s)
     recording = Recording(path, profile, timeline, stored.read, [path], stored.notes)
@@ -115,7 +120,3 @@ def _check_range_axis(recording: Recording, tolerated: RangeAxis) -> Recording:
     remedy = "Decode the capture again in the other order, or save 1j * frames.conj()."
     notes = report_range_axis(axis, recording.path, tolerated, remedy)
     return replace(recording, notes=[*recording.notes, *notes])
-
-
-def _profile_of(config: BoardConfig | ChirpProfile) -> ChirpProfile:
-    return config if isinstance(config, ChirpProfile) else config.profile()

@@ -9,14 +9,14 @@ from jaxtyping import Float64, Int64
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.recordings.board_config import BoardConfig, read_board_config
+from edge.recordings.board_config import BoardConfig, profile_of, read_board_config
 from edge.recordings.infineon_config import InfineonConfig
 from edge.recordings.npy_frames import NpyFrames
 from edge.recordings.recording import Recording, Timeline
 
 _JITTER_WINDOW_FRAMES = 16
 # A line's first cell, if it is a number. Titles and blank lines are not.
-_TIMESTAMP = re.compile(r"""[\s"]*(\d+\.?\d*(?:[eE][-+]?\d+)?)"?\s*(?:[,;\t]|$)""", re.ASCII)
+_TIMESTAMP = re.compile(r"""[\s"]*(\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)"?\s*(?:[,;\t]|$)""", re.ASCII)
 _YEAR_2001_UTC_S = 1e9
 _SENSOR_FILES = ("radar.npy", "config.json")
 
@@ -43,10 +43,9 @@ def open_infineon(folder: Path, config: BoardConfig | ChirpProfile | None = None
         if not config_path.exists():
             raise RadarEdgeError(f"{folder} has no config.json. Copy it there, or name one with --profile.")
         config = read_board_config(config_path)
-    if isinstance(config, InfineonConfig):
-        profile = config.profile(_is_bgt60tr13c(folder))
-    else:
-        profile = config if isinstance(config, ChirpProfile) else config.profile()
+    profile = (
+        config.profile(_is_bgt60tr13c(folder)) if isinstance(config, InfineonConfig) else profile_of(config)
+    )
     stored = NpyFrames(samples_path, profile)
     timeline, notes = _read_timeline(folder / "radar_timestamp.csv", stored.frames, profile.frame_period_s)
     path = folder.parent if folder.name.startswith("RadarIfx") else folder

@@ -30,7 +30,8 @@ def split_by_group(
     held_out: set[str] = set()
     for step in range(wanted):
         start = int((step + offset) * len(groups) / wanted)
-        for group in groups[start:] + groups[:start]:
+        for place in range(start - len(groups), start):  # round from `start`
+            group = groups[place]
             if group not in held_out and all(holders[count] > 1 for count in counts[group]):
                 held_out.add(group)
                 holders.subtract(counts[group])

@@ -6,7 +6,7 @@ import msgspec
 
 from edge.files import printable
 from edge.radar import ChirpProfile
-from edge.recordings.board_config import is_board_config, read_board_config
+from edge.recordings.board_config import configs_in, is_board_config, read_board_config
 from edge.recordings.formats import find_recordings, open_recording
 from edge.recordings.ti_config import TiConfig
 
@@ -99,7 +99,7 @@ def listed_in(path: Path) -> list[Path]:
     """A folder's recordings or, if it has none, its configs. Empty if `path` is itself one recording."""
     if not path.is_dir():
         return []
-    found = find_recordings(path) or sorted(filter(is_board_config, path.iterdir()))
+    found = find_recordings(path) or configs_in(path)
     return [] if found == [path] else found
 
 

@@ -17,7 +17,7 @@ MAX_TABLE_BYTES = 64 * 2**20
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 50
 _END = "end"
-_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
+_NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 # Thousands are plain when a space parts them, or when another mark follows: 1 250, 1,250.5 and 1.250,5.
 _GROUPED = re.compile(

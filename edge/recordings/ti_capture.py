@@ -104,8 +104,9 @@ def _from_payload(parts: Sequence[Path], layout: WordLayout) -> _StoredWords:
             f"{parts[-1]} is truncated, or its config is the wrong one: after {frames} whole frames of "
             f"{size:,} bytes, {spare_bytes:,} bytes are cut."
         )
+    full_bytes = max(sizes) - PAYLOAD_BYTES
     for part, part_bytes in zip(parts[:-1], sizes, strict=False):
-        if part_bytes < max(sizes) - PAYLOAD_BYTES:
+        if part_bytes < full_bytes:
             if spare_bytes:
                 raise RadarEdgeError(
                     f"{part} is shorter than the other parts and the capture ends inside a frame, so later "

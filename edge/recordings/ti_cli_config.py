@@ -31,7 +31,7 @@ _ARGUMENTS = {
 }
 _SPELLINGS = {name.lower(): name for name in (*_ARGUMENTS, "sensorStart", "sensorStop", "flushCfg")}
 _COMMENT = re.compile("%|#|//")
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _SETTINGS = re.compile(r"(?:%|#|//)[ \t]*radaredge[ \t]*:([^%#/\r\n]*)", re.IGNORECASE)
 _XWR14 = re.compile(r"platform[ \t]*:[ \t]*[xai]wr1[24]", re.IGNORECASE)
 
@@ -96,11 +96,13 @@ def leading_number(word: str) -> float | None:
 def _commands(text: str) -> list[Command]:
     """The commands that set up the first start."""
     commands: list[Command] = []
+    has_frame = False
     for number, line in enumerate(text.splitlines(), 1):
         if words := _COMMENT.split(line)[0].split():
             name = _SPELLINGS.get(words[0].lower(), words[0])
-            if name == "sensorStart" and any(command.name == "frameCfg" for command in commands):
+            if name == "sensorStart" and has_frame:
                 break
+            has_frame |= name == "frameCfg"
             commands.append(Command(number, name, tuple(words[1:])))
     return commands
 

@@ -3,8 +3,10 @@
 import bisect
 import io
 import itertools
+import os
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +16,19 @@ _NUMBERED = re.compile(r"(.*)_(\d{1,6})(\.bin)", re.IGNORECASE)
 _SPLIT_BYTES = 10**9
 
 
-def numbered_siblings(path: Path) -> dict[int, Path]:
-    """The files that differ from `path` only in their final number, in numeric order."""
-    if not (own := _NUMBERED.fullmatch(path.name)):
-        return {}
-    matches = filter(None, (_NUMBERED.fullmatch(file.name) for file in path.parent.iterdir()))
-    return dict(sorted((int(m[2]), path.with_name(m[0])) for m in matches if m[1] == own[1]))
-
-
-def is_named_as_part(path: Path) -> bool:
-    return bool(re.fullmatch(r"(.*_raw|adc_data)_\d+\.bin", path.name, re.IGNORECASE))
+def later_named_parts(files: Iterable[Path]) -> set[Path]:
+    """Those of a folder's files whose names show that they continue another of them."""
+    captures = defaultdict(list)
+    for file in files:
+        if _is_named_as_part(file) and (match := _NUMBERED.fullmatch(file.name)):
+            captures[match[1]].append((int(match[2]), file))
+    return {file for parts in captures.values() for _, file in sorted(parts)[1:]}
 
 
 def find_parts(path: Path, frame_bytes: int) -> list[Path]:
     """Every part of the capture that `path` belongs to."""
-    siblings = numbered_siblings(path)
-    if not siblings or not (is_named_as_part(path) or _were_split(siblings, frame_bytes)):
+    siblings = _numbered_siblings(path)
+    if not siblings or not (_is_named_as_part(path) or _were_split(path.parent, siblings, frame_bytes)):
         return [path]
     for expected, number in enumerate(siblings):
         if number != expected:
@@ -39,15 +38,29 @@ def find_parts(path: Path, frame_bytes: int) -> list[Path]:
                 "frames cannot be placed. Restore it, or move the later parts away. If this file is a whole "
                 "capture, take the number off its name."
             )
-    return list(siblings.values())
+    return [path.with_name(name) for name in siblings.values()]
 
 
-def _were_split(siblings: dict[int, Path], frame_bytes: int) -> bool:
+def _is_named_as_part(path: Path) -> bool:
+    return bool(re.fullmatch(r"(.*_raw|adc_data)_\d+\.bin", path.name, re.IGNORECASE))
+
+
+def _numbered_siblings(path: Path) -> dict[int, str]:
+    """The names that differ from `path`'s only in their final number, in numeric order."""
+    if not (own := _NUMBERED.fullmatch(path.name)):
+        return {}
+    # Names only: this runs for each recording in the folder, and a Path for each file would dominate.
+    names = [name for name in os.listdir(path.parent) if name.startswith(own[1])]  # noqa: PTH208
+    return dict(sorted((int(m[2]), m[0]) for m in map(_NUMBERED.fullmatch, names) if m and m[1] == own[1]))
+
+
+def _were_split(folder: Path, siblings: dict[int, str], frame_bytes: int) -> bool:
     """Users number separate captures too, but those are not all cut off at the same size."""
-    sizes = {file.stat().st_size for file in list(siblings.values())[:-1]}
-    if len(sizes) != 1 or (0 not in siblings and len(siblings) < 3):
+    if len(siblings) < (2 if 0 in siblings else 3):
         return False
-    return min(sizes) % frame_bytes > 0 or min(sizes) >= _SPLIT_BYTES
+    sizes = ((folder / name).stat().st_size for name in list(siblings.values())[:-1])
+    first = next(sizes)
+    return (first % frame_bytes > 0 or first >= _SPLIT_BYTES) and all(size == first for size in sizes)
 
 
 class JoinedFile(io.RawIOBase):
