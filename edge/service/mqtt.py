@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 _KEEPALIVE_S = 5
 # Home Assistant reads this payload as "unknown".
 _UNKNOWN = "None"
+_STATE_KEYS = ("count", "occupancy", "availability")
 
 
 class MqttBridge:
@@ -68,6 +69,10 @@ class MqttBridge:
         self._published = wanted
 
     def close(self) -> None:
+        # For readers that ignore the status: a retained count would outlive serve.
+        for name in self._discovery:
+            for topic, payload in self._state(name, None).items():
+                self._client.publish(topic, payload, retain=True)
         with suppress(RuntimeError):  # not connected: the broker has sent the last will
             self._client.publish(self._status_topic, "offline", qos=1, retain=True).wait_for_publish(1)
         self._client.disconnect()
@@ -80,18 +85,23 @@ class MqttBridge:
         }
         wanted: dict[str, str] = {}
         for status in statuses:
-            base = f"{self._settings.topic}/{slug(status.name)}"
-            known = status.count is not None
-            wanted |= self._discovery[status.name]
-            wanted[f"{base}/count"] = str(status.count) if known else _UNKNOWN
-            wanted[f"{base}/occupancy"] = ("ON" if status.occupied else "OFF") if known else _UNKNOWN
-            wanted[f"{base}/availability"] = "online" if known else "offline"
+            wanted |= self._discovery[status.name] | self._state(status.name, status.count)
         # Last, so that an earlier run's retained counts are replaced before they become available.
         return wanted | {self._status_topic: "online"}
 
+    def _base(self, name: str) -> str:
+        return f"{self._settings.topic}/{slug(name)}"
+
+    def _state(self, name: str, count: int | None) -> dict[str, str]:
+        payloads = (
+            (_UNKNOWN, _UNKNOWN, "offline")
+            if count is None
+            else (str(count), "ON" if count else "OFF", "online")
+        )
+        return {f"{self._base(name)}/{key}": text for key, text in zip(_STATE_KEYS, payloads, strict=True)}
+
     def _announcement(self, name: str) -> dict[str, str]:
-        prefix = self._settings.discovery_prefix
-        base = f"{self._settings.topic}/{slug(name)}"
+        prefix, base = self._settings.discovery_prefix, self._base(name)
         device_id = slug(f"{self._settings.topic}_{slug(name)}")
         shared = {
             "availability": [{"topic": self._status_topic}, {"topic": f"{base}/availability"}],
@@ -124,7 +134,7 @@ class MqttBridge:
         log.info("Connected to the MQTT broker at %s", self._settings.host)
         self._complained, self._resend = False, True
         # What an earlier run left retained is cleared, or a removed sensor would keep its last count.
-        for key in ("count", "occupancy", "availability"):
+        for key in _STATE_KEYS:
             client.subscribe(f"{self._settings.topic}/+/{key}")
         if self._settings.discovery_prefix:
             client.subscribe(f"{self._settings.discovery_prefix}/status")

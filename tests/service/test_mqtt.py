@@ -102,6 +102,19 @@ def test_discovery_changes_removal_and_a_home_assistant_restart(broker):
     wait_for(lambda: broker.says("status", "offline"))
 
 
+def test_a_stop_withdraws_the_retained_counts(broker):
+    statuses = [SensorStatus("hall", True, 0, 0.9, None, "m")]
+
+    def state():
+        return [broker.latest.get(f"radaredge/hall/{key}") for key in ("count", "occupancy", "availability")]
+
+    with closing(MqttBridge(MqttSettings(host="127.0.0.1", port=broker.port), lambda: statuses)) as bridge:
+        wait_for(lambda: bridge.sync() or broker.says("status", "online"))
+        assert state() == ["0", "OFF", "online"]
+    wait_for(lambda: broker.says("status", "offline"))
+    assert state() == ["None", "None", "offline"]
+
+
 @pytest.mark.parametrize(
     ("password", "trusted", "complaint"),
     [("s3cret", True, None), ("wrong", True, "password"), ("s3cret", False, "not trusted")],
