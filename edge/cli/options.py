@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+DEFAULT_CONFIG = Path("site.yaml")
+
 Force = Annotated[bool, typer.Option("--force", help="Replace outputs that exist.")]
 Profile = Annotated[
     Path | None,

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
+from edge.cli.options import DEFAULT_CONFIG
 from edge.errors import RadarEdgeError
-
-DEFAULT_CONFIG = Path("site.yaml")
 
 Site = Annotated[
     Path | None,

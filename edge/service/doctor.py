@@ -1,9 +1,12 @@
 """Checks a site before it runs."""
 
+import os
 import socket
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import zmq
@@ -36,6 +39,8 @@ def examine(site: SiteSettings) -> Iterator[tuple[str, Finding]]:
             yield "site", attempt("stream port", partial(_bind, site, site.stream, context, ports))
             yield "site", attempt("counts port", partial(_bind, site, site.counts, context, ports))
             yield "site", attempt("HTTP port", partial(_listen, site, ports))
+        if site.log:
+            yield "site", attempt("frame log", partial(_check_log, site.log.folder))
         if site.mqtt:
             yield "site", attempt("MQTT", partial(_check_mqtt, site.mqtt))
         yield "site", attempt("model", partial(_check_model, site, SITE, None))
@@ -88,6 +93,18 @@ def _listen(site: SiteSettings, ports: ExitStack) -> str:
     if keys := site.key_folder:
         read_tokens(keys)
     return f"{site.http.url} is free"
+
+
+def _check_log(folder: Path) -> str:
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise RadarEdgeError(
+            f"{folder} cannot be written: {error.strerror}. "
+            "Run this as the service's user, or set log.folder to a folder that it owns."
+        ) from error
+    return f"{folder} can be written"
 
 
 def _check_mqtt(settings: MqttSettings) -> str:

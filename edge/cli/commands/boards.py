@@ -20,7 +20,7 @@ class Board(StrEnum):
 
 
 @commands.command(rich_help_panel="Boards")
-def doctor(config: options.Config) -> None:
+def doctor(config: options.Config = options.DEFAULT_CONFIG) -> None:
     """Check a site's boards, links, ports and models before it runs, and name each fix."""
     from edge.service.config import load_site
     from edge.service.doctor import examine
@@ -38,8 +38,8 @@ def doctor(config: options.Config) -> None:
 
 @commands.command(rich_help_panel="Boards")
 def record(
-    config: options.Config,
     out: Annotated[Path, typer.Option(help="The .mcap file to write.")],
+    config: options.Config = options.DEFAULT_CONFIG,
     sensor: Annotated[str | None, typer.Option(help="Which sensor, if the site has several.")] = None,
     seconds: Annotated[float, typer.Option(min=0, max=1e7, help="How long; 0 runs until Ctrl-C.")] = 0,
     part_mb: Annotated[int, typer.Option(min=1, help="Begin a new file at this size.")] = 256,

@@ -24,7 +24,7 @@ def demo(
 
 
 @commands.command(rich_help_panel="Service")
-def run(config: options.Config) -> None:
+def run(config: options.Config = options.DEFAULT_CONFIG) -> None:
     """Capture and serve on one machine."""
     stop = stop_on_signals()
     from edge.service.run import run_site
@@ -33,7 +33,7 @@ def run(config: options.Config) -> None:
 
 
 @commands.command(rich_help_panel="Service")
-def serve(config: options.Config) -> None:
+def serve(config: options.Config = options.DEFAULT_CONFIG) -> None:
     """Count the sensors that connect, and publish the counts."""
     stop = stop_on_signals()
     from edge.service.config_watcher import ConfigWatcher
@@ -45,7 +45,7 @@ def serve(config: options.Config) -> None:
 
 @commands.command(rich_help_panel="Service")
 def capture(
-    config: options.Config,
+    config: options.Config = options.DEFAULT_CONFIG,
     sensor: Annotated[
         str | None, typer.Option(help="Only this sensor.", show_default="all with a source")
     ] = None,
