@@ -34,7 +34,7 @@ def test_a_change_is_logged_with_its_history_prediction_and_model(log):
     assert (clip.info.count, clip.info.confidence, clip.info.model) == (2, 0.8, "m-1")
     assert clip.info.start_utc_s - clip.info.history_utc_s == HISTORY_S
     assert [frame.count for frame in clip.frames[-41:]] == [1] * 20 + [2] * 21
-    assert [rdi.number for rdi in clip.rdis(history=False)] == list(range(180, 221))
+    assert [rdi.number for rdi in clip.rdis()] == list(range(164, 221))
 
 
 def test_only_the_frames_that_counting_reads_are_kept(log):
@@ -80,6 +80,17 @@ def test_a_correction_keeps_30_s_and_labels_10(log):
         log.correct("hall", -1)
 
 
+def test_a_correction_overrules_only_its_sensors_corrections_of_the_same_seconds(log):
+    now = time.time()
+    kept = log.labels.add([Span("hall", 5, now - 100, now - 90)], "correction")
+    kept += log.labels.add([Span("hall", 7, now - 50, now + 600)], "command line")
+    kept.append(log.correct("lab", 2))
+    log.correct("hall", 2)
+    log.correct("hall", 2)
+    kept += [log.correct("hall", 3), log.correct("hall", 3)]
+    assert log.labels.active() == kept
+
+
 def test_a_label_given_in_advance_keeps_every_frame(log):
     log.labels.add([Span("hall", 2, EPOCH + 10, EPOCH + 80)], "test")
     feed(log, 0, 1)
@@ -103,7 +114,7 @@ def test_reviewing_a_clip_labels_all_of_it(log):
     assert label.start_utc_s == newer.start_utc_s and label.end_utc_s > newer.end_utc_s
     assert log.review_queue() == [older]
     log.labels.undo([label.id])
-    assert log.review_queue("hall", limit=1) == [newer]
+    assert (log.review_queue("hall"), log.review_queue("lab")) == ([newer, older], [])
     with pytest.raises(RadarEdgeError, match="no such clip"):
         log.label_clip("../labels", 1)
 
@@ -206,3 +217,10 @@ def test_erasing_removes_a_period_even_from_memory(log):
     ]
     log.folder.erase("lab", 0, math.inf)
     assert clip_ending(log, 10, "lab", epoch=time.time())  # what comes later is logged again
+
+
+def test_the_manual_names_every_metric_and_label_value(log):
+    manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    samples = [sample for family in log.collect() for sample in family.samples]
+    words = {word for s in samples for word in (s.name.removeprefix("radaredge_"), *s.labels.values())}
+    assert not [word for word in words if f"`{word}`" not in manual]

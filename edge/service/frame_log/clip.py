@@ -93,8 +93,8 @@ class Clip:
         scales = frame.macro_scale, frame.micro_scale
         return RdiFrame(values, *scales, frame.micro_frames, frame.number, frame.time_s, frame.utc_s)
 
-    def rdis(self, history: bool = True) -> Iterator[RdiFrame]:
-        return (self.rdi(frame) for frame in self.frames if history or frame.utc_s >= self.info.start_utc_s)
+    def rdis(self) -> Iterator[RdiFrame]:
+        return map(self.rdi, self.frames)
 
 
 def encode_clip(clip: Clip) -> bytes:

@@ -103,5 +103,5 @@ def _once_served(folder: Path, labels: Sequence[StoredLabel]) -> Survey:
 def _found(survey: Survey, label: StoredLabel) -> str:
     status = survey.status(label)
     if label.end_utc_s > time.time() and status in ("usable", "not over yet"):
-        return "serve logs every frame until it ends"
+        return "keep serve running until it ends, to log its frames"
     return f"{survey.logged_s(label):,.0f} s logged" if status == "usable" else status

@@ -68,8 +68,11 @@ class LabelStore:
     def __init__(self, folder: Path) -> None:
         self.path = folder / LABELS_FILE
 
-    def add(self, spans: Iterable[Span], source: str) -> list[StoredLabel]:
-        """All or nothing. A span that is already there is returned, not added twice."""
+    def add(self, spans: Iterable[Span], source: str, overrule: bool = False) -> list[StoredLabel]:
+        """All or nothing. A span that is already there is returned, not added twice.
+
+        `overrule` undoes the labels from the same `source` that a span contradicts.
+        """
         checked = list(spans)
         for span in checked:
             span.check()
@@ -77,6 +80,8 @@ class LabelStore:
         with self.transaction() as database:
             change = _new_change(database, source)
             for span in checked:
+                if overrule:
+                    _undo_contradicted(database, span, source, change)
                 row = span.sensor, int(span.count), span.start_utc_s, span.end_utc_s
                 same = "AND sensor = ? AND count = ? AND start_utc_s = ? AND end_utc_s = ?"
                 found = database.execute(_SELECT + same, row).fetchone()
@@ -199,6 +204,15 @@ def contradictions(labels: Iterable[StoredLabel]) -> list[tuple[StoredLabel, Sto
 
 def _new_change(database: sqlite3.Connection, source: str) -> int | None:
     return database.execute("INSERT INTO changes VALUES (NULL, ?, ?)", (time.time(), source)).lastrowid
+
+
+def _undo_contradicted(database: sqlite3.Connection, span: Span, source: str, change: int | None) -> None:
+    period = {"sensor": span.sensor, "start": span.start_utc_s, "end": span.end_utc_s}
+    database.execute(
+        f"UPDATE labels SET undone = :change WHERE undone IS NULL AND {_OVERLAPS} AND count != :count "
+        "AND (SELECT source FROM changes WHERE id = added) = :source",
+        {**period, "change": change, "count": span.count, "source": source},
+    )
 
 
 def _standing(database: sqlite3.Connection, number: int) -> tuple:

@@ -106,20 +106,19 @@ class FrameLog:
 
         return self._request(keep)
 
-    def correct(self, sensor: str, count: int, seconds: float = CORRECTION_S) -> StoredLabel:
-        """The count is wrong: label the last `seconds`, and keep the last 30 s. It waits for the disk."""
+    def correct(self, sensor: str, count: int) -> StoredLabel:
+        """The count is wrong: label the last 10 s, and keep the last 30 s. It waits for the disk."""
         now_utc_s = time.time()
-        span = Span(sensor, count, now_utc_s - seconds, now_utc_s)
+        span = Span(sensor, count, now_utc_s - CORRECTION_S, now_utc_s)
         span.check()
         self.keep_recent(sensor)
-        return self.labels.add([span], "correction")[0]
+        # Two counts for the same seconds would cancel each other in retraining, so the later one stands.
+        return self.labels.add([span], "correction", overrule=True)[0]
 
-    def review_queue(self, sensor: str | None = None, limit: int = 50) -> list[ClipInfo]:
+    def review_queue(self, sensor: str | None = None) -> list[ClipInfo]:
         """Unlabelled clips, newest first."""
         infos = self.folder.clips(sensor)[::-1]
-        return [info for info, done in zip(infos, self.folder.labelled(infos), strict=True) if not done][
-            :limit
-        ]
+        return [info for info, done in zip(infos, self.folder.labelled(infos), strict=True) if not done]
 
     def label_clip(self, clip_id: str, count: int) -> StoredLabel:
         info = self.folder.read(clip_id).info
@@ -194,9 +193,8 @@ class FrameLog:
                 return
 
     def _follow_labels(self) -> None:
-        if (
-            revision := self.labels.revision()
-        ) != self._revision or time.monotonic() - self._tidied_s > _TIDY_S:
+        revision = self.labels.revision()
+        if revision != self._revision or time.monotonic() - self._tidied_s > _TIDY_S:
             self._revision, self._tidied_s, self._fresh_labels = revision, time.monotonic(), {}
             for label in self.labels.active(start_utc_s=self._oldest_utc_s()):
                 self._fresh_labels.setdefault(label.sensor, []).append(label)

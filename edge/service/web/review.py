@@ -1,6 +1,5 @@
 """Corrections, the queue of clips that wait for a label, and undo."""
 
-import sys
 import time
 from collections.abc import Callable
 from typing import Annotated
@@ -66,7 +65,7 @@ class ReviewApi:
 
     async def _queue(self, request: Request) -> bytes:
         def read() -> object:
-            waiting = self._log.review_queue(sensor, sys.maxsize)
+            waiting = self._log.review_queue(sensor)
             return {"waiting": len(waiting), "clips": [_summary(info) for info in waiting[:MAX_LISTED]]}
 
         sensor = request.query_params.get("sensor")

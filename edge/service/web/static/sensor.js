@@ -88,9 +88,7 @@ function followHistory() {
 async function correct(count) {
   const earlier = picker.label;
   const label = await post("corrections", { sensor: name, count });
-  // Two counts for the same seconds would cancel each other in retraining, so the later one stands.
   const replaces = earlier?.sensor === label.sensor && earlier.count !== count && earlier.end_utc_s > label.start_utc_s;
-  if (replaces) await post("undo", { label: earlier.id });
   const period = `from ${second(label.start_utc_s)} to ${second(label.end_utc_s)}`;
   return [label, `Labelled ${people(count)} ${period}${replaces ? `, in place of ${earlier.count}` : ""}.`];
 }
