@@ -12,7 +12,8 @@ from edge.service.engine import Counted
 from edge.service.replay_report import describe_count
 from edge.service.run import run_site
 
-_PEOPLE = (1, 2, 3, 2, 1, 0)
+# Zero comes twice, so that a run of one minute does not end just as somebody enters.
+_PEOPLE = (1, 2, 3, 2, 1, 0, 0)
 _STAY_S = 10
 _MAX_CHANGES = 1000
 

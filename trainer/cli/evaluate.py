@@ -1,6 +1,7 @@
 """radaredge evaluate"""
 
 import logging
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ commands = typer.Typer()
 log = logging.getLogger(__name__)
 
 
-@commands.command()
+@commands.command(rich_help_panel="Models")
 def evaluate(
     labels: Annotated[Path, typer.Argument(metavar="LABELS.csv", help="Recordings and their counts.")],
     model: Annotated[
@@ -30,8 +31,6 @@ def evaluate(
     force: Force = False,
 ) -> None:
     """Score counting models on labelled recordings."""
-    import os
-
     import msgspec
     from rich.console import Console
 

@@ -1,5 +1,6 @@
 import json
 import logging
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -75,8 +76,8 @@ def deploy(
     _check_sensors(site, sensor or [])
     name = models.deploy(models.add(folder) if is_path else version, sensor or ())
     typer.echo(f"{name} is current for {', '.join(sensor or ['the site'])}.")
-    if not sensor and (own := models.own_models()):
-        logger.info("These keep a version of their own: %s.", ", ".join(sorted(own)))
+    if not sensor:
+        _note_exceptions(models.own_models())
 
 
 @commands.command()
@@ -96,8 +97,13 @@ def rollback(
     models = ModelStore(site_folders(config, store=store).need_store())
     folder = models.rollback(sensor, every=to_site)
     typer.echo(f"{folder.name if folder else 'The shipped model'} is current for {sensor or 'the site'}.")
-    if not sensor and (own := models.own_models()):
-        logger.info("These keep a version of their own: %s.", ", ".join(sorted(own)))
+    if not sensor:
+        _note_exceptions(models.own_models())
+
+
+def _note_exceptions(sensors: Collection[str]) -> None:
+    if sensors:
+        logger.info("These keep a version of their own: %s.", ", ".join(sorted(sensors)))
 
 
 def _check_sensors(site: SiteFolders, names: list[str]) -> None:
