@@ -6,10 +6,12 @@ import struct
 import sys
 import zlib
 
+import dpkt
 import numpy as np
 import pytest
 
 from edge.recordings import FIRMWARE_CFG
+from tests.ti_files import ROOM_CFG, packets_of, with_headers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limits")
 
@@ -20,6 +22,16 @@ def huge_npy():
         file, {"descr": "<u2", "fortran_order": False, "shape": (9, 10**5, 10**5, 128)}
     )
     return file.getvalue()
+
+
+def npy_with_header(text):
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(text)) + text
+
+
+def huge_packet(module, record):
+    file = io.BytesIO()
+    module.Writer(file)
+    return file.getvalue() + record + bytes(100)
 
 
 def huge_png():
@@ -43,6 +55,9 @@ PHOENIX = (
     b"NumberOfRows= 900000000\nNumberOfColumns= 900000000\n"
 )
 CONFIG = (FIRMWARE_CFG / "bgt60tr13c_room.json").read_text()
+INFO = ["info", "--profile", FIRMWARE_CFG / "iwr6843_room.cfg"]
+HUGE = struct.pack("<I", 2**32 - 4)
+PACKETS = with_headers(packets_of(b"\x01\x02" * 200_000))
 SCAN = ["sar", "scan", "--out", "out"]
 
 
@@ -55,12 +70,23 @@ def cap_memory():
     [
         ("site.yaml", YAML_BOMB.encode(), ["serve", "-c"], "limit"),
         ("a.npy", huge_npy(), ["replay", "--profile", FIRMWARE_CFG / "bgt60tr13c_room.json"], "100000"),
+        ("a.npy", b"\x93NUMPY\x02\x00" + HUGE + b"{", INFO, "no readable .npy header"),
+        ("a.npy", npy_with_header(b"-" * 9000 + b"1"), INFO, "no readable .npy header"),
+        ("a.npy", npy_with_header(b"1+" * 4500 + b"1"), INFO, "no readable .npy header"),
+        ("a.pcap", huge_packet(dpkt.pcap, bytes(8) + HUGE * 2), INFO, "damaged"),
+        ("a.pcapng", huge_packet(dpkt.pcapng, struct.pack("<I", 6) + HUGE), INFO, "damaged"),
+        ("a.bin", PACKETS[:4] + HUGE + PACKETS[8:], INFO, "damaged"),
+        ("a.bin", PACKETS[:1474] + HUGE + PACKETS[1478:], INFO, "1,456 bytes of DCA1000 samples, then"),
+        ("a.cfg", ROOM_CFG.replace(" 80 2000", " 8000000000 2e11").encode(), ["info"], "outside"),
         ("config.json", CONFIG.replace("128", "128000000").encode(), ["info"], "outside"),
         ("config.json", b'{"device_config": ' + b"[" * 500_000, ["info"], "JSON"),
         ("a.png", huge_png(), SCAN, "limit"),
         ("a.015", PHOENIX, SCAN, "limit"),
     ],
-    ids=["yaml", "npy", "profile", "nesting", "png", "phoenix"],
+    ids=[
+        *("yaml", "npy", "npy header", "npy nesting", "npy sum", "pcap", "pcapng", "first packet"),
+        *("later packet", "cfg", "profile", "nesting", "png", "phoenix"),
+    ],
 )
 def test_a_bomb_is_refused(radaredge, tmp_path, name, content, command, cause):
     (tmp_path / name).write_bytes(content)

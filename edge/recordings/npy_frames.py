@@ -1,5 +1,6 @@
 """Frames in a .npy file, read one at a time."""
 
+import io
 import math
 import tokenize
 from collections.abc import Iterator
@@ -12,6 +13,9 @@ from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
 
 NPY_MAGIC = b"\x93NUMPY"
+_MAX_HEADER_BYTES = 2**14
+# The header is a Python literal, so Python's parser raises these too.
+_BAD_HEADER = (ValueError, TypeError, SyntaxError, tokenize.TokenError, RecursionError, MemoryError)
 
 
 class NpyFrames:
@@ -62,11 +66,12 @@ class NpyFrames:
 
 def _read_header(path: Path) -> tuple[tuple[int, ...], np.dtype, int]:
     npy = np.lib.format
-    with path.open("rb") as file:
+    # NumPy would read as many bytes as the header claims to have.
+    with path.open("rb") as whole, io.BytesIO(whole.read(_MAX_HEADER_BYTES)) as file:
         try:
             read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
             shape, fortran_order, dtype = read(file)
-        except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        except _BAD_HEADER as error:
             cause = "is empty" if file.tell() == 0 else "has no readable .npy header"
             raise RadarEdgeError(f"{path} {cause}. Copy or record it again.") from error
         if fortran_order or dtype.kind not in "iufc":

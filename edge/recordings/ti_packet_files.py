@@ -38,7 +38,8 @@ def has_packet_headers(head: bytes) -> bool:
         return False
     sequence, length, low, high = _RECORD_HEADER.unpack_from(head)
     position = low + (high << 32)
-    opens_stream = sequence == 1 and position == 0 and 16 <= length <= _MAX_PAYLOAD_BYTES
+    # Even with an impossible length: read as bare samples, the headers would shift every frame.
+    opens_stream = sequence == 1 and position == 0 and length >= 16
     return opens_stream or (length == PAYLOAD_BYTES and position == (sequence - 1) * length)
 
 

@@ -86,9 +86,11 @@ def _from_packets(
     with open_packets(parts) as packets:
         streams = index_streams(packets)
     found = [(stream, whole) for stream in streams if len(whole := stream.whole_frames(size))]
+    unread = sum(part.stat().st_size for part in parts) - (streams[-1].end if streams else 0)
     if not found:
         arrived = sum(high - low for stream in streams for low, high in stream.spans)
-        raise _no_frame(parts[0], layout, f"{arrived:,} bytes of DCA1000 samples")
+        rest = f", then {unread:,} bytes that are damaged or hold none" if unread else ""
+        raise _no_frame(parts[0], layout, f"{arrived:,} bytes of DCA1000 samples{rest}")
     numbers: list[np.ndarray] = []
     notes, began_s = [], found[0][0].utc_s
     for stream, whole in found:
@@ -101,7 +103,7 @@ def _from_packets(
             notes.append(f"{parts[0]}: {lost} frames lost packets or were cut, and are left out.")
     if len(found) > 1:
         notes.append(f"{parts[0]} holds {len(found)} starts of the card, which are read one after another.")
-    if (unread := sum(part.stat().st_size for part in parts) - streams[-1].end) > 16 * PAYLOAD_BYTES:
+    if unread > 16 * PAYLOAD_BYTES:
         notes.append(f"The last {unread:,} bytes of {parts[-1]} are damaged or hold no samples.")
     owners = np.repeat(np.arange(len(found)), [len(whole) for _, whole in found])
     in_stream = np.concatenate([whole for _, whole in found])
