@@ -48,7 +48,7 @@ def _fit_to_samples(
     words: Words, layout: WordLayout, config: TiConfig | ChirpProfile, path: Path, may_be_regrouped: bool
 ) -> tuple[WordLayout, list[str]]:
     if not layout.profile.complex_samples:
-        return layout, check_loop_length(words, layout, path)
+        return layout, check_loop_length(words, layout, path, config)
     notes = []
     unstated = not isinstance(config, TiConfig) or config.settings.regrouped is None
     if may_be_regrouped and unstated and looks_regrouped(words, layout):
@@ -56,7 +56,7 @@ def _fit_to_samples(
         notes.append(
             f"{path} is read with each I beside its Q, as TI's recorder writes with reorderEnable 1."
         )
-    notes += check_loop_length(words, layout, path)
+    notes += check_loop_length(words, layout, path, config)
     axis = judge_range_axis(layout.decode(words), layout.profile.max_range_m)
     if isinstance(config, TiConfig):
         return layout, notes + report_iq_order(axis, path, config)

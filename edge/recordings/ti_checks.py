@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Int16, Num
 
 from edge.errors import RadarEdgeError
+from edge.radar import ChirpProfile
 from edge.recordings.range_axis import RangeAxis, range_power, report_range_axis
 from edge.recordings.ti_config import TiConfig
 from edge.recordings.ti_words import WordLayout
@@ -34,8 +35,13 @@ def looks_regrouped(words: Int16[np.ndarray, " word"], layout: WordLayout) -> bo
     return bool(regrouped_db < plain_db - 1)
 
 
-def check_loop_length(words: Int16[np.ndarray, " word"], layout: WordLayout, subject: object) -> list[str]:
-    """Walls and leakage repeat with every loop of chirps, which gives the loop's true length."""
+def check_loop_length(
+    words: Int16[np.ndarray, " word"], layout: WordLayout, subject: object, config: TiConfig | ChirpProfile
+) -> list[str]:
+    """Walls and leakage repeat with every loop of chirps, which gives the loop's true length.
+
+    Point targets without a room can repeat just as another config's would, so the user has the last word.
+    """
     profile, cube = layout.profile, layout.decode(words)
     claimed = profile.antennas * profile.samples
     if cube.shape[1] < _FEWEST_LOOPS or claimed < _SHORTEST_LOOP:
@@ -53,9 +59,15 @@ def check_loop_length(words: Int16[np.ndarray, " word"], layout: WordLayout, sub
     too_long = profile.samples < length < claimed and claimed % length == 0
     if too_long and length % profile.samples == 0 and length <= profile.rx * profile.samples:
         return [message]
-    if too_long or _mismatch_between_loops(cube, profile.chirps) > max(0.05, 5 * mismatch):
-        raise RadarEdgeError(message)
-    return []
+    if not (too_long or _mismatch_between_loops(cube, profile.chirps) > max(0.05, 5 * mismatch)):
+        return []
+    if not isinstance(config, TiConfig):
+        remedy = "give the board's config as the profile, and set strict_loop=false in it"
+    elif config.settings.strict_loop:
+        remedy = config.how_to_set("strict_loop", "false")
+    else:
+        return [message]
+    raise RadarEdgeError(f"{message} If this is that config, {remedy}.")
 
 
 def _repetition(stream: Num[np.ndarray, " sample"]) -> tuple[int, float] | None:

@@ -29,6 +29,7 @@ class CaptureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     iq_order: Literal["i_first", "q_first"] | None = None
     lanes: Literal[2, 4] | None = None
     regrouped: bool | None = None
+    strict_loop: bool = True
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,8 @@ def read_settings(values: object) -> CaptureSettings:
     except msgspec.ValidationError as error:
         raise RadarEdgeError(
             f"Its radaredge settings are wrong: {error}. "
-            "They are board, iq_order (i_first or q_first), lanes (2 or 4) and regrouped (true or false)."
+            "They are board, iq_order (i_first or q_first), lanes (2 or 4), "
+            "and regrouped and strict_loop (true or false)."
         ) from error
 
 

@@ -136,6 +136,13 @@ def test_bad_json_is_refused_with_its_cause(tmp_path, content, cause):
         read_profile(tmp_path / "a.json")
 
 
+def test_studios_json_takes_a_setting_as_a_refusal_spells_it(tmp_path):
+    config = read_board_config(write_json(tmp_path / "a.json", studio_document()))
+    added = json.loads("{" + config.how_to_set("strict_loop", "false")[4:].partition(" at the top")[0] + "}")
+    assert config.settings.strict_loop
+    assert not read_board_config(write_json(config.path, studio_document() | added)).settings.strict_loop
+
+
 def test_antennas_follow_the_firing_order_and_need_a_known_board(tmp_path):
     def columns(text):
         (tmp_path / "a.cfg").write_text(text)

@@ -155,6 +155,22 @@ def test_a_recording_with_the_wrong_cfg_is_refused(tmp_path, samples, wrong):
         open_recording(write(tmp_path / "a.bin", wire_bytes(samples, 2)))
 
 
+def test_point_targets_that_look_like_another_config_open_with_the_line_given(tmp_path, cfg):
+    # A still target and one at the top speed share a range bin, so only every second loop is alike.
+    antenna, chirp, sample = np.ogrid[:8, :8, :80]
+    scene = np.exp(2j * np.pi * (20 * sample / 80 + 0.13 * antenna)) * (1000 + 800 * (-1) ** chirp)
+    samples = np.round([scene] * 4)
+    path = write(tmp_path / "a.bin", wire_bytes(samples, 2))
+    with pytest.raises(RadarEdgeError, match="repeats about every 1280") as refusal:
+        open_recording(path)
+    write_cfg(cfg, str(refusal.value).split("'")[1], frameCfg=SHORT_FRAMES)
+    recording = open_recording(path)
+    assert np.array_equal(stacked(recording), samples)
+    assert ["repeats about every 1280" in note for note in recording.notes] == [True]
+    with pytest.raises(RadarEdgeError, match="config as the profile, and set strict_loop=false"):
+        open_recording(path, recording.profile)
+
+
 def write_parts(folder, content, name="adc_data_Raw_{}.bin", count=12):
     size = len(content) // count + 37
     return [write(folder / name.format(n), content[n * size : (n + 1) * size]) for n in range(count)]
