@@ -55,8 +55,8 @@ def checked_plan(people: People) -> Schedule | Traffic:
             or not all(a < b < math.inf for (a, _), (b, _) in pairwise(people))
         ):
             raise RadarEdgeError(f"The schedule {people} must start at 0 s, and its times must rise.")
-    if not all(0 <= count <= MAX_PEOPLE for count in counts):
-        raise RadarEdgeError(f"The simulator takes 0 to {MAX_PEOPLE} people, not {max(counts, key=abs)}.")
+    if wrong := [count for count in counts if not 0 <= count <= MAX_PEOPLE]:
+        raise RadarEdgeError(f"The simulator takes 0 to {MAX_PEOPLE} people, not {wrong[0]}.")
     return people
 
 

@@ -190,6 +190,7 @@ def test_any_profile_gives_valid_codes(seed, **fields):
         (lambda: simulate_room(ONE_RX, 1, -1), "seed"),
         (lambda: simulate_room(ONE_RX, 1, people=33), "0 to 32 people"),
         (lambda: simulate_room(ONE_RX, 1, people=-1), "0 to 32 people"),
+        (lambda: simulate_room(ONE_RX, 1, people=[(0, 5), (1, -1)]), "not -1"),
         (lambda: simulate_room(ONE_RX, 1, people=[(1, 1)]), "start at 0"),
         (lambda: simulate_room(ONE_RX, 1, people=[(0, 1), (5, 2), (5, 3)]), "must rise"),
         (lambda: Habits(), "share above 0"),
