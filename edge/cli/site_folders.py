@@ -35,7 +35,7 @@ class SiteFolders:
     def need_store(self) -> Path:
         if self.store is None:
             raise RadarEdgeError(
-                "Which store? Pass --store DIR, or -c with a site file whose `model` is one."
+                "Which store? Pass --store DIR, or make a folder and name it as `model` in the site file."
             )
         return self.store
 

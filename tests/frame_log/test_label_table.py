@@ -54,6 +54,9 @@ def test_times_at_the_keyboard():
         before = time.time()
         assert before <= BERLIN.typed(text, "--from") - offset_s <= time.time()
     assert BERLIN.typed("09:30 UTC", "--from") % 86400 == 9.5 * 3600
+    for unclear in ("5m", "+5m ago"):
+        with pytest.raises(RadarEdgeError, match=r"Write -5m or \+5m"):
+            BERLIN.typed(unclear, "--to")
 
 
 @given(st.text("0123456789/.-:+ TZAPMjan", max_size=30) | st.text(max_size=20))

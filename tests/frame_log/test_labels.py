@@ -108,6 +108,8 @@ def test_the_label_and_erase_commands(radaredge, log, tmp_path):
     warnings = run("label", "door.csv", "--sensor", "hall").stderr
     assert "contradicts Label 1" in warnings and "has no logged frames" in warnings
     assert run("label", "--undo", "last").stdout == "Undone: 2 labels\n"
+    instant = run("label", "--sensor", "hall", "--count", 1, "--from", "now", fails=True)
+    assert "later --to" in instant.stderr and len(log.labels.active()) == 1
     assert run("label", "--list").stdout.splitlines()[1].endswith(",2,5,usable")
     assert "would erase 1 clips" in run("erase", "--sensor", "hall", fails=True).stderr
     assert "is empty" in run("erase", "--sensor", "", "--from", "-2d", "--force", fails=True).stderr

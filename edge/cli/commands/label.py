@@ -18,7 +18,8 @@ class DateOrder(StrEnum):
     mdy = "mdy"
 
 
-_TIME = "2027-01-31 14:05, with or without an offset; 14:05 for today; now; -10m."
+_SHORTEST_S = 0.25
+_TIME = "2027-01-31 14:05, with or without an offset; 14:05 for today; now; -10m or +5m from now."
 Start = Annotated[str | None, typer.Option("--from", help=f"Such as {_TIME}")]
 End = Annotated[str | None, typer.Option("--to", help="Likewise.", show_default="now")]
 Sensor = Annotated[str | None, typer.Option(help="The sensor's name.")]
@@ -68,7 +69,11 @@ def label(
         spans = read_spans(table, times, sensor, count)
     else:
         assert sensor is not None and count is not None and start is not None
-        spans = [Span(sensor, count, times.typed(start, "--from"), times.typed(end or "now", "--to"))]
+        start_utc_s, end_utc_s = times.typed(start, "--from"), times.typed(end or "now", "--to")
+        # `--from now` alone would hold no frame, yet cancel any label that it contradicts.
+        if 0 <= end_utc_s - start_utc_s < _SHORTEST_S:
+            raise RadarEdgeError("This span ends as it starts. Give a later --to, such as +5m.")
+        spans = [Span(sensor, count, start_utc_s, end_utc_s)]
     summary, problems = labelling.add(folder, spans, table.name if table else "command line", site.sensors)
     typer.echo(summary)
     for problem in problems:

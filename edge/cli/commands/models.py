@@ -74,8 +74,11 @@ def deploy(
     if read_card(folder).task == TASK:
         load_counting_model(folder, "cpu")
     _check_sensors(site, sensor or [])
+    is_new = not models.root.exists()
     name = models.deploy(models.add(folder) if is_path else version, sensor or ())
     typer.echo(f"{name} is current for {', '.join(sensor or ['the site'])}.")
+    if is_new:
+        logger.info("Made the store %s. It is served only where a site file's `model` names it.", models.root)
     if not sensor:
         _note_exceptions(models.own_models())
 
@@ -99,6 +102,8 @@ def rollback(
     typer.echo(f"{folder.name if folder else 'The shipped model'} is current for {sensor or 'the site'}.")
     if not sensor:
         _note_exceptions(models.own_models())
+    elif sensor not in models.own_models():
+        logger.info("%s follows the site's default again.", sensor)
 
 
 def _note_exceptions(sensors: Collection[str]) -> None:

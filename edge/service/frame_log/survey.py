@@ -43,7 +43,9 @@ class Survey:
 
     def __init__(self, folder: Path) -> None:
         if not is_log(folder):
-            raise RadarEdgeError(f"{folder} is not a frame log. Give the folder that `serve` logs to.")
+            raise RadarEdgeError(
+                f"{folder} is not a frame log. Start `serve` first, or give the folder that it logs to."
+            )
         self.folder = ClipFolder(folder)
         self.labels = self.folder.labels.active()
         self._conflicts = contradictions(self.labels)

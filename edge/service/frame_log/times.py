@@ -61,7 +61,12 @@ class TimeReader:
         words = text.strip().lower()
         if words == "now":
             return time.time()
-        if (match := _RELATIVE.fullmatch(words)) and bool(match[1]) != bool(match[4]):
+        if match := _RELATIVE.fullmatch(words):
+            if bool(match[1]) == bool(match[4]):
+                length = match[2] + match[3]
+                raise RadarEdgeError(
+                    f"{where}: {text!r} could be before or after now. Write -{length} or +{length}."
+                )
             return time.time() + (1 if match[1] == "+" else -1) * float(match[2]) * _UNITS_S[match[3]]
         if re.fullmatch(r"\d{1,2}:[\d:.]+ ?([ap]m)? ?(z|utc)?", words):
             zone = UTC if words.endswith(("z", "utc")) else self.zone
