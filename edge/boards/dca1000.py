@@ -57,7 +57,7 @@ class Dca1000Driver:
             stack.callback(_attempt, console.stop_sensor)
             console.send("sensorStop")
             card = stack.enter_context(open_card(self.settings, stop))
-            card.configure(self.layout.lanes, self.layout.bits)
+            card.configure(self.layout.bits)
             self._configure_radar(console)
             stack.callback(_attempt, card.disarm)
             card.arm()

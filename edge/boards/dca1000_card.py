@@ -51,12 +51,12 @@ class Card:
         status = self._request(Code.VERSION)
         return f"{status & 0x7F}.{status >> 7 & 0x7F}"
 
-    def configure(self, lanes: int, bits: int) -> None:
-        """Also ends a recording left running, and restarts the card's counters."""
+    def configure(self, bits: int) -> None:
+        """For two lanes. Also ends a recording left running, and restarts the card's counters."""
         self._request(Code.PING)
         self._request(Code.STOP)
         self._order(Code.RESET_FPGA)
-        self._order(Code.CONFIGURE_FPGA, bytes([1, 1 if lanes == 4 else 2, 1, 2, bits // 2 - 5, 30]))
+        self._order(Code.CONFIGURE_FPGA, bytes([1, 2, 1, 2, bits // 2 - 5, 30]))
         self._request(Code.PING)  # repeated until the card listens again
         gap_ticks = round(self._settings.packet_gap_us * 125)
         self._order(Code.CONFIGURE_PACKETS, struct.pack("<3H", _PACKET_BYTES, gap_ticks, 0))
