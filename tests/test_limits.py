@@ -9,6 +9,7 @@ import zlib
 import dpkt
 import numpy as np
 import pytest
+import zstandard
 
 from edge.recordings import FIRMWARE_CFG
 from tests.ti_files import ROOM_CFG, packets_of, with_headers
@@ -34,6 +35,14 @@ def huge_packet(module, record):
     return file.getvalue() + record + bytes(100)
 
 
+def mcap_chunk(claimed_bytes):
+    """It unpacks to 1 GiB of zeros."""
+    packer = zstandard.ZstdCompressor(1).compressobj(2**30)
+    data = b"".join(packer.compress(bytes(2**24)) for _ in range(64)) + packer.flush()
+    body = struct.pack("<QQQII4sQ", 0, 0, claimed_bytes, 0, 4, b"zstd", len(data)) + data
+    return MCAP + struct.pack("<BQ", 6, len(body)) + body
+
+
 def huge_png():
     def chunk(kind, body):
         return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
@@ -55,6 +64,7 @@ PHOENIX = (
     b"NumberOfRows= 900000000\nNumberOfColumns= 900000000\n"
 )
 CONFIG = (FIRMWARE_CFG / "bgt60tr13c_room.json").read_text()
+MCAP = b"\x89MCAP0\r\n"
 INFO = ["info", "--profile", FIRMWARE_CFG / "iwr6843_room.cfg"]
 HUGE = struct.pack("<I", 2**32 - 4)
 PACKETS = with_headers(packets_of(b"\x01\x02" * 200_000))
@@ -77,6 +87,7 @@ def cap_memory():
         ("a.pcapng", huge_packet(dpkt.pcapng, struct.pack("<I", 6) + HUGE), INFO, "damaged"),
         ("a.bin", PACKETS[:4] + HUGE + PACKETS[8:], INFO, "damaged"),
         ("a.bin", PACKETS[:1474] + HUGE + PACKETS[1478:], INFO, "1,456 bytes of DCA1000 samples, then"),
+        ("a.mcap", MCAP + struct.pack("<BQ", 6, 2**40), ["info"], "limit"),
         ("a.cfg", ROOM_CFG.replace(" 80 2000", " 8000000000 2e11").encode(), ["info"], "outside"),
         ("config.json", CONFIG.replace("128", "128000000").encode(), ["info"], "outside"),
         ("config.json", b'{"device_config": ' + b"[" * 500_000, ["info"], "JSON"),
@@ -85,9 +96,15 @@ def cap_memory():
     ],
     ids=[
         *("yaml", "npy", "npy header", "npy nesting", "npy sum", "pcap", "pcapng", "first packet"),
-        *("later packet", "cfg", "profile", "nesting", "png", "phoenix"),
+        *("later packet", "mcap", "cfg", "profile", "nesting", "png", "phoenix"),
     ],
 )
 def test_a_bomb_is_refused(radaredge, tmp_path, name, content, command, cause):
     (tmp_path / name).write_bytes(content)
     assert cause in radaredge(*command, name, fails=True, cwd=tmp_path, preexec_fn=cap_memory).stderr
+
+
+@pytest.mark.parametrize(("claimed_bytes", "cause"), [(2**30, "over the limit"), (100, "does not unpack")])
+def test_a_compressed_mcap_bomb_is_refused(radaredge, tmp_path, claimed_bytes, cause):
+    (tmp_path / "a.mcap").write_bytes(mcap_chunk(claimed_bytes))
+    assert cause in radaredge("info", tmp_path / "a.mcap", fails=True, preexec_fn=cap_memory).stderr

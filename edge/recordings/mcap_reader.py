@@ -4,12 +4,14 @@ import itertools
 import struct
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
+import lz4.frame
 import msgspec
 import numpy as np
+import zstandard
 from jaxtyping import Num
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
@@ -43,6 +45,8 @@ _DAMAGE = (
     MemoryError,
     msgspec.DecodeError,
     StopIteration,
+    zstandard.ZstdError,
+    RuntimeError,  # lz4
 )
 
 
@@ -122,7 +126,22 @@ def _records(file: BinaryIO, offset: int) -> Iterator[McapRecord]:
 
 
 def _contents(record: McapRecord) -> list[McapRecord]:
-    return breakup_chunk(record, validate_crc=True) if isinstance(record, Chunk) else [record]
+    return breakup_chunk(_unpacked(record), validate_crc=True) if isinstance(record, Chunk) else [record]
+
+
+def _unpacked(chunk: Chunk) -> Chunk:
+    """The library would unpack as much as the compressed data asks for."""
+    if chunk.compression not in ("zstd", "lz4"):
+        return chunk
+    if (size := chunk.uncompressed_size) > _MAX_RECORD_BYTES:
+        raise ValueError(f"a chunk of {size:,} bytes is over the limit of {_MAX_RECORD_BYTES:,}")
+    if chunk.compression == "zstd":
+        data = zstandard.ZstdDecompressor().stream_reader(chunk.data).read(size + 1)
+    else:
+        data = lz4.frame.LZ4FrameDecompressor().decompress(chunk.data, max_length=size + 1)
+    if len(data) != size:
+        raise ValueError(f"a chunk does not unpack to the {size:,} bytes that it claims")
+    return replace(chunk, compression="", data=data)
 
 
 def _frames_in(record: McapRecord, channel: int) -> list[StoredFrame]:
@@ -141,7 +160,8 @@ def _find_channel(file: BinaryIO, path: Path) -> Channel:
             if isinstance(record, Footer):
                 break
     except _DAMAGE as error:
-        raise RadarEdgeError(f"{path} holds no whole frame. Copy or record it again.") from error
+        cause = f" ({error})" if str(error) else ""
+        raise RadarEdgeError(f"{path} holds no whole frame{cause}. Copy or record it again.") from error
     raise RadarEdgeError(f"{path} has no topic {TOPIC}. Give an MCAP file that radaredge wrote.")
 
 
