@@ -38,7 +38,7 @@ def refuse_model_overwrite(out: Path, force: bool) -> None:
     refuse_overwrite(out, force)
 
 
-@commands.command()
+@commands.command(rich_help_panel="Models")
 def train(
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
     labels: Annotated[
