@@ -23,3 +23,8 @@ Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, help="Processes for a batch.", show_default="one a core")
 ]
 Cluster = Annotated[str | None, typer.Option("--cluster", help="Run a batch on this Dask scheduler.")]
+
+
+def means_shipped(model: Path | None) -> bool:
+    """`--model shipped`, unless a folder has that name."""
+    return model == Path("shipped") and not model.exists()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.options import DEFAULT_CONFIG
+from edge.cli.options import DEFAULT_CONFIG, means_shipped
 from edge.errors import RadarEdgeError
 
 Site = Annotated[
@@ -45,7 +45,7 @@ class SiteFolders:
         from edge.runtime.store import ModelStore, is_model, model_folder
 
         if given:
-            return model_folder(given, sensor)
+            return SHIPPED_MODEL if means_shipped(given) else model_folder(given, sensor)
         source = self.pinned.get(sensor or "") or self.store or SHIPPED_MODEL
         return source if is_model(source) else ModelStore(source).current(sensor) or SHIPPED_MODEL
 

@@ -72,7 +72,7 @@ def test_every_output_agrees_with_counting_frame_by_frame(radaredge, walker, tmp
 
 
 def test_real_time_keeps_the_pace_and_the_counts(radaredge, walker):
-    fast = radaredge("replay", walker).stdout
+    fast = radaredge("replay", walker, "--model", "shipped").stdout
     started = time.monotonic()
     assert radaredge("replay", walker, "--realtime").stdout.split()[4::9] == fast.split()[4::9]
     assert time.monotonic() - started > 2.9

@@ -1,3 +1,8 @@
+from pathlib import Path
+
+from edge.cli.site_folders import SiteFolders
+from edge.counting import SHIPPED_MODEL
+from edge.runtime import ModelStore
 from tests.sites import TestSite, simulated
 
 
@@ -14,3 +19,14 @@ def test_doctor_checks_the_frame_logs_folder_without_making_it(radaredge, tmp_pa
         assert list(tmp_path.iterdir()) == [site.path]
         (tmp_path / "state").touch()
         assert "fail  frame log" in radaredge("doctor", "-c", site.path, fails=True).stdout
+
+
+def test_shipped_names_the_shipped_model_unless_a_folder_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    store = ModelStore(Path("models"))
+    store.deploy(store.add(SHIPPED_MODEL))
+    site = SiteFolders(store=store.root)
+    assert site.model_for("hall") == store.current()
+    assert site.model_for("hall", Path("shipped")) == SHIPPED_MODEL
+    store.root.rename("shipped")
+    assert site.model_for("hall", Path("shipped")) == ModelStore(Path("shipped")).current()

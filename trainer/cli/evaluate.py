@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.options import Cluster, Force, Jobs, Profile
+from edge.cli.options import Cluster, Force, Jobs, Profile, means_shipped
 from edge.files import check_picture_name, refuse_overwrite
 
 commands = typer.Typer()
@@ -42,7 +42,7 @@ def evaluate(
     if plot:
         check_picture_name(plot)
         refuse_overwrite(plot, force)
-    paths = [None if str(path) == "shipped" and not path.exists() else path for path in model or []] or [None]
+    paths = [None if means_shipped(path) else path for path in model or []] or [None]
     journal = Path.cwd() if os.access(Path.cwd(), os.W_OK) else None
     evaluation = evaluate_models(read_labels(labels), paths, Workers(jobs, cluster), profile, journal)
     for each in evaluation.models:

@@ -103,8 +103,8 @@ def explain(
     refuse_overwrite(out, force)
 
     from edge.counting import load_counting_model
-    from trainer.counting import explain_figure
     from trainer.counting.explain import explain as explain_moment
+    from trainer.counting.explain_figure import save, summary
     from trainer.counting.explain_source import find_moment
 
     site = site_folders(config, log)
@@ -112,8 +112,8 @@ def explain(
     truth = moment.label if count is None else count
     serving = load_counting_model(site.model_for(moment.sensor, model), "cpu")
     explanation = explain_moment(serving, moment, truth, samples, seed)
-    explain_figure.save(explanation, out)
-    typer.echo(f"{explain_figure.summary(explanation)}\nWrote {out}.")
+    save(explanation, out)
+    typer.echo(f"{summary(explanation)}\nWrote {out}.")
 
 
 def _as_text(result: "Result") -> str:

@@ -43,6 +43,7 @@ def replay(
     from edge.service.replay import ReplayOptions
     from edge.service.replay_report import ReplayTask, sensor_name
 
+    model = None if options.means_shipped(model) else model
     settings = ReplayOptions(realtime, max_range_m, tuple(map(_parse_range, exclude_m or ())))
     if out is None:
         if len(paths) > 1 or cluster:
