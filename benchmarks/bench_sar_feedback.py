@@ -4,12 +4,13 @@ import logging
 from dataclasses import replace
 
 from benchmarks.harness import Report, Table, verdict
-from benchmarks.sar_training import load, ratio
+from benchmarks.sar_training import load
 from edge.sar.detections import DEFAULT_MIN_SCORE
-from edge.sar.scoring import DetectionScores, score_detections
+from edge.sar.scoring import DetectionScores, ratio_text, score_detections
+from trainer.sar.comparison import BEFORE, METHOD_TITLES, compare_methods
 from trainer.sar.draws import detector_of
-from trainer.sar.feedback import BEFORE, compare_methods, feed_back, feedback_settings, judge_scenes
-from trainer.sar.release import METHOD_TITLES
+from trainer.sar.feedback import feed_back, feedback_settings
+from trainer.sar.selection import judge_scenes
 from trainer.sar.settings import settings_for
 from trainer.sar.training import train
 from trainer.sar.validation import match_examples
@@ -57,7 +58,7 @@ def run() -> Report:
             ", ".join(map(str, alarms[name])),
             f"{hit_change[name]:+.1%}",
             f"{alarm_change[name]:+.1%}",
-            ratio(sum(one.ap50 or 0 for one in scores[name]) / len(SEEDS)),
+            ratio_text(sum(one.ap50 or 0 for one in scores[name]) / len(SEEDS)),
         ]
         for name, title in TITLES.items()
     ]

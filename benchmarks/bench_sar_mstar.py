@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Report, Table, verdict
-from benchmarks.sar_training import load, ratio
+from benchmarks.sar_training import load
 from edge.sar import Detector, load_sar_model
 from edge.sar.evaluation import classify_chips, score_chips
-from edge.sar.scoring import auroc
+from edge.sar.scoring import auroc, ratio_text
 from trainer.sar.draws import detector_of
 from trainer.sar.settings import settings_for
 from trainer.sar.training import train
@@ -46,11 +46,11 @@ def run() -> Report:
         results.append(scores := score_chips(verdicts, truth))
         wrong = verdicts.probability.argmax(1) != truth
         ranks = [
-            ratio(scores.error_auroc if settings.bayesian else None),
-            ratio(auroc(-verdicts.probability.max(1), wrong)),
+            ratio_text(scores.error_auroc if settings.bayesian else None),
+            ratio_text(auroc(-verdicts.probability.max(1), wrong)),
         ]
         rows.append(
-            [title, f"{scores.accuracy:.2%}", int(wrong.sum()), ratio(scores.calibration_error), *ranks]
+            [title, f"{scores.accuracy:.2%}", int(wrong.sum()), ratio_text(scores.calibration_error), *ranks]
         )
         log.info("%s %s", rows[-1], trained.scores)
     header = (

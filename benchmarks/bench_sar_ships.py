@@ -6,8 +6,9 @@ from edge.runtime import read_card
 from edge.sar import SHIPPED_MODEL, ReadOptions
 from edge.sar.detections import DEFAULT_MIN_SCORE, Detections
 from edge.sar.labels import read_labelled
-from edge.sar.scan_files import ModelChoice, match_file
-from edge.sar.scoring import Matches, score_detections
+from edge.sar.model_choice import ModelChoice
+from edge.sar.report import match_file
+from edge.sar.scoring import Matches, ratio_text, score_detections
 
 TARGET_AP50 = 0.85
 
@@ -28,7 +29,7 @@ def run() -> Report:
             f"{part} ({one.scenes})",
             f"{one.hits} of {one.targets}",
             one.false_alarms,
-            *(_ratio(value) for value in (one.precision, one.recall, one.ap50, one.calibration_error)),
+            *(ratio_text(value) for value in (one.precision, one.recall, one.ap50, one.calibration_error)),
         ]
         for part, one in scores.items()
     ]
@@ -47,11 +48,7 @@ def run() -> Report:
             Table(("Scenes", "Found", "False alarms", "Precision", "Recall", "AP50", "ECE"), rows),
             verdict(f"AP50 ≥ {TARGET_AP50}, with and without the copies", lower_ap50 >= TARGET_AP50) + ".",
             f"The epistemic term ranks false alarms above ships with an AUROC of "
-            f"{_ratio(scores['all'].error_auroc)}. {undecided.sum()} of {kept.sum()} detections are "
+            f"{ratio_text(scores['all'].error_auroc)}. {undecided.sum()} of {kept.sum()} detections are "
             f"undecided, and {undecided.sum() - undecided[hit].sum()} of those are false alarms.",
         ],
     )
-
-
-def _ratio(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}"

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.harness import Report, Table, verdict
-from benchmarks.sar_training import load, ratio
+from benchmarks.sar_training import load
 from edge.sar.evaluation import classify_chips
-from edge.sar.scoring import auroc
+from edge.sar.scoring import auroc, ratio_text
 from trainer.sar.draws import detector_of
 from trainer.sar.settings import settings_for
 from trainer.sar.training import train
@@ -45,7 +45,9 @@ def run() -> Report:
         results.append([auroc(doubt, truth < 0) or 0.0 for doubt in doubts])
         log.info("%s %s", pair, results[-1])
     means = np.mean(results, 0)
-    rows = [[" and ".join(pair), *map(ratio, values)] for pair, values in zip(PAIRS, results, strict=True)]
+    rows = [
+        [" and ".join(pair), *map(ratio_text, values)] for pair, values in zip(PAIRS, results, strict=True)
+    ]
     reached = sum(values[0] >= TARGET_AUROC for values in results)
     return Report(
         "SAR: classes that the model never saw",
@@ -55,7 +57,7 @@ def run() -> Report:
             "test chips above those of the eight.",
             Table(
                 ("Held out", "Epistemic", "Epistemic + aleatoric", "Plain CNN's softmax"),
-                [*rows, ["Mean", *map(ratio, means)]],
+                [*rows, ["Mean", *map(ratio_text, means)]],
             ),
             f"{verdict(f'Mean epistemic AUROC ≥ {TARGET_AUROC}', means[0] >= TARGET_AUROC)}; "
             f"{reached} of {len(PAIRS)} pairs reach it.",

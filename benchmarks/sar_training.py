@@ -12,7 +12,3 @@ def load(relative: str, settings: Settings) -> tuple[list[Example], tuple[str, .
     items = read_labelled([real_data(f"sar/{relative}")])
     classes = class_names(items)
     return read_examples(items, settings.details(classes), ReadOptions()), classes
-
-
-def ratio(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}"

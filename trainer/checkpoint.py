@@ -53,7 +53,7 @@ def load_checkpoint(path: Path, model: torch.nn.Module, optimiser: torch.optim.O
                 part, _, name = key.partition("/")
                 parts[part][name] = file.get_tensor(key)
         model.load_state_dict(parts.pop("model"))
-    except (SafetensorError, RuntimeError, KeyError) as error:
+    except (SafetensorError, RuntimeError, KeyError, TypeError, msgspec.DecodeError) as error:
         raise RadarEdgeError(
             f"{path} is not a checkpoint of this network. Delete it to start again."
         ) from error

@@ -12,6 +12,7 @@ from edge.runtime import ModelStore, load_model, read_card
 from trainer.export import MAX_EXPORT_ERROR, Graph, export_error
 
 MAX_BASE_LOSS = 0.01
+BASE_LOST = "base_lost"  # the card's score that hands `Evidence.base_lost` to the next run
 _TIMED_RUNS = 20
 
 

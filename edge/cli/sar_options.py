@@ -1,7 +1,10 @@
 """Options that the SAR commands of edge and trainer share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -16,11 +19,37 @@ Model = Annotated[
 ]
 Provider = Annotated[Literal["auto", "cpu", "cuda", "tensorrt"], typer.Option(help="Where the model runs.")]
 MinScore = Annotated[float, typer.Option(min=0.01, max=1, help="The lowest score that is a detection.")]
-Scale = Annotated[
-    Literal["auto", "amplitude", "power", "db"],
-    typer.Option(case_sensitive=False, help="What the pixel values are.", rich_help_panel=_READING),
-]
-Band = Annotated[int | None, typer.Option(min=1, help="The band to read, from 1.", rich_help_panel=_READING)]
-Nodata = Annotated[
-    float | None, typer.Option(help="A fill value that the file does not declare.", rich_help_panel=_READING)
-]
+
+
+def _read_options(
+    *,
+    scale: Annotated[
+        Literal["auto", "amplitude", "power", "db"],
+        typer.Option(case_sensitive=False, help="What the pixel values are.", rich_help_panel=_READING),
+    ] = "auto",
+    band: Annotated[
+        int | None, typer.Option(min=1, help="The band to read, from 1.", rich_help_panel=_READING)
+    ] = None,
+    nodata: Annotated[
+        float | None,
+        typer.Option(help="A fill value that the file does not declare.", rich_help_panel=_READING),
+    ] = None,
+) -> object:
+    from edge.sar import ReadOptions
+
+    return ReadOptions(scale, band, nodata)
+
+
+def reads_scenes(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options above, which reach it as one keyword argument, `read`."""
+    added = inspect.signature(_read_options).parameters
+    own = [one for one in inspect.signature(command).parameters.values() if one.name != "read"]
+
+    @functools.wraps(command)
+    def wrapper(**values: Any) -> None:
+        read = _read_options(**{name: values.pop(name) for name in added})
+        command(**values, read=read)
+
+    wrapper.__signature__ = inspect.Signature([*own, *added.values()])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {one.name: one.annotation for one in (*own, *added.values())}
+    return wrapper

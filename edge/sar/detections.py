@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from jaxtyping import Float, Int
 
-from edge.sar.boxes import Boxes, centres, iou, sizes
+from edge.sar.boxes import Boxes, Neighbours, centres, iou, sizes
 from edge.sar.details import SarDetails
 from edge.sar.windows import Tile
 
@@ -15,7 +15,7 @@ LOWEST_SCORE = 0.01
 
 # Moored ships overlap, whereas windows a diagonal step apart show one target.
 _MERGE_IOU = {True: 0.45, False: 0.2}
-_LOG_SIZE_RANGE = (-2, 6)
+LOG_SIZE_RANGE = (-2, 6)
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def candidates(tile: Tile, details: SarDetails) -> Detections:
     if details.regresses_boxes:
         box = tile.outputs["box"][:, rows, columns].T
         centre += box[:, :2] * details.step_px
-        size = np.exp(box[:, 2:].clip(*_LOG_SIZE_RANGE)) * details.step_px
+        size = np.exp(box[:, 2:].clip(*LOG_SIZE_RANGE)) * details.step_px
     return Detections(
         np.c_[centre - size / 2, centre + size / 2],
         targets[:, rows, columns].argmax(0) + 1,
@@ -64,13 +64,13 @@ def candidates(tile: Tile, details: SarDetails) -> Detections:
 def merge(found: Detections, details: SarDetails, min_score: float) -> Detections:
     """Best first, each box absorbs those that overlap it and moves to their weighted mean."""
     found = found[np.argsort(-found.scores, kind="stable")]
-    neighbours = _Neighbours(found.boxes)
+    neighbours, middles, reaches = Neighbours(found.boxes), centres(found.boxes), sizes(found.boxes)
     free = np.ones(len(found), bool)
     leaders, boxes = [], []
     for leader in range(np.count_nonzero(found.scores >= min_score)):
         if not free[leader]:
             continue
-        near = neighbours.of(leader)
+        near = neighbours.around(middles[leader], reaches[leader])
         near = near[free[near]]
         overlap = iou(found.boxes[[leader]], found.boxes[near])[0]
         group = near[overlap >= _MERGE_IOU[details.regresses_boxes]]
@@ -80,22 +80,3 @@ def merge(found: Detections, details: SarDetails, min_score: float) -> Detection
     merged = found[np.array(leaders, int)]
     merged.boxes[:] = np.reshape(boxes, (-1, 4))
     return merged
-
-
-class _Neighbours:
-    """Boxes sorted into bands of rows and along each band, so that merging stays linear in area."""
-
-    _BAND_PX = 256
-    _BAND_KEY = 2.0**20
-
-    def __init__(self, boxes: Boxes) -> None:
-        self._centres, self._sizes = centres(boxes), sizes(boxes)
-        keys = self._centres[:, 1] // self._BAND_PX * self._BAND_KEY + self._centres[:, 0]
-        self._order = np.argsort(keys, kind="stable")
-        self._keys = keys[self._order]
-
-    def of(self, index: int) -> Int[np.ndarray, " box"]:
-        (x, y), (width, height) = self._centres[index], self._sizes[index]
-        bands = np.arange((y - height) // self._BAND_PX, (y + height) // self._BAND_PX + 1) * self._BAND_KEY
-        spans = self._keys.searchsorted(bands[:, None] + (x - width, x + width))
-        return np.concatenate([self._order[start:stop] for start, stop in spans])

@@ -19,6 +19,8 @@ from edge.sar.scene import ReadOptions, Scene
 from edge.sar.scoring import Matches, auroc, calibration_error, match
 from edge.sar.windows import check_fits
 
+# Such an image stays in memory, and training places its crops in float32.
+MAX_WHOLE_PIXELS = 10_000**2
 _CHIPS_A_BATCH = 64
 
 
@@ -59,14 +61,23 @@ def match_scene(detector: Detector, scene: Scene, boxes: Boxes, classes: Int[np.
     return match(found, boxes, classes, by_centre=not detector.details.regresses_boxes)
 
 
+def read_whole(scene: Scene, details: SarDetails) -> Amplitude:
+    check_fits(scene, details)
+    if scene.height * scene.width > MAX_WHOLE_PIXELS:
+        raise RadarEdgeError(
+            f"{scene.name} has over {MAX_WHOLE_PIXELS:,} pixels, the limit for a chip or a training scene. "
+            "Cut it into parts."
+        )
+    return scene.whole()
+
+
 def read_chip(item: Labelled, details: SarDetails, options: ReadOptions) -> Amplitude:
     if details.regresses_boxes:
         raise RadarEdgeError(
             f"{item.source} holds chips, and a detector needs scenes with boxes. Give such labels."
         )
     with open_scene(item.image, options) as scene:
-        check_fits(scene, details)
-        return scene.whole()
+        return read_whole(scene, details)
 
 
 def classify_chips(detector: Detector, chips: Sequence[Amplitude]) -> ChipVerdicts:

@@ -18,7 +18,7 @@ from edge.sar.windows import WindowFlags, grid_shape
 _VECTOR_SUFFIXES = (".geojson", ".json", ".shp", ".gpkg")
 _KNOTS = 65
 _BLOCK_WINDOWS = 256
-_PIXELS_A_READ = 2**24
+_READ_SIDE_PX = 256
 _FOOTPRINT_SLACK = 0.02
 
 
@@ -73,13 +73,13 @@ def _placement(mask: Scene, scene: Scene) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _above_zero(mask: Scene, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    span = slice(int(columns.min()), int(columns.max()) + 1)
-    height = max(1, _PIXELS_A_READ // (span.stop - span.start))
+    """Reads only around the points, because a mask may be far finer than the scene."""
+    squares = rows // _READ_SIDE_PX * mask.width + columns // _READ_SIDE_PX
+    order = np.argsort(squares, kind="stable")
     result = np.zeros(len(rows), bool)
-    for top in range(int(rows.min()), int(rows.max()) + 1, height):
-        block = mask.read(slice(top, min(top + height, int(rows.max()) + 1)), span)
-        here = (rows >= top) & (rows < top + height)
-        result[here] = block[rows[here] - top, columns[here] - span.start] > 0
+    for here in np.split(order, np.flatnonzero(np.diff(squares[order])) + 1):
+        down, across = (slice(int(axis[here].min()), int(axis[here].max()) + 1) for axis in (rows, columns))
+        result[here] = mask.read(down, across)[rows[here] - down.start, columns[here] - across.start] > 0
     return result
 
 

@@ -7,9 +7,18 @@ from dataclasses import asdict
 from edge.batch import Job, Workers, run_batch
 from edge.files import sha256_of
 from edge.sar.detector import Detector
-from edge.sar.evaluation import ChipScores, class_indices, classify_chips, read_chip, score_chips
+from edge.sar.evaluation import (
+    ChipScores,
+    class_indices,
+    classify_chips,
+    match_scene,
+    read_chip,
+    score_chips,
+    truth_of,
+)
 from edge.sar.labels import Labelled
-from edge.sar.scan_files import ModelChoice, match_file
+from edge.sar.model_choice import ModelChoice
+from edge.sar.readers import open_scene
 from edge.sar.scene import ReadOptions
 from edge.sar.scoring import DetectionScores, Matches, score_detections
 
@@ -40,6 +49,13 @@ def evaluate_items(
     outcome = run_batch(jobs, Matches, workers)
     outcome.raise_failures()
     return score_detections(list(filter(None, outcome.results)), min_score)
+
+
+def match_file(item: Labelled, model: ModelChoice, read: ReadOptions) -> Matches:
+    """The unit of work of `sar evaluate`."""
+    detector = Detector.of(model.load())
+    with open_scene(item.image, read) as scene:
+        return match_scene(detector, scene, *truth_of(item, scene, detector.details))
 
 
 def describe_scores(scores: DetectionScores | ChipScores) -> str:

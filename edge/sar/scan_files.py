@@ -3,7 +3,6 @@
 import logging
 import time
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -11,37 +10,19 @@ import numpy as np
 
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, printable
-from edge.runtime import Model, read_card
-from edge.runtime.providers import Provider
 from edge.sar import overlay, results
 from edge.sar.detections import DEFAULT_MIN_SCORE
-from edge.sar.detector import Detector, Scan, load_sar_model
-from edge.sar.evaluation import match_scene, truth_of
+from edge.sar.detector import Detector, Scan
+from edge.sar.evaluation import truth_of
 from edge.sar.labels import Labelled
+from edge.sar.model_choice import ModelChoice
 from edge.sar.readers import open_scene
 from edge.sar.scene import ReadOptions
-from edge.sar.scoring import Matches, match
+from edge.sar.scoring import match
 
 log = logging.getLogger(__name__)
 
 _HOTTEST_QUANTILE = 0.999
-
-
-@dataclass(frozen=True)
-class ModelChoice:
-    """A model folder, which a worker loads once for all its scenes."""
-
-    folder: Path
-    provider: Provider = "auto"
-    threads: int = 1
-
-    def load(self) -> Model:
-        return _load(self, read_card(self.folder).graph_sha256)
-
-
-@lru_cache(maxsize=1)
-def _load(choice: ModelChoice, _graph_sha256: str) -> Model:
-    return load_sar_model(choice.folder, choice.provider, choice.threads)
 
 
 @dataclass(frozen=True)
@@ -125,13 +106,6 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
     }
     undecided = sum(detection.best_guess is not None for detection in result.detections)
     return Summary(printable(str(image)), len(result.detections), undecided, model.provider, seconds)
-
-
-def match_file(item: Labelled, model: ModelChoice, read: ReadOptions) -> Matches:
-    """The unit of work of `sar evaluate`."""
-    detector = Detector.of(model.load())
-    with open_scene(item.image, read) as scene:
-        return match_scene(detector, scene, *truth_of(item, scene, detector.details))
 
 
 def _write_overlay(path: Path, scan: Scan, result: results.SceneResult, detector: Detector) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from edge.sar.boxes import Boxes, centres, iou, sizes
+from edge.sar.boxes import Boxes, Neighbours, centres, iou, sizes
 from edge.sar.detections import Detections
 
 MATCH_IOU = 0.5
@@ -49,17 +49,23 @@ def match(found: Detections, boxes: Boxes, classes: Int[np.ndarray, " truth"], b
     """Best first, one detection a target. By centre, each of the two boxes' centres is in the larger box."""
     free = np.ones(len(boxes), bool)
     index = np.full(len(found), -1)
-    true_centres, true_sizes = centres(boxes), sizes(boxes)
-    for position in np.argsort(-found.scores, kind="stable") if len(boxes) else ():
+    neighbours = Neighbours(boxes)
+    # An IoU of a half puts the target's centre inside the detection.
+    reaches = np.maximum(sizes(found.boxes), sizes(boxes).max(0, initial=0) * by_centre)
+    for position in np.argsort(-found.scores, kind="stable"):
         box = found.boxes[[position]]
-        if by_centre:
-            fit = 1 - (np.abs(true_centres - centres(box)) / np.maximum(true_sizes, sizes(box))).max(1)
-        else:
-            fit = iou(box, boxes)[0]
-        best = int(np.argmax(fit * free))
-        if free[best] and fit[best] >= MATCH_IOU:
+        near = np.sort(neighbours.around(centres(box)[0], reaches[position]))
+        if not len(near := near[free[near]]):
+            continue
+        fit = _centre_fit(box, boxes[near]) if by_centre else iou(box, boxes[near])[0]
+        if fit.max() >= MATCH_IOU:
+            best = near[fit.argmax()]
             index[position], free[best] = best, False
     return Matches(found, index, classes)
+
+
+def _centre_fit(box: Boxes, others: Boxes) -> Values:
+    return 1 - (np.abs(centres(others) - centres(box)) / np.maximum(sizes(others), sizes(box))).max(1)
 
 
 def score_detections(scenes: Sequence[Matches], min_score: float) -> DetectionScores:
@@ -108,3 +114,7 @@ def auroc(values: Values, positive: Flags) -> float | None:
         values[positive], "right"
     )
     return float(beaten.mean() / (2 * len(negatives)))
+
+
+def ratio_text(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"

@@ -1,6 +1,8 @@
 import copy
 import json
+import shutil
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -9,13 +11,16 @@ from scipy.special import logit
 from benchmarks.sar_scenes import sea_with_ships
 from edge.errors import RadarEdgeError
 from edge.runtime import ModelStore, read_card
+from edge.runtime.card import write_card
 from edge.sar import SHIPPED_MODEL, Scene
 from edge.sar.scoring import score_detections
-from trainer.sar import feedback
+from trainer.sar import comparison, feedback
 from trainer.sar.atlas import Example
+from trainer.sar.comparison import cross_validate
 from trainer.sar.draws import detector_of
-from trainer.sar.feedback import FeedbackSettings, cross_validate, feed_back, judge_scenes
-from trainer.sar.selection import JudgedScene, select_windows, window_truth
+from trainer.sar.feedback import FeedbackSettings, feed_back
+from trainer.sar.release import Trial, release_candidate
+from trainer.sar.selection import METHODS, JudgedScene, judge_scenes, select_windows, window_truth
 from trainer.sar.settings import settings_for
 from trainer.sar.training import load_trained, new_network
 from trainer.sar.validation import keep_recall, match_examples
@@ -34,7 +39,7 @@ def flags(text):
 def test_the_least_uncertain_errors_of_each_kind_are_chosen():
     epistemic = np.array([[1e-9, 1e-3, 1e-12, 1e-2, 1e-4, 1e-12, 1e-12, 1e-12]])
     judged = JudgedScene(None, flags("xxx....."), flags("...xxx.x"), flags("..xxx.x."), epistemic)
-    confident, random, everything = (select_windows([judged], way, 0.5, 0)[0] for way in feedback.METHODS)
+    confident, random, everything = (select_windows([judged], way, 0.5, 0)[0] for way in METHODS)
     np.testing.assert_array_equal(confident, flags("x...x..."))
     assert ((random & judged.target).sum(), (random & judged.clutter).sum(), random.sum()) == (1, 1, 2)
     assert everything.all()
@@ -65,7 +70,7 @@ def test_feedback_raises_the_doubt_in_false_alarms_and_leaves_the_first_model_al
 def test_cross_validation_never_trains_on_a_scene_that_it_scores(kind, monkeypatch):
     network = new_network(settings_for(kind, width=1, draws=2).details(("clutter", "ship"))).eval()
     examples, rounds = [scene(seed) for seed in range(4)], []
-    fit, match = feedback.fit, feedback.match_examples
+    fit, match = feedback.fit, comparison.match_examples
 
     def spy_on_selection(scenes, *rest):
         rounds.append({one.example.sha256 for one in scenes})
@@ -80,18 +85,13 @@ def test_cross_validation_never_trains_on_a_scene_that_it_scores(kind, monkeypat
         rounds.clear()
         return match(detector, held_out)
 
-    for name, spy in [
-        ("select_windows", spy_on_selection),
-        ("fit", spy_on_fit),
-        ("match_examples", spy_on_scoring),
-    ]:
-        monkeypatch.setattr(feedback, name, spy)
+    monkeypatch.setattr(feedback, "select_windows", spy_on_selection)
+    monkeypatch.setattr(feedback, "fit", spy_on_fit)
+    monkeypatch.setattr(comparison, "match_examples", spy_on_scoring)
     pooled = cross_validate(
         network, judge_scenes(network, examples), examples, 2, FeedbackSettings(rounds=2, steps=1)
     )
-    assert {name: len(matches) for name, matches in pooled.items()} == dict.fromkeys(
-        ["before", *feedback.METHODS], 4
-    )
+    assert {name: len(matches) for name, matches in pooled.items()} == dict.fromkeys(["before", *METHODS], 4)
 
 
 def loosen_boxes(labels):
@@ -114,6 +114,18 @@ def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, write_coco, t
     card = read_card(ModelStore(tmp_path / "store").current())
     # Two of the ten scenes were kept for the gate.
     assert len(card.training_data_sha256) == len(read_card(SHIPPED_MODEL).training_data_sha256) + 8
+    assert card.scores == {"base_lost": 0}
+
+
+def test_the_gate_counts_what_earlier_runs_lost_on_the_base(tmp_path):
+    serving = shutil.copytree(SHIPPED_MODEL, tmp_path / "serving")
+    write_card(serving, msgspec.structs.replace(read_card(serving), scores={"base_lost": 0.011}))
+    trial = Trial(serving, [scene(0)], [scene(1)], [])
+    outcome = release_candidate(load_trained(None), trial, ModelStore(tmp_path / "store"), None)
+    assert (
+        "100.0% → 100.0% on 1 samples, after 1.1 lost in earlier runs | **fail**"
+        in outcome.decision.markdown()
+    )
 
 
 def test_the_gate_refuses_a_model_that_is_no_better(sar, write_coco, tmp_path):

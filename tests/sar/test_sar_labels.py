@@ -1,5 +1,6 @@
 import contextlib
 import json
+import os
 
 import numpy as np
 import pytest
@@ -21,6 +22,9 @@ COCO = {
 }
 SPELLINGS = {
     "annotations/all.json": "\ufeff" + json.dumps(COCO),
+    "annotations/nan.json": json.dumps(COCO | {"info": {"area": float("nan")}}),
+    "Annotations/a.Xml": "<!DOCTYPE annotation>"
+    + VOC.format(UPRIGHT).replace("<annotation>", '<annotation xmlns="urn:voc">'),
     "Annotations/a.xml": VOC.format(UPRIGHT),
     "Annotations/A.XML": "\n" + VOC.format(TURNED),
     "labels/a.txt": "\ufeff\r\n0\t0.2 0.2  0.2 0.2\r\n\r\n",
@@ -113,6 +117,8 @@ def test_yolo_names_as_people_save_them(read, tmp_path, name, text, wanted):
         ("data.yaml", "names:\n  0:\n", "without a name"),
         ("data.yaml", "names:\n\t0: ship\n", "line 2 is not valid YAML"),
         ("data.yaml", "nc: 1\n", "no list of class names"),
+        ("data.yaml", r'names: ["\UFFFFFFFF"]', "no list of class names"),
+        ("data.yaml", r'names: ["\ud800"]', "not Unicode text"),
     ],
 )
 def test_faulty_yolo_names_are_refused(read, tmp_path, name, text, cause):
@@ -127,6 +133,13 @@ def test_chips_take_their_folders_name(tmp_path):
         Image.new("L", (8, 8)).save(tmp_path / name)
     (tmp_path / "tank" / "Thumbs.db").write_text("not an image")
     assert [item.names[0] for item in read_labelled([tmp_path])] == ["tank", "truck", "truck"]
+
+
+def test_a_class_folder_that_no_card_could_name_is_refused(tmp_path):
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    Image.new("L", (8, 8)).save(folder / "1.png")
+    with pytest.raises(RadarEdgeError, match="not Unicode text"):
+        read_labelled([tmp_path])
 
 
 def test_real_yolo_and_rotated_voc_agree_on_the_centre(real_data):

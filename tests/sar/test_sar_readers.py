@@ -161,3 +161,21 @@ def test_a_16_bit_colour_png_is_refused(sea, tmp_path):
         raster.write(np.stack([sea[0].astype(np.uint16)] * 3))
     with pytest.raises(RadarEdgeError, match="16-bit channels"):
         read(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(
+    ("places", "placed"), [([(3, 45)] * 4, False), ([(3, 45), (4, 45), (3, 44), (3, 44)], True)]
+)
+def test_control_points_that_share_a_place_can_still_place_a_mask_or_are_ignored(
+    sea, write_tiff, tmp_path, places, placed
+):
+    from rasterio.control import GroundControlPoint
+
+    pixels = [(0, 0), (0, 99), (99, 0), (99, 1)]
+    points = [GroundControlPoint(*pixel, *place) for pixel, place in zip(pixels, places, strict=True)]
+    with open_scene(write_tiff(tmp_path / "a.tif", sea[0], gcps=points, crs="EPSG:4326")) as scene:
+        assert (scene.georeference is not None) == placed
+        if placed:
+            np.testing.assert_allclose(
+                scene.georeference.to_pixels(np.array([[4, 45.0]])), [[99, 0]], atol=1e-6
+            )

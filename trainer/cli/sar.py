@@ -9,6 +9,7 @@ from edge.cli import options, sar_options
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
+    from edge.sar import ReadOptions
     from edge.sar.labels import Labelled
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Seeds the split, the 
 
 
 @commands.command()
+@sar_options.reads_scenes
 def train(
     data: sar_options.Data,
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
@@ -58,13 +60,11 @@ def train(
         typer.Option(min=1, help="Search hyper-parameters over this many runs.", rich_help_panel=_SCHEDULE),
     ] = 1,
     seed: Seed = 0,
-    scale: sar_options.Scale = "auto",
-    band: sar_options.Band = None,
-    nodata: sar_options.Nodata = None,
     force: options.Force = False,
+    *,
+    read: "ReadOptions",
 ) -> None:
     """Train a Bayesian CNN on chips, or on scenes with boxes."""
-    from edge.sar import ReadOptions
     from edge.sar.labels import read_labelled
 
     items = read_labelled(data, images)
@@ -86,7 +86,6 @@ def train(
     settings = settings_for(kind, **shape, **schedule, max_seconds=max_seconds, seed=seed)
     classes = class_names(items)
     check_geometry(settings.details(classes))
-    read = ReadOptions(scale, band, nodata)
     examples = read_examples(items, settings.details(classes), read)
     checkpoint = training.checkpoint_beside(out, examples, (settings, read))
     if trials > 1:
@@ -103,6 +102,7 @@ def train(
 
 
 @commands.command()
+@sar_options.reads_scenes
 def feedback(
     data: Annotated[list[Path], typer.Argument(help="The new scenes' COCO, VOC or YOLO labels.")],
     out: Annotated[Path | None, typer.Option(help="Write the fed-back model to this folder.")] = None,
@@ -129,14 +129,13 @@ def feedback(
     ] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, max=4096)] = None,
     seed: Seed = 0,
-    scale: sar_options.Scale = "auto",
-    band: sar_options.Band = None,
-    nodata: sar_options.Nodata = None,
     force: options.Force = False,
+    *,
+    read: "ReadOptions",
 ) -> None:
     """Train further on a model's confident errors, and compare that with two controls."""
     from edge.runtime import ModelStore, model_folder
-    from edge.sar import SHIPPED_MODEL, ReadOptions
+    from edge.sar import SHIPPED_MODEL
     from edge.sar.labels import read_labelled
 
     if not (out or store or folds):
@@ -154,11 +153,13 @@ def feedback(
     start = model_folder(model) if model else current or SHIPPED_MODEL
 
     from trainer.sar import release
+    from trainer.sar.comparison import cross_validate, methods_table
     from trainer.sar.corpus import read_examples
-    from trainer.sar.feedback import cross_validate, fed_back_model, feedback_settings, judge_scenes
+    from trainer.sar.feedback import fed_back_model, feedback_settings
+    from trainer.sar.selection import judge_scenes
     from trainer.sar.training import load_trained, split_examples
 
-    first, read = load_trained(start), ReadOptions(scale, band, nodata)
+    first = load_trained(start)
     settings = feedback_settings(
         first.network.details, rounds=rounds, steps=steps, batch_size=batch_size, seed=seed
     )
@@ -181,7 +182,7 @@ def feedback(
     logging.getLogger("trainer.loop").setLevel(logging.WARNING)
     scenes, notes = judge_scenes(first.network, examples), []
     if folds:
-        table = release.methods_table(cross_validate(first.network, scenes, new, folds, settings))
+        table = methods_table(cross_validate(first.network, scenes, new, folds, settings))
         notes = [f"Cross-validated by scene, in {folds} folds:", table]
         typer.echo("\n\n".join(notes))
     if not (out or store):

@@ -11,6 +11,8 @@ from torch import Tensor
 from edge.sar.boxes import Boxes, centres, sizes
 from edge.sar.model_input import Amplitude
 
+# How much of a scene one crop can show, with its zoom and the rings around its edge.
+MAX_CROP_SPAN_PX = 700
 _MAX_VALUE = 1e4  # fits float16
 
 
@@ -69,3 +71,10 @@ class Atlas:
         self.box_centres, self.box_sizes, self.classes = boxes[..., :2], boxes[..., 2:4], boxes[..., 4].long()
         self.target_scenes, slots = self.classes.nonzero().unbind(1)
         self.target_centres = self.box_centres[self.target_scenes, slots]
+        self.most_near_a_crop = max(1, *(_most_near_a_crop(example.boxes) for example in examples))
+
+
+def _most_near_a_crop(boxes: Boxes) -> int:
+    """An upper bound: the centres of the boxes that touch a crop lie in two by two squares of this side."""
+    side_px = MAX_CROP_SPAN_PX + sizes(boxes).max(initial=0)
+    return 4 * int(np.unique(centres(boxes) // side_px, axis=0, return_counts=True)[1].max(initial=0))

@@ -8,16 +8,14 @@ from edge.errors import RadarEdgeError
 from edge.files import sha256_of
 from edge.progress import progress_bar
 from edge.sar.details import CLUTTER, SarDetails
-from edge.sar.evaluation import class_indices, read_chip, truth_of
+from edge.sar.evaluation import class_indices, read_chip, read_whole, truth_of
 from edge.sar.labels import Labelled
 from edge.sar.model_input import chip_level, level_of
 from edge.sar.readers import open_scene
 from edge.sar.scene import ReadOptions
-from edge.sar.windows import check_fits
 from trainer.sar.atlas import Example
 
-# Crops are placed in float32, and every pixel stays in memory.
-MAX_SCENE_PIXELS = 10_000**2
+# Every pixel stays in memory.
 MAX_TOTAL_PIXELS = 2 * 10**9
 _CLUTTER_WINDOWS = 1.8
 
@@ -63,11 +61,6 @@ def _chip(item: Labelled, details: SarDetails, options: ReadOptions) -> Example:
 
 def _scene(item: Labelled, details: SarDetails, options: ReadOptions) -> Example:
     with open_scene(item.image, options) as scene:
-        check_fits(scene, details)
-        if scene.height * scene.width > MAX_SCENE_PIXELS:
-            raise RadarEdgeError(
-                f"{item.image} has over {MAX_SCENE_PIXELS:,} pixels, too many to train on. Cut it into parts."
-            )
-        amplitude = scene.whole()
+        amplitude = read_whole(scene, details)
         relative = amplitude / np.float32(level_of(amplitude))
         return Example(relative, *truth_of(item, scene, details), sha256_of(item.image))

@@ -1,4 +1,4 @@
-"""Algorithm 1's further training, and its comparison with two controls."""
+"""Algorithm 1's further training."""
 
 import copy
 import logging
@@ -9,26 +9,21 @@ import numpy as np
 import torch
 from jaxtyping import Float, Int
 
-from edge.errors import RadarEdgeError
-from edge.recordings.splits import folds_by_group
 from edge.sar.details import SarDetails
-from edge.sar.scoring import Matches
 from edge.sar.windows import WindowFlags
 from trainer.loop import Schedule, fit
 from trainer.sar.atlas import Atlas, Example, Rasters
 from trainer.sar.crops import lattice, place_crops, spread
-from trainer.sar.draws import detector_of
 from trainer.sar.elbo import elbo_objective
 from trainer.sar.losses import CHIP_CHANGES, CROP_PX, SHIP_CHANGES, CellLosses, crop_losses, window_losses
 from trainer.sar.networks import Network
-from trainer.sar.selection import METHODS, JudgedScene, Method, judge_windows, select_windows
+from trainer.sar.selection import JudgedScene, Method, judge_scenes, select_windows, without
 from trainer.sar.training import Trained
-from trainer.sar.validation import keep_recall, match_examples
+from trainer.sar.validation import keep_recall
 
 log = logging.getLogger(__name__)
 
 LEARNING_RATE_DIVISOR = 25
-BEFORE = "before"
 
 
 @dataclass(frozen=True)
@@ -51,11 +46,6 @@ def feedback_settings(details: SarDetails, **changes: int | None) -> FeedbackSet
     """A change of None keeps the default. A batch holds crops for a detector, and else single windows."""
     defaults = FeedbackSettings() if details.regresses_boxes else FeedbackSettings(batch_size=128)
     return replace(defaults, **{name: value for name, value in changes.items() if value is not None})
-
-
-def judge_scenes(network: Network, examples: Sequence[Example]) -> list[JudgedScene]:
-    detector = detector_of(network)
-    return [judge_windows(detector, example) for example in examples]
 
 
 def feed_back(
@@ -174,44 +164,8 @@ def fed_back_model(
     settings: FeedbackSettings,
 ) -> Trained:
     """It keeps the first training's calibration and undecided threshold, and none of its scores."""
-    scenes = _without(scenes, held_out)
+    scenes = without(scenes, held_out)
+    log.info("Feeding back %d scenes in %d rounds", len(scenes), settings.rounds)
     network = feed_back(first.network, scenes, method, settings)
     sha256 = [*first.sha256, *(scene.example.sha256 for scene in scenes)]
     return replace(first, network=network, sha256=sha256, scores={})
-
-
-def compare_methods(
-    network: Network, scenes: Sequence[JudgedScene], held_out: Sequence[Example], settings: FeedbackSettings
-) -> dict[str, list[Matches]]:
-    """The held-out scenes' matches before feedback, and after each method."""
-    results = {BEFORE: match_examples(detector_of(network), held_out)}
-    for method in METHODS:
-        tuned = feed_back(network, _without(scenes, held_out), method, settings)
-        results[method] = match_examples(detector_of(tuned), held_out)
-    return results
-
-
-def cross_validate(
-    network: Network,
-    scenes: Sequence[JudgedScene],
-    scored: Sequence[Example],
-    folds: int,
-    settings: FeedbackSettings,
-) -> dict[str, list[Matches]]:
-    """Each of the `scored` scenes is held out once."""
-    if not 2 <= folds <= len(groups := {example.group for example in scored}):
-        raise RadarEdgeError(
-            f"{len(groups)} scenes are new to the model, and cannot make {folds} folds. "
-            "Give --folds from 2 to their number, or 0 to skip the comparison."
-        )
-    pooled: dict[str, list[Matches]] = {}
-    for number, (_, held_out) in enumerate(folds_by_group(scored, folds, settings.seed), 1):
-        log.info("Fold %d of %d", number, folds)
-        for name, matches in compare_methods(network, scenes, held_out, settings).items():
-            pooled.setdefault(name, []).extend(matches)
-    return pooled
-
-
-def _without(scenes: Sequence[JudgedScene], held_out: Sequence[Example]) -> list[JudgedScene]:
-    groups = {example.group for example in held_out}
-    return [scene for scene in scenes if scene.example.group not in groups]

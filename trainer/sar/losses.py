@@ -7,6 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
 
+from edge.sar.detections import LOG_SIZE_RANGE
 from trainer.sar.atlas import Atlas
 from trainer.sar.crops import Augmentation, Crops, lattice, place_crops, render, spread
 from trainer.sar.networks import Network
@@ -59,6 +60,12 @@ def crop_losses(network: Network, atlas: Atlas, crops: Crops) -> CellLosses:
     box_class = atlas.classes[crops.scene] * crops.shows(*centre.unbind(-1))
 
     core = (size * CORE_SHARE_OF_SIZE).clamp(min=CORE_STEPS * step_px)
+    if (count := atlas.most_near_a_crop) < box_class.shape[1]:
+        # Far boxes change no loss, and each would be measured against every window.
+        gap = (centre.abs() - RING_RADIUS * core).amax(-1).masked_fill(box_class == 0, torch.inf)
+        nearby = gap.topk(count, largest=False).indices.sort().values
+        rows = torch.arange(len(nearby), device=atlas.device)[:, None]
+        centre, size, core, box_class = (values[rows, nearby] for values in (centre, size, core, box_class))
     distances = ((cell[:, :, None] - centre[:, None]) / core[:, None]).square().sum(-1).sqrt()
     distance, nearest = distances.masked_fill(box_class[:, None] == 0, torch.inf).min(-1)
     pick = nearest[..., None].expand(-1, -1, 2)
@@ -66,7 +73,7 @@ def crop_losses(network: Network, atlas: Atlas, crops: Crops) -> CellLosses:
     is_target, near = distance <= 1, distance <= RING_RADIUS
 
     found_centre = cell + output[..., classes : classes + 2] * step_px
-    found_size = output[..., classes + 2 :].clamp(-2, 6).exp() * step_px
+    found_size = output[..., classes + 2 :].clamp(*LOG_SIZE_RANGE).exp() * step_px
     overlap, box_loss = _distance_iou(found_centre, found_size, centre, size.clamp(min=1))
     share = is_target * (overlap.detach() / _FULL_SCORE_IOU).clamp(0.2, 1)
     log_p = output[..., :classes].log_softmax(-1)

@@ -1,14 +1,17 @@
 """A fed-back model through the gate, into a store."""
 
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.runtime import ModelStore
+import msgspec
+
+from edge.runtime import ModelStore, read_card
+from edge.runtime.card import write_card
 from edge.sar.detections import DEFAULT_MIN_SCORE
 from edge.sar.detector import Detector, load_sar_model
-from edge.sar.scoring import Matches, score_detections
+from edge.sar.scoring import score_detections
 from trainer import gate
 from trainer.sar.atlas import Example
 from trainer.sar.draws import graph_of
@@ -16,13 +19,6 @@ from trainer.sar.training import Trained
 from trainer.sar.validation import match_examples
 
 _LATENCY_ALLOWANCE = 2.0
-
-METHOD_TITLES = {
-    "before": "Before feedback",
-    "confident": "Confident errors",
-    "random": "Random samples (control)",
-    "all": "All samples (control)",
-}
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ def release_candidate(
     """Both models are scored as exported, by AP50. `current` is the store's version when feedback began."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "candidate"
-        candidate.export(folder)
+        card = candidate.export(folder)
         detectors = [Detector.of(load_sar_model(path)) for path in (trial.serving, folder)]
 
         def compare(examples: Sequence[Example]) -> gate.Comparison:
@@ -53,20 +49,12 @@ def release_candidate(
         evidence = gate.Evidence(
             held_out=compare(trial.held_out),
             base=compare(trial.base),
+            base_lost_before=read_card(trial.serving).scores.get(gate.BASE_LOST, 0.0),
             latency_budget_s=_LATENCY_ALLOWANCE * gate.latency_s(trial.serving),
+        )
+        write_card(
+            folder, msgspec.structs.replace(card, scores={gate.BASE_LOST: max(0.0, evidence.base_lost)})
         )
         decision = gate.judge(folder, graph_of(candidate.network), evidence)
         notes = ["Scores are AP50, and samples are targets.", *trial.notes]
         return gate.release(store, folder, decision, notes, replacing={None: current})
-
-
-def methods_table(results: Mapping[str, Sequence[Matches]]) -> str:
-    rows = []
-    for name, matches in results.items():
-        scores = score_detections(matches, DEFAULT_MIN_SCORE)
-        ratios = [
-            "–" if value is None else f"{value:.3f}"
-            for value in (scores.precision, scores.recall, scores.ap50)
-        ]
-        rows.append([METHOD_TITLES[name], f"{scores.hits} of {scores.targets}", scores.false_alarms, *ratios])
-    return gate.markdown_table(("Method", "Found", "False alarms", "Precision", "Recall", "AP50"), rows)

@@ -14,7 +14,9 @@ from edge.sar.detector import Detector
 from edge.sar.scene import Scene
 from edge.sar.windows import TileScanner, WindowFlags, grid_shape, plan_tiles
 from trainer.sar.atlas import Example
+from trainer.sar.draws import detector_of
 from trainer.sar.losses import CORE_SHARE_OF_SIZE, CORE_STEPS, RING_RADIUS
+from trainer.sar.networks import Network
 
 Method = Literal["confident", "random", "all"]
 METHODS: tuple[Method, ...] = ("confident", "random", "all")
@@ -39,7 +41,12 @@ class JudgedScene:
         return self.clutter & self.alarm
 
 
-def judge_windows(detector: Detector, example: Example) -> JudgedScene:
+def judge_scenes(network: Network, examples: Sequence[Example]) -> list[JudgedScene]:
+    detector = detector_of(network)
+    return [_judge_windows(detector, example) for example in examples]
+
+
+def _judge_windows(detector: Detector, example: Example) -> JudgedScene:
     details, scene = detector.details, Scene.of(example.amplitude)
     usable, alarm = np.zeros((2, *grid_shape(scene, details)), bool)
     epistemic = np.zeros(alarm.shape)
@@ -60,15 +67,21 @@ def window_truth(
     target, near = np.zeros((2, *shape), bool)
     y, x = ((np.arange(count) + 0.5) * details.step_px for count in shape)
     for centre, size in zip(centres(example.boxes), sizes(example.boxes), strict=True):
-        across, down = np.abs(x - centre[0]), np.abs(y - centre[1])[:, None]
+        # Only the windows around the box, so that the work does not grow as boxes times area.
+        reach = size + details.window_px
+        columns, rows = (
+            slice(*line.searchsorted([centre[n] - reach[n], centre[n] + reach[n]]))
+            for n, line in enumerate((x, y))
+        )
+        across, down = np.abs(x[columns] - centre[0]), np.abs(y[rows] - centre[1])[:, None]
         if details.regresses_boxes:
             core = np.maximum(size * CORE_SHARE_OF_SIZE, CORE_STEPS * details.step_px)
             distance = np.hypot(across / core[0], down / core[1])
-            target |= distance <= 1
-            near |= distance <= RING_RADIUS
+            target[rows, columns] |= distance <= 1
+            near[rows, columns] |= distance <= RING_RADIUS
         else:
-            target |= np.maximum(across, down) <= details.step_px / 2
-            near |= (across < (size[0] + details.window_px) / 2) & (down < (size[1] + details.window_px) / 2)
+            target[rows, columns] |= np.maximum(across, down) <= details.step_px / 2
+            near[rows, columns] |= (across < reach[0] / 2) & (down < reach[1] / 2)
     return target, near
 
 
@@ -106,3 +119,8 @@ def _at_random(
     chosen[random.choice(np.flatnonzero(flat), sum(int(flags.sum()) for flags in like), replace=False)] = True
     parts = np.split(chosen, np.cumsum([flags.size for flags in pool])[:-1])
     return [part.reshape(flags.shape) for part, flags in zip(parts, pool, strict=True)]
+
+
+def without(scenes: Sequence[JudgedScene], held_out: Sequence[Example]) -> list[JudgedScene]:
+    groups = {example.group for example in held_out}
+    return [scene for scene in scenes if scene.example.group not in groups]

@@ -1,5 +1,6 @@
 """What held-out data settles after training: the score's calibration and the undecided threshold."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 
@@ -17,6 +18,8 @@ from edge.sar.scoring import Matches, score_detections
 from trainer.sar.atlas import Example
 from trainer.sar.draws import detector_of
 from trainer.sar.networks import Network
+
+log = logging.getLogger(__name__)
 
 # Epistemic terms span many decades and differ by model, so the threshold is a quantile.
 DECIDED_SHARE = 0.95
@@ -74,4 +77,11 @@ def validate(network: Network, held_out: Sequence[Example]) -> dict[str, float]:
     if network.details.bayesian and len(epistemic) >= _MIN_VERDICTS:
         threshold = float(np.quantile(epistemic, DECIDED_SHARE))
         network.details = msgspec.structs.replace(network.details, undecided_above=threshold)
+    elif network.details.bayesian:
+        log.warning(
+            "Only %d held-out results are right, and it takes %d to set the undecided threshold. This model "
+            "will call nothing undecided: label more.",
+            len(epistemic),
+            _MIN_VERDICTS,
+        )
     return {f"validation_{name}": float(value) for name, value in scores.items() if value is not None}

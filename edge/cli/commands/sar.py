@@ -1,21 +1,23 @@
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge.cli import options, sar_options
+from edge.cores import usable_cores
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
     from edge.runtime.providers import Provider
+    from edge.sar import ReadOptions
     from edge.sar.labels import Labelled
-    from edge.sar.scan_files import ModelChoice
+    from edge.sar.model_choice import ModelChoice
 
 commands = typer.Typer(name="sar", help="Find targets in SAR scenes, with uncertainty.", no_args_is_help=True)
 
 
 @commands.command()
+@sar_options.reads_scenes
 def scan(
     scenes: Annotated[list[Path], typer.Argument(help="PNG, JPEG, GeoTIFF, SICD or Phoenix files.")],
     out: Annotated[Path, typer.Option(help="The folder for NAME.json and NAME.png.")],
@@ -28,19 +30,17 @@ def scan(
     undecided_above: Annotated[
         float | None, typer.Option(min=0, help="The epistemic threshold.", show_default="the model's")
     ] = None,
-    scale: sar_options.Scale = "auto",
-    band: sar_options.Band = None,
-    nodata: sar_options.Nodata = None,
     metrics: Annotated[Path | None, typer.Option(help="Write Prometheus metrics to this .prom file.")] = None,
     provider: sar_options.Provider = "auto",
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
     force: options.Force = False,
+    *,
+    read: "ReadOptions",
 ) -> None:
     """Scan scenes into boxes and an overlay; georeferenced ones also into GeoJSON and a heat map."""
     from edge.batch import Job, Workers, run_batch
     from edge.runtime import read_card
-    from edge.sar import ReadOptions
     from edge.sar.readers import is_georeferenced
     from edge.sar.scan_files import ScanOptions, Summary, output_paths, scan_file
 
@@ -52,14 +52,14 @@ def scan(
     scenes, out, mask = [scene.absolute() for scene in scenes], out.absolute(), mask and mask.absolute()
     choice = _choose_model(model, provider, len(scenes), jobs)
     alone = len(scenes) == 1 and not cluster
-    settings = ScanOptions(choice, ReadOptions(scale, band, nodata), mask, min_score, undecided_above, alone)
+    settings = ScanOptions(choice, read, mask, min_score, undecided_above, alone)
     batch = []
     for scene, labels in zip(scenes, _truth_for(scenes, truth), strict=True):
         inputs = [scene, choice.folder, *filter(None, [mask, labels.source if labels else None])]
         outputs = output_paths(scene, out, is_georeferenced(scene))
         batch.append(Job(str(scene), scan_file, (scene, out, settings, labels), inputs, outputs))
-    read = {str(path.resolve()).casefold() for job in batch for path in job.inputs}
-    for output in (path for job in batch for path in job.outputs if str(path.resolve()).casefold() in read):
+    given = {str(path.resolve()).casefold() for job in batch for path in job.inputs}
+    for output in (path for job in batch for path in job.outputs if str(path.resolve()).casefold() in given):
         raise RadarEdgeError(f"{output} is an input, and a result would replace it. Choose another --out.")
 
     outcome = run_batch(batch, Summary, Workers(jobs, cluster), out, force)
@@ -76,32 +76,29 @@ def scan(
 
 
 @commands.command()
+@sar_options.reads_scenes
 def evaluate(
     data: sar_options.Data,
     model: sar_options.Model = None,
     images: sar_options.Images = None,
     json: Annotated[bool, typer.Option("--json", help="Write the scores as JSON.")] = False,
     min_score: sar_options.MinScore = 0.5,
-    scale: sar_options.Scale = "auto",
-    band: sar_options.Band = None,
-    nodata: sar_options.Nodata = None,
     provider: sar_options.Provider = "auto",
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
+    *,
+    read: "ReadOptions",
 ) -> None:
     """Score a model: precision, recall, false alarms, AP50 and calibration; on chips, accuracy."""
     import msgspec
 
     from edge.batch import Workers
-    from edge.sar import ReadOptions
     from edge.sar.labels import read_labelled
     from edge.sar.report import describe_scores, evaluate_items
 
     items = read_labelled([path.absolute() for path in data], images and images.absolute())
     choice = _choose_model(model, provider, 1 if items[0].is_chip else len(items), jobs)
-    scores = evaluate_items(
-        items, choice, ReadOptions(scale, band, nodata), min_score, Workers(jobs, cluster)
-    )
+    scores = evaluate_items(items, choice, read, min_score, Workers(jobs, cluster))
     typer.echo(msgspec.json.encode(scores) if json else describe_scores(scores))
 
 
@@ -109,9 +106,9 @@ def _choose_model(model: Path | None, provider: "Provider", scenes: int, jobs: i
     """A store is resolved now, so that a deployment cannot split a batch between two versions."""
     from edge.runtime import model_folder
     from edge.sar import SHIPPED_MODEL, Detector
-    from edge.sar.scan_files import ModelChoice
+    from edge.sar.model_choice import ModelChoice
 
-    cores = jobs or os.cpu_count() or 1
+    cores = jobs or usable_cores()
     choice = ModelChoice(model_folder(model or SHIPPED_MODEL).absolute(), provider, max(1, cores // scenes))
     Detector.of(choice.load())
     return choice

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
-from edge.names import tidy_name
 from edge.sar.labels.coco import read_coco
-from edge.sar.labels.labelled import ImageFinder, Labelled, NameOnly
+from edge.sar.labels.finder import ImageFinder, NameOnly
+from edge.sar.labels.labelled import Labelled
+from edge.sar.labels.limits import class_name
 from edge.sar.labels.voc import read_voc
 from edge.sar.labels.yolo import read_yolo
 from edge.sar.readers import is_scene_file
@@ -76,7 +77,7 @@ def _is_label_file(path: Path, root: Path) -> bool:
 
 def _read_chips(root: Path) -> list[Labelled]:
     chips = [
-        Labelled(file, root, [tidy_name(file.parent.name)], is_chip=True)
+        Labelled(file, root, [class_name(file.parent.name, root)], is_chip=True)
         for file in sorted(root.glob("[!.]*/*"))
         if file.is_file() and is_scene_file(file)
     ]

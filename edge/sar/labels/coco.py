@@ -1,13 +1,15 @@
 """COCO's JSON: a box is x, y, width, height."""
 
 import json
+import re
 from pathlib import Path
 
 import msgspec
 
 from edge.errors import RadarEdgeError
-from edge.names import tidy_name
-from edge.sar.labels.labelled import ImageFinder, Labelled, read_label_bytes
+from edge.sar.labels.finder import ImageFinder
+from edge.sar.labels.labelled import Labelled
+from edge.sar.labels.limits import MAX_DATA_SET_BYTES, class_name, read_limited
 
 
 class _Image(msgspec.Struct):
@@ -34,10 +36,10 @@ class _File(msgspec.Struct):
 
 def read_coco(path: Path, finder: ImageFinder) -> list[Labelled]:
     try:
-        file = msgspec.convert(json.loads(read_label_bytes(path)), _File, strict=False)
+        file = _decode(read_limited(path, MAX_DATA_SET_BYTES))
     except (ValueError, RecursionError) as error:
         raise RadarEdgeError(f"{path} is not a COCO file: {error}. Export the labels again.") from error
-    names = {str(category.id): tidy_name(category.name) for category in file.categories}
+    names = {str(category.id): class_name(category.name, path) for category in file.categories}
     notes: dict[str, list[_Annotation]] = {str(image.id): [] for image in file.images}
     if len(notes) < len(file.images):
         raise RadarEdgeError(f"{path} gives two images one id. Export the labels again.")
@@ -57,3 +59,10 @@ def read_coco(path: Path, finder: ImageFinder) -> list[Labelled]:
         )
         for image, own in zip(file.images, notes.values(), strict=True)
     ]
+
+
+def _decode(data: bytes) -> _File:
+    """Fields that we do not use, such as outlines, are skipped and cost no memory."""
+    # Python writes NaN, which is not JSON, for a missing value such as an area.
+    text = re.sub(r"NaN(?=\s*[,\]}])", "null", data.decode(json.detect_encoding(data)))
+    return msgspec.json.decode(text, type=_File, strict=False)

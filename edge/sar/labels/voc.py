@@ -3,23 +3,25 @@
 import math
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.parsers import expat
 
 from edge.errors import RadarEdgeError
-from edge.names import tidy_name
-from edge.sar.labels.labelled import ImageFinder, Labelled, read_label_bytes
+from edge.sar.labels.finder import ImageFinder
+from edge.sar.labels.labelled import Labelled
+from edge.sar.labels.limits import MAX_SCENE_BYTES, class_name, read_limited
+
+_MAX_DEPTH = 32
 
 
 def read_voc(path: Path, finder: ImageFinder) -> list[Labelled]:
     try:
-        root = ElementTree.fromstring(read_label_bytes(path).lstrip(b" \t\r\n"))
-        for element in root.iter():
-            element.tag = element.tag.rpartition("}")[2].lower()
+        root = _parse(read_limited(path, MAX_SCENE_BYTES).lstrip(b" \t\r\n"))
         if root.tag != "annotation":
             raise ValueError(f"it starts with <{root.tag}>, not <annotation>")
         objects = root.findall("object")
-        names = [tidy_name(_text(item, "name")) for item in objects]
+        names = [class_name(_text(item, "name"), path) for item in objects]
         boxes = [_box(item) for item in objects]
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
+    except (expat.ExpatError, ValueError, LookupError) as error:
         raise RadarEdgeError(f"{path} is not a VOC file: {error}. Correct it, or export it again.") from error
     # <filename> goes stale when a pair of files is renamed, so it comes second.
     try:
@@ -27,6 +29,28 @@ def read_voc(path: Path, finder: ImageFinder) -> list[Labelled]:
     except RadarEdgeError:
         image = finder.find(path, root.findtext("filename", "").strip())
     return [Labelled(image, path, names, boxes)]
+
+
+def _parse(data: bytes) -> ElementTree.Element:
+    """Tags lose their case and their prefix. Nothing is expanded: neither entities nor namespaces."""
+    builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
+    open_tags: list[str] = []
+
+    def start(tag: str, _attributes: object) -> None:
+        open_tags.append(tag.rpartition(":")[2].lower())
+        if len(open_tags) > _MAX_DEPTH:
+            raise ValueError(f"it nests deeper than {_MAX_DEPTH} levels")
+        builder.start(open_tags[-1], {})
+
+    def doctype(_name: str, _system: str | None, _public: str | None, has_declarations: bool) -> None:
+        if has_declarations:
+            raise ValueError("its <!DOCTYPE> declares entities or defaults")
+
+    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, doctype
+    parser.EndElementHandler = lambda _: builder.end(open_tags.pop())
+    parser.CharacterDataHandler = builder.data
+    parser.Parse(data, True)
+    return builder.close()
 
 
 def _box(item: ElementTree.Element) -> list[float]:

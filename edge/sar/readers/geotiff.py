@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.windows import Window
 
@@ -20,6 +20,11 @@ from edge.sar.scene import ReadOptions, Scale, Scene, to_amplitude
 
 # GDAL's default is 5% of the machine's memory.
 _CACHE_BYTES = 128 * 2**20
+# A strip or tile is decoded whole, however little of it is read.
+_MAX_BLOCK_BYTES = 256 * 2**20
+# Fitting a spline through them takes cubic time.
+_MAX_CONTROL_POINTS = 4096
+_BANDS_LISTED = 8
 _SAMPLED_ROWS = 64
 _LUMA = np.array([0.299, 0.587, 0.114])
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -35,7 +40,7 @@ _UNIT_WORDS: dict[str, Scale] = {
 
 
 @contextmanager
-def open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
+def _open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
     with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
         with decoding(path), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
             raster = rasterio.open(path.resolve(), driver="GTiff")
@@ -45,8 +50,9 @@ def open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
 
 @contextmanager
 def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
-    with open_raster(path) as raster:
+    with _open_raster(path) as raster:
         check_size(path, raster.height, raster.width)
+        _check_blocks(path, raster)
         band = _Band(path, raster, options)
         if raster.dtypes[0] == "uint16" and raster.nodata is None:
             edges = [band.read(slice(row, row + 1), slice(0, raster.width)) for row in (0, raster.height - 1)]
@@ -56,12 +62,23 @@ def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
         def read(rows: slice, columns: slice) -> Amplitude:
             return to_amplitude(band.read(rows, columns), scale)
 
-        georeference = georeference_of(raster)
+        georeference = _georeference(path, raster)
         if georeference and not _is_on_earth(georeference, raster):
             raise RadarEdgeError(
                 f"{path}'s coordinates do not fit its projection. Correct it with gdal_edit."
             )
         yield Scene(str(path), raster.height, raster.width, read, georeference)
+
+
+def _check_blocks(path: Path, raster: rasterio.DatasetReader) -> None:
+    rows, columns = raster.block_shapes[0]
+    bands = raster.count if raster.interleaving == Interleaving.pixel else 1
+    value_bytes = 4 if raster.dtypes[0] == "complex_int16" else np.dtype(raster.dtypes[0]).itemsize
+    if (size := rows * columns * bands * value_bytes) > _MAX_BLOCK_BYTES:
+        raise RadarEdgeError(
+            f"{path} is stored in blocks of {size >> 20:,} MB, over the limit of {_MAX_BLOCK_BYTES >> 20} "
+            "MB. Convert it with gdal_translate -co TILED=YES -co INTERLEAVE=BAND."
+        )
 
 
 def _is_on_earth(georeference: Georeference, raster: rasterio.DatasetReader) -> bool:
@@ -72,19 +89,27 @@ def _is_on_earth(georeference: Georeference, raster: rasterio.DatasetReader) -> 
     return bool((np.abs(places) <= (720, 90.001)).all())
 
 
-def georeference_of(raster: rasterio.DatasetReader) -> Georeference | None:
+def _georeference(path: Path, raster: rasterio.DatasetReader) -> Georeference | None:
     if (
         raster.crs
         and (raster.crs.is_geographic or raster.crs.is_projected)
-        and not raster.transform.is_identity
+        and not (raster.transform.is_identity or raster.transform.is_degenerate)
     ):
         return Georeference(raster.crs, raster.transform)
     points, crs = raster.gcps
+    if len(points) > _MAX_CONTROL_POINTS:
+        raise RadarEdgeError(
+            f"{path} has {len(points):,} ground control points, over the limit of {_MAX_CONTROL_POINTS:,}. "
+            "Put it on a map grid with gdalwarp."
+        )
     table = np.array([(point.col, point.row, point.x, point.y) for point in points]).reshape(-1, 4)
-    table = table[np.unique(table[:, :2], axis=0, return_index=True)[1]]
-    if not crs or len(table) < 3 or np.linalg.matrix_rank(table[:, :2] - table[0, :2]) < 2:
-        return None
-    return Georeference(crs, control_points=table)
+    table = table[np.isfinite(table).all(1)]
+    # A spline runs each way, from pixels to the map and back, and needs distinct points that span an area.
+    for side in (slice(0, 2), slice(2, 4)):
+        table = table[np.sort(np.unique(table[:, side], axis=0, return_index=True)[1])]
+        if len(table) < 3 or np.linalg.matrix_rank(table[:, side] - table[0, side]) < 2:
+            return None
+    return Georeference(crs, control_points=table) if crs else None
 
 
 class _Band:
@@ -97,8 +122,10 @@ class _Band:
         self._colour = options.band is None and tuple(raster.colorinterp[:3]) == _RGB
         bands = [kind for kind in raster.colorinterp if kind != ColorInterp.alpha]
         if options.band is None and len(bands) > 1 and not self._colour:
-            names = ", ".join(f"{n} ({name or 'unnamed'})" for n, name in enumerate(raster.descriptions, 1))
-            raise RadarEdgeError(f"{path} has bands {names}. Choose one with --band.")
+            listed = enumerate(raster.descriptions[:_BANDS_LISTED], 1)
+            names = ", ".join(f"{n} ({name or 'unnamed'})" for n, name in listed)
+            more = f" and so on to {raster.count}" if raster.count > _BANDS_LISTED else ""
+            raise RadarEdgeError(f"{path} has bands {names}{more}. Choose one with --band.")
         self._palette = None
         if options.apply_palette and raster.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
             self._palette = np.arange(256 if raster.dtypes[0] == "uint8" else 65536)[::-1]

@@ -27,6 +27,7 @@ def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
             xml = reader.metadata.xmltree
             height, width = (int(xml.findtext(f"{{*}}ImageData/{{*}}Num{axis}")) for axis in ("Rows", "Cols"))
             check_size(path, height, width)
+            _check_pixels(reader, height, width)
             table = _amplitude_table(xml)
             georeference = _corners(xml, height, width)
 
@@ -40,6 +41,17 @@ def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
             return to_amplitude(pixels, "amplitude")
 
         yield Scene(str(path), height, width, read, georeference)
+
+
+def _check_pixels(reader: sarkit.sicd.NitfReader, height: int, width: int) -> None:
+    """The reader believes the XML, and fills rows that the file lacks with whatever was in memory."""
+    kind = reader.metadata.xmltree.findtext("{*}ImageData/{*}PixelType")
+    parts = [
+        part for part in reader.jbp["ImageSegments"] if part["subheader"]["IID1"].value.startswith("SICD")
+    ]
+    stored = sum(part["Data"].size for part in parts) // sarkit.sicd.PIXEL_TYPES[kind]["bytes"]
+    if stored != height * width or any(part["subheader"]["NCOLS"].value != width for part in parts):
+        raise ValueError(f"its XML says {width} × {height} px, which its {stored:,} pixels do not fit")
 
 
 def _amplitude_table(xml: Any) -> np.ndarray:
