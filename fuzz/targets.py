@@ -28,6 +28,7 @@ from edge.service.frame_log.packing import pack
 from edge.service.frame_log.times import TimeReader
 from edge.simulation import simulate_room
 from edge.stream import messages
+from fuzz import sar_targets
 from fuzz.target import Target
 from tests.recordings.test_board_configs import studio_document
 from tests.ti_files import packets_of, write_pcap
@@ -193,4 +194,5 @@ TARGETS = {
         ],
     ),
     "phoenix": Target("chip.015", _scene, [_PHOENIX.ljust(128) + np.ones(32, ">f4").tobytes()]),
+    **sar_targets.TARGETS,
 }

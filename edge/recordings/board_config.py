@@ -94,6 +94,7 @@ def _parse(path: Path) -> BoardConfig:
         return parse_cli_config(text, path)
     try:
         document = json.loads(content)
+        json.dumps(document, ensure_ascii=False).encode()  # the parser lets half a surrogate pair through
     except (ValueError, RecursionError) as error:
         raise RadarEdgeError(f"It is not valid JSON ({error}). Restore it from the recorder.") from error
     match document:

@@ -1,6 +1,7 @@
 """YAML into a pydantic model, with messages that name the line, the key and the remedy."""
 
 import difflib
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,8 @@ MAX_VALUES = 100_000
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Location = tuple[str | int, ...]
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def load_settings(path: Path, kind: type[Settings]) -> Settings:
@@ -100,7 +103,16 @@ class _Document:
             return [self._convert(item, (*location, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, location)
-        return None if node.tag.endswith(":null") else node.value
+        return None if node.tag.endswith(":null") else self._text(node)
+
+    def _text(self, node: yaml.Node) -> str:
+        """In double quotes, a Windows path such as C:\\new\\table would get a line break and a tab."""
+        if isinstance(node, yaml.ScalarNode) and node.style == '"' and _UNPRINTABLE.search(node.value):
+            raise RadarEdgeError(
+                f"{self._path} line {node.start_mark.line + 1} has a backslash in double quotes, which "
+                "makes an unprintable character. Use single quotes."
+            )
+        return str(node.value)
 
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -108,7 +120,7 @@ class _Document:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode) or key.value in values:
                 raise RadarEdgeError(f"{self._path} line {line} repeats a key, or has one that is not text.")
-            self._lines[(*location, key.value)] = line
+            self._lines[(*location, self._text(key))] = line
             values[key.value] = self._convert(value, (*location, key.value))
         merged = values.pop("<<", None)
         return (merged if isinstance(merged, dict) else {}) | values
