@@ -140,6 +140,13 @@ def test_the_gate_refuses_a_model_that_is_no_better(sar, write_coco, tmp_path):
         sar("feedback", site, "--store", tmp_path / "store")
 
 
+def test_out_needs_no_store_and_learns_from_every_scene(sar, write_coco, tmp_path):
+    options = ["--folds", 0, "--rounds", 1, "--steps", 1, "--batch-size", 1]
+    sar("feedback", write_coco(tmp_path / "site", 2), "--out", tmp_path / "tuned", *options)
+    before, after = (set(read_card(one).training_data_sha256) for one in (SHIPPED_MODEL, tmp_path / "tuned"))
+    assert len(after - before) == 2
+
+
 def test_the_gate_never_takes_fed_back_scenes_as_its_base(sar, write_coco, tmp_path):
     site = write_coco(tmp_path / "site", 4)
     with pytest.raises(RadarEdgeError, match="Every --base scene is also fed back"):

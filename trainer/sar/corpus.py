@@ -42,7 +42,7 @@ def read_examples(items: Sequence[Labelled], details: SarDetails, options: ReadO
             if (pixels := pixels + examples[-1].amplitude.size) > MAX_TOTAL_PIXELS:
                 raise RadarEdgeError(f"The data has over {MAX_TOTAL_PIXELS:,} pixels. Train on fewer scenes.")
     roomy_px = max(round(_CLUTTER_WINDOWS * details.window_px), 3 * details.step_px)
-    if items[0].is_chip and not any(
+    if any(item.is_chip for item in items) and not any(
         chip.classes[0] == 0 or max(chip.amplitude.shape) >= roomy_px for chip in examples
     ):
         raise RadarEdgeError(
