@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float, Int
 
 from trainer.feedback.attribution import Outputs, shap_maps
+from trainer.precision import fast_maths
 
 Method = Literal["equal", "probability", "masked", "localised", "uniform"]
 
@@ -80,7 +81,8 @@ def _extras(
     probabilities = outputs(inputs)
     classes = torch.stack([probabilities.argmax(1), labels], dim=1)
     if weighting.method == "masked":
-        maps = shap_maps(outputs, inputs, classes, background, weighting.samples, weighting.seed)
+        with fast_maths(inputs.device):  # its rounding is far below the noise of so few samples
+            maps = shap_maps(outputs, inputs, classes, background, weighting.samples, weighting.seed)
         return masked_difference(maps[:, 0], maps[:, 1])
     # SHAP values sum to the output minus its background mean, so the localised difference needs no maps.
     scores = probabilities if weighting.method == "probability" else probabilities - expected
