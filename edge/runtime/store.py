@@ -52,7 +52,7 @@ class Version:
 
 
 def is_store(path: Path) -> bool:
-    return (path / "versions").is_dir() or (path / CURRENT_FILE).is_file()
+    return any((path / entry).exists() for entry in ("versions", "reports", CURRENT_FILE))
 
 
 class ModelStore:

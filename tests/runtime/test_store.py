@@ -10,6 +10,7 @@ from edge.counting import SHIPPED_MODEL
 from edge.errors import RadarEdgeError
 from edge.runtime import ModelStore, checksums, load_model
 from edge.runtime import store as store_module
+from edge.runtime.store import model_folder
 from tests.runtime.kills import killed_at, needs_fork
 from tests.runtime.toy import toy_model
 
@@ -173,3 +174,9 @@ def test_the_models_commands(radaredge, store, tmp_path):
     assert "one store for each task" in models("deploy", SHIPPED_MODEL, fails=True).stderr
     assert models("rollback", "--sensor", "hall").stdout.startswith("0001-")
     assert "<- current for the site" in models("list").stdout.splitlines()[0]
+
+
+def test_a_store_that_has_only_refused_is_still_a_store(tmp_path):
+    ModelStore(tmp_path).save_report("# Refused")
+    with pytest.raises(RadarEdgeError, match="no current version"):
+        model_folder(tmp_path)

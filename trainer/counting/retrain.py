@@ -31,6 +31,7 @@ from trainer.counting.scene_feed import scene_runs
 from trainer.counting.scenes import Scenes, shipped_families
 from trainer.counting.tracking import opinions_on, track
 from trainer.gate import (
+    BASE_LOST,
     MAX_BASE_LOSS,
     Comparison,
     Evidence,
@@ -46,7 +47,6 @@ log = logging.getLogger(__name__)
 # Apart from the series that `train` uses by default.
 _BASE_SERIES = 2**20
 _KEPT_SHARES = (1.0, 0.75, 0.5, 0.3)
-_BASE_LOST = "base_lost"
 
 
 class TooFewLabels(RadarEdgeError):
@@ -154,7 +154,7 @@ def _retrain_cohort(
         scene_runs(replace(scenes, held_out=True), range(-(-effort.scenes // 3)), effort.processes),
         training_device(),
     )
-    lost_before = model.card.scores.get(_BASE_LOST, 0.0)
+    lost_before = model.card.scores.get(BASE_LOST, 0.0)
     kept_share, on_base = _back_off(serving, candidate, base, MAX_BASE_LOSS - lost_before)
     by_sensor = {sensor: _compare(serving, candidate, pool) for sensor, pool in tests.items()}
     evidence = Evidence(
@@ -170,7 +170,7 @@ def _retrain_cohort(
     candidate.scores = {
         "held_out_accuracy": evidence.held_out.candidate,
         "base_accuracy": evidence.base.candidate,
-        _BASE_LOST: max(0.0, evidence.base_lost),
+        BASE_LOST: max(0.0, evidence.base_lost),
     }
     notes = [
         *score_notes(model.card.identity, kept_share),
