@@ -5,6 +5,7 @@ import fcntl
 import os
 import pkgutil
 import re
+import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -50,27 +51,33 @@ def measure(name: str) -> str:
     return "\n\n".join([f"## {report.title}", *parts, f"`python -m benchmarks {name}` on {hardware()}{gpu}."])
 
 
+def record(name: str, page: Path) -> None:
+    try:
+        section = measure(name)
+    except Unavailable as reason:
+        print(f"Skipped {name}: {reason}", file=sys.stderr)
+        return
+    print(section, end="\n\n", flush=True)
+    update(page, {name: section})
+
+
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
     known = known_names()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; all by default")
     parser.add_argument("--page", type=Path, default=HERE.parent / "docs" / "benchmarks.md")
-    parser.add_argument("--merge", type=Path, help="take the sections of a page written on another machine")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no benchmark named {', '.join(sorted(unknown))}")
-    if arguments.merge:
-        update(arguments.page, sections_of(arguments.merge.read_text(encoding="utf-8")))
+    names = arguments.names or known
+    if len(names) == 1:
+        record(names[0], arguments.page)
         return
-    for name in arguments.names or known:
-        try:
-            section = measure(name)
-        except Unavailable as reason:
-            print(f"Skipped {name}: {reason}", file=sys.stderr)
-            continue
-        print(section, end="\n\n", flush=True)
-        update(arguments.page, {name: section})
+    # Each in a process of its own, so that none inherits another's heap and thread pools, or its crash.
+    command = [sys.executable, "-m", "benchmarks", "--page", arguments.page]
+    if failed := [name for name in names if subprocess.run([*command, name]).returncode]:
+        sys.exit(f"These failed, and keep their old figures: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

@@ -15,12 +15,15 @@ import numpy as np
 from benchmarks.feedback_sites import MOST_PEOPLE, SCENE_S, TEST_SITES, scene
 from benchmarks.harness import Report, Table, verdict
 from edge.counting import CountingModel, SensorMemory, count_frames, load_counting_model
+from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.service.frame_log import FrameLog, FrameLogSettings, Span
 from edge.simulation import SimulatedRoom
-from trainer.counting.scenes import labelled_rdis
+from trainer.counting.retrain import base_profiles
+from trainer.counting.scenes import Scenes, labelled_rdis
 
 LABELLED_SCENES, LABELLED_S = 20, 30.0
 UNSEEN_SCENES = 48
+BASE_SCENES, BASE_SERIES = 400, 77
 
 
 def log_and_label(rooms: Iterable[SimulatedRoom], model: CountingModel, folder: Path) -> None:
@@ -62,8 +65,12 @@ def measure(trouble: str, room: int, folder: Path) -> list[str]:
     outcome = json.loads(subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout)
     cpu_minutes = (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before_s) / 60
     unseen = (scene(trouble, room, 100 + index) for index in range(UNSEEN_SCENES))
-    before, after = misses(unseen, [shipped, load_counting_model(folder / "store")]).mean(axis=0)
-    base_change = 100 * (outcome["base"]["candidate"] - outcome["base"]["serving"])
+    models = [shipped, load_counting_model(folder / "store")]
+    before, after = misses(unseen, models).mean(axis=0)
+    # `retrain` fits the model to its own base set, so the loss is measured on rooms that it never saw.
+    ordinary = Scenes(base_profiles(shipped, [REFERENCE_PROFILE]), seed=BASE_SERIES, held_out=True)
+    base_before, base_after = misses(map(ordinary.room, range(BASE_SCENES)), models).mean(axis=0)
+    base_change = 100 * (base_before - base_after)
     print(trouble, outcome, before, after, cpu_minutes, file=sys.stderr, flush=True)
     return [
         trouble,
@@ -90,8 +97,9 @@ def run() -> Report:
             "`retrain` runs with its defaults. They were chosen on other rooms, after two earlier runs had "
             "done poorly on the first two sites, where the shipped model is little worse than anywhere else. "
             "Both models then count "
-            f"{UNSEEN_SCENES} new {SCENE_S:g} s scenes of the room from start-up; unknown is wrong. CPU "
-            "time is summed over the cores.",
+            f"{UNSEEN_SCENES} new {SCENE_S:g} s scenes of the room from start-up; unknown is wrong. The "
+            f"base set is {BASE_SCENES} ordinary rooms, apart from those that `retrain` checks itself on. "
+            "CPU time is summed over the cores.",
             Table(header, rows),
         ],
     )

@@ -102,13 +102,15 @@ def _loaded(
 
 def _ladder(name: str, profile: ChirpProfile, scratch: Path) -> tuple[list[tuple], int]:
     rows, held = [], 0
-    for count in (64, 96, 128, 160, 192, 256) if profile == REFERENCE_PROFILE else (2, 4, 8, 12, 16):
+    for count in (
+        (64, 96, 128, 160, 192, 256) if profile == REFERENCE_PROFILE else (4, 16, 24, 32, 40, 48, 64)
+    ):
         with _loaded(profile, count, scratch) as (sensors, reader, serve):
             cpu_s = _cpu_s(serve)
             phase = drive(sensors, reader, RATE_HZ, SECONDS)
             load = f"{(_cpu_s(serve) - cpu_s) / phase.seconds:.0%}", f"{serve.memory_info().rss / 1e6:.0f}"
         holds = not phase.dropped and phase.latency_ms(99) < 25 and phase.seconds < 1.02 * SECONDS
-        judged = verdict("no drops, p99 25 ms", holds) if count == 64 else ""
+        judged = verdict("no drops, p99 25 ms", holds) if count == 64 and profile == REFERENCE_PROFILE else ""
         rows.append((name, count, phase.dropped, *_latencies(phase), *load, judged))
         if not holds:
             break
@@ -118,7 +120,7 @@ def _ladder(name: str, profile: ChirpProfile, scratch: Path) -> tuple[list[tuple
 
 def _overload(capacity: int, scratch: Path) -> list[str | Table]:
     # Fewer sensors at a higher rate leave the generator enough of a core to keep the rate up.
-    count, rows = 32, []
+    count, rows, phases, fairness, memories_mb = 32, [], [], [], []
     overload_hz = 3 * RATE_HZ * max(capacity, count) / count
     with _loaded(REFERENCE_PROFILE, count, scratch) as (sensors, reader, serve):
         for name, rate_hz in (
@@ -129,16 +131,27 @@ def _overload(capacity: int, scratch: Path) -> list[str | Table]:
         ):
             phase = drive(sensors, reader, rate_hz, 10)
             shares = [phase.counted_by_sensor[sensor.name] * count / phase.offered for sensor in sensors]
-            memory_mb = f"{serve.memory_info().rss / 1e6:.0f}"
+            phases.append(phase)
+            fairness.append(min(shares) / max(shares))
+            memories_mb.append(serve.memory_info().rss / 1e6)
+            memory_mb = f"{memories_mb[-1]:.0f}"
             counted = f"{min(shares):.0%} to {max(shares):.0%}"
             rows.append(
                 (name, f"{phase.offered / phase.seconds:.0f}", counted, *_latencies(phase), memory_mb)
             )
+    _, first, second, after = phases
+    bounded = memories_mb[2] < 1.1 * memories_mb[1] and second.latency_ms(99) < 1.5 * first.latency_ms(99)
+    checks = [
+        verdict("No sensor gets under 90% of the best share", min(fairness) >= 0.9),
+        verdict("Memory and latency stop growing", bounded),
+        verdict("Afterwards no drops, and p99 under 25 ms", not after.dropped and after.latency_ms(99) < 25),
+    ]
     return [
         f"Overload: {count} reference sensors aim for three times the rate held above, in phases of 10 s.",
         Table(
             ["Phase", "Offered (frames/s)", "Counted, by sensor", "p50 (ms)", "p99 (ms)", "serve (MB)"], rows
         ),
+        f"{'. '.join(checks)}.",
     ]
 
 

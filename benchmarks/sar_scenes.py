@@ -1,6 +1,10 @@
 """Simulated SAR scenes: bright hulls on a speckled sea."""
 
+import json
+from pathlib import Path
+
 import numpy as np
+from PIL import Image
 
 SEA_LEVEL = 18.0
 
@@ -22,3 +26,18 @@ def sea_with_ships(height: int, width: int, ships: int, seed: int = 0) -> tuple[
         xs, ys = across[radius <= 1.1], down[radius <= 1.1]
         boxes.append([x + xs.min() - 0.5, y + ys.min() - 0.5, x + xs.max() + 0.5, y + ys.max() + 0.5])
     return amplitude.clip(1, 255).astype(np.uint8), np.reshape(boxes, (-1, 4))
+
+
+def write_coco(folder: Path, count: int, first_seed: int = 0) -> Path:
+    """Small scenes of one ship each, and their labels, whose path is returned."""
+    folder.mkdir()
+    images, annotations = [], []
+    for seed in range(first_seed, first_seed + count):
+        pixels, boxes = sea_with_ships(104, 200, 1, seed)
+        Image.fromarray(pixels).save(folder / f"{seed}.png")
+        images.append({"id": seed, "file_name": f"{seed}.png"})
+        for box in np.c_[boxes[:, :2], boxes[:, 2:] - boxes[:, :2]].tolist():
+            annotations.append({"image_id": seed, "category_id": 1, "bbox": box})
+    labels = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "ship"}]}
+    (folder / "labels.json").write_text(json.dumps(labels))
+    return folder / "labels.json"

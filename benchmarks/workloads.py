@@ -13,22 +13,12 @@ from edge.counting import SHIPPED_MODEL
 from edge.counting.coverage import envelope_of
 from edge.radar import ChirpProfile, Frame, FrontEnd, RdiFrame
 from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.recordings import read_profile
 from edge.runtime.card import read_card, write_card
 from edge.simulation import MIXED, simulate_room
 
-TI_PROFILE = ChirpProfile(
-    start_frequency_hz=60.25e9,
-    bandwidth_hz=3.5e9,
-    sample_rate_hz=6e6,
-    samples=256,
-    chirps=128,
-    tx=3,
-    rx=4,
-    chirp_period_s=300e-6,
-    frame_period_s=0.05,
-    complex_samples=True,
-    adc_range=(-32768, 32767),
-)
+TI_CONFIG = Path(__file__).with_name("ti_large.cfg")
+TI_PROFILE = read_profile(TI_CONFIG)
 PROFILES = {"Reference": REFERENCE_PROFILE, "TI 12 × 128 × 256": TI_PROFILE}
 TI_MODEL_NOTE = (
     "No shipped model covers the TI profile, so its figures use the shipped graph under a card that does: "

@@ -1,9 +1,6 @@
-import json
 import logging
 
-import numpy as np
 import pytest
-from PIL import Image
 from typer.testing import CliRunner
 
 from benchmarks.sar_scenes import sea_with_ships
@@ -49,23 +46,5 @@ def write_tiff():
             raster.write(bands)
             raster.units, raster.scales = [units or ""] * count, [gain or 1] * count
         return path
-
-    return write
-
-
-@pytest.fixture(scope="session")
-def write_coco():
-    def write(folder, count, first_seed=0):
-        folder.mkdir()
-        images, annotations = [], []
-        for seed in range(first_seed, first_seed + count):
-            pixels, boxes = sea_with_ships(104, 200, 1, seed)
-            Image.fromarray(pixels).save(folder / f"{seed}.png")
-            images.append({"id": seed, "file_name": f"{seed}.png"})
-            for box in np.c_[boxes[:, :2], boxes[:, 2:] - boxes[:, :2]].tolist():
-                annotations.append({"image_id": seed, "category_id": 1, "bbox": box})
-        labels = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "ship"}]}
-        (folder / "labels.json").write_text(json.dumps(labels))
-        return folder / "labels.json"
 
     return write

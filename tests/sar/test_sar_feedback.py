@@ -8,7 +8,7 @@ import pytest
 import torch
 from scipy.special import logit
 
-from benchmarks.sar_scenes import sea_with_ships
+from benchmarks.sar_scenes import sea_with_ships, write_coco
 from edge.errors import RadarEdgeError
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
@@ -104,7 +104,7 @@ def loosen_boxes(labels):
     return labels
 
 
-def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, write_coco, tmp_path):
+def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, tmp_path):
     site, base = (
         loosen_boxes(write_coco(tmp_path / name, 10, seed)) for name, seed in [("site", 0), ("base", 50)]
     )
@@ -128,7 +128,7 @@ def test_the_gate_counts_what_earlier_runs_lost_on_the_base(tmp_path):
     )
 
 
-def test_the_gate_refuses_a_model_that_is_no_better(sar, write_coco, tmp_path):
+def test_the_gate_refuses_a_model_that_is_no_better(sar, tmp_path):
     site, base = write_coco(tmp_path / "site", 4), write_coco(tmp_path / "base", 2, 50)
     options = ["--folds", 2, "--rounds", 1, "--steps", 1, "--batch-size", 1]
     output = sar("feedback", site, "--store", tmp_path / "store", "--base", base, *options)
@@ -140,14 +140,14 @@ def test_the_gate_refuses_a_model_that_is_no_better(sar, write_coco, tmp_path):
         sar("feedback", site, "--store", tmp_path / "store")
 
 
-def test_out_needs_no_store_and_learns_from_every_scene(sar, write_coco, tmp_path):
+def test_out_needs_no_store_and_learns_from_every_scene(sar, tmp_path):
     options = ["--folds", 0, "--rounds", 1, "--steps", 1, "--batch-size", 1]
     sar("feedback", write_coco(tmp_path / "site", 2), "--out", tmp_path / "tuned", *options)
     before, after = (set(read_card(one).training_data_sha256) for one in (SHIPPED_MODEL, tmp_path / "tuned"))
     assert len(after - before) == 2
 
 
-def test_the_gate_never_takes_fed_back_scenes_as_its_base(sar, write_coco, tmp_path):
+def test_the_gate_never_takes_fed_back_scenes_as_its_base(sar, tmp_path):
     site = write_coco(tmp_path / "site", 4)
     with pytest.raises(RadarEdgeError, match="Every --base scene is also fed back"):
         sar("feedback", site, "--store", tmp_path / "store", "--base", site)

@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rasterio.control import GroundControlPoint
 from rasterio.warp import transform
 
+from benchmarks.sar_scenes import write_coco
 from edge.errors import RadarEdgeError
 from edge.runtime import ModelStore
 from edge.sar import SHIPPED_MODEL, overlay
@@ -188,7 +189,7 @@ def test_a_mask_that_cannot_be_placed_is_refused(sar, png, tmp_path):
             sar("scan", png, "--out", tmp_path / "out", "--mask", tmp_path / name)
 
 
-def test_evaluate_counts_simulated_ships(sar, write_coco, tmp_path):
+def test_evaluate_counts_simulated_ships(sar, tmp_path):
     scores = json.loads(sar("evaluate", write_coco(tmp_path / "scenes", 4), "--json", "--jobs", 1))
     assert (scores["hits"], scores["targets"], scores["false_alarms"], scores["ap50"]) == (4, 4, 0, 1)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.sar_scenes import write_coco
 from edge.errors import RadarEdgeError
 from edge.runtime import read_card
 from edge.sar import ReadOptions
@@ -59,7 +60,7 @@ def test_chips_train_a_model_that_finds_and_names_targets_in_a_scene(sar, tmp_pa
     np.testing.assert_allclose(centres, [[63, 55], [190, 141]], atol=10)
 
 
-def test_a_detector_learns_from_boxes(write_coco, tmp_path):
+def test_a_detector_learns_from_boxes(tmp_path):
     labels, losses = write_coco(tmp_path / "scenes", 10), []
     for epochs in (1, 5):
         settings = settings_for("detector", width=2, epochs=epochs, batch_size=2, learning_rate=0.02)

@@ -1,0 +1,37 @@
+"""The cost of a command, from a fresh process."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+RADAREDGE = Path(sys.executable).with_name("radaredge")
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    peak_mb: float
+
+
+def measure_command(*arguments: object, program: object = RADAREDGE) -> Cost:
+    """The peak is sampled, and sums the process and its workers."""
+    command = list(map(str, [program, *arguments]))
+    with tempfile.TemporaryFile() as errors:
+        started_s, peak_bytes, looked_s, family = time.perf_counter(), 0, 0.0, []
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                if time.perf_counter() - looked_s > 0.25:  # finding children reads all of /proc
+                    looked_s, family = time.perf_counter(), [process, *process.children(recursive=True)]
+                peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in family))
+            time.sleep(0.01)
+        wall_s = time.perf_counter() - started_s
+        if process.returncode:
+            errors.seek(0)
+            raise RuntimeError(f"{' '.join(command)} failed: {errors.read().decode()}")
+    return Cost(wall_s, peak_bytes / 1e6)
