@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import zipfile
-from importlib.metadata import packages_distributions, requires
+from importlib.metadata import packages_distributions, requires, version
 from pathlib import Path
 
 import pytest
@@ -20,6 +20,7 @@ OPTIONAL = ("matplotlib", "rasterio", "sarkit", "pyogrio", "shapely", "affine")
 
 HIDE = """
 import sys
+from importlib.metadata import version
 class Hide:
     def find_spec(self, name, path=None, target=None):
         if name in {hidden!r}:
@@ -81,6 +82,10 @@ def test_loading_a_model_leaves_no_telemetry(sensor, tmp_path):
     code = "from edge.counting import load_counting_model; load_counting_model()"
     subprocess.run([sys.executable, "-c", code], check=True, env=environment | {"HOME": str(tmp_path)})
     assert not list(tmp_path.iterdir())
+
+
+def test_it_names_its_release(sensor, radaredge):
+    assert radaredge("--version", **sensor).stdout.split() == ["radaredge", version("radaredge")]
 
 
 def test_a_missing_extra_is_named(sensor, radaredge):

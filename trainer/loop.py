@@ -90,6 +90,8 @@ def fit(
         log.info("Epoch %d of %d: loss %.4f%s", state.epochs_done, schedule.epochs, loss, rating)
         if checkpoint and distributed.rank() == 0:
             save_checkpoint(checkpoint, model, optimiser, state)
+    if state.seconds >= schedule.max_seconds and state.epochs_done < schedule.epochs:
+        log.info("The time limit fitted the schedule into %d of its epochs", state.epochs_done)
     if state.best_weights:
         model.load_state_dict(state.best_weights)
     model.eval()

@@ -6,7 +6,8 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import entry_points, version
+from typing import Annotated
 
 import typer
 
@@ -21,6 +22,18 @@ _EXTRAS = {
 }
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"radaredge {version('radaredge')}")
+        raise typer.Exit
+
+
+def _main_options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the release.")] = False,
+) -> None:
+    pass
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Count people in rooms with a mmWave radar, and scan SAR scenes.",
@@ -28,6 +41,7 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    app.callback()(_main_options)
     groups: dict[str, typer.Typer] = {}
     for name in ["edge.cli.commands", *(point.value for point in entry_points(group="radaredge.commands"))]:
         for module in pkgutil.iter_modules(import_module(name).__path__, f"{name}."):

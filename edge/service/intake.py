@@ -64,9 +64,8 @@ class Intake:
             try:
                 message, payload = decode([part.buffer for part in parts[1:]])
                 if self._gatekeeper and self._gatekeeper.sensor_of(parts[1]) != message.sensor:
-                    self._reject(
-                        peer, message, "wrong_key", "This key may not use that name. Use the sensor's own."
-                    )
+                    detail = "This key may not use that name, or was revoked. Use the sensor's own."
+                    self._reject(peer, message, "wrong_key", detail)
                 else:
                     self._accept(peer, message, payload)
             except MessageError as error:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from edge.counting import UNKNOWN_REASONS, CountingModel, SensorMemory
+from edge.counting.tracker import WARMING_UP
 from edge.radar import ChirpProfile, RdiFrame
 from edge.stream.messages import MapsMessage, RdiMessage, ReportMessage
 from edge.stream.sender import REPLAY_CREDITS
@@ -60,7 +61,7 @@ class Sensor:
         self.stream: str | None = None
         self.peer = b""
         self.ended = False
-        self.heard_s = -math.inf
+        self.begun_s = self.heard_s = -math.inf
         self.heard_utc_s: float | None = None
         self.skew_s = 0.0
         self.reading: Reading | None = None
@@ -103,6 +104,8 @@ class Sensor:
                 self.name, connected, reading.count, reading.confidence, reading.reason, reading.model
             )
         reason = "never_connected" if self.stream is None else "ended" if self.ended else "stale"
+        if reading is None and self.is_fresh(self.begun_s):
+            reason = WARMING_UP  # its first frame is still queued
         # Capture ends when it is refused, and the refusal is what an operator needs to see.
         if self.refusal:
             reason = self.refusal if self.refusal in REASONS else "other"
@@ -110,7 +113,7 @@ class Sensor:
 
     def begin(self, stream: str) -> None:
         self.drop_queue()
-        self.reading = None
+        self.reading, self.begun_s = None, time.monotonic()
         self.stream, self.ended, self.counted_alone = stream, False, False
         self.latest = self.last_reply = self.memory = self.covered_by = self.report = self.maps = None
 

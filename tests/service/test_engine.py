@@ -199,6 +199,16 @@ def test_overload_is_shared_fairly(bench):
     assert max(counted) - min(counted) <= 1
 
 
+def test_a_first_frame_in_the_queue_is_warming_up_until_it_is_overdue(bench, later):
+    sender = bench.sender("a")
+    sender.offer(walker_rdis()[0])
+    sender.exchange()
+    bench.intake.read()
+    assert bench.roster.get("a").status().reason == "warming_up"
+    later(2.1)
+    assert bench.roster.get("a").status().reason == "stale"
+
+
 def test_silence_reads_unknown_and_frees_the_name(bench, later):
     bench.count(bench.sender("a"), walker_rdis()[:30])
     assert bench.roster.get("a").status().occupied

@@ -177,6 +177,7 @@ def _retrain_cohort(
         *training_notes(training, effort.scenes, effort.tuning, rounds),
         *data_notes(training, held_out, problems),
     ]
+    log.info("Exporting and checking the candidate")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "candidate"
         save_trainable(
@@ -198,6 +199,7 @@ def base_profiles(model: CountingModel, site_profiles: Sequence[ChirpProfile]) -
 
 
 def _runs(parts: Sequence[Part]) -> Iterator[Run]:
+    log.info("Reading %d labelled groups", len({part.group for part in parts}))
     with progress_bar() as bar:
         for part in bar.track(parts, description="Reading labelled frames"):
             yield from part.runs()
