@@ -1,6 +1,5 @@
 """A model for one room, from its empty room and one person."""
 
-import copy
 import logging
 import math
 import time
@@ -21,7 +20,7 @@ from edge.progress import progress_bar
 from trainer.counting.batches import Mixing
 from trainer.counting.calibrate_report import MAX_RECORDED_LOSS, Calibration, HeldOut
 from trainer.counting.calibrate_takes import Session
-from trainer.counting.fitting import Lesson, fit_network
+from trainer.counting.fitting import Lesson, blend, fit_network, weights_of
 from trainer.counting.folders import Trainable, load_trainable, save_trainable
 from trainer.counting.networks import CompactNetwork
 from trainer.counting.pool import Pool
@@ -40,6 +39,8 @@ _EPOCHS = 5
 # Once the model is scored, it also learns from the held-out takes: each way of moving that it sees counts.
 _FINAL_SHARE = 0.5
 _FRESH_RATE, _FINE_RATE = 8e-3, 2e-3
+# Sums are not quite crowds, and weights that stop short of the tuned ones keep what was known of real ones.
+_KEPT_SHARE = 0.7
 _BUDGET_S = 520.0
 _START_UPS = 20
 _HELD_OUT_CROWD_STEPS = 6_000
@@ -66,8 +67,11 @@ def calibrate_room(session: Session, current: Sequence[Path], folder: Path, effo
     work = effort.share * min(max(training.seconds(1), _WORK_S[0]), _WORK_S[1])
     scenes, indices = Scenes([session.profile], effort.seed), range(math.ceil(work * _SCENES))
     simulated = Pool(scene_runs(scenes, indices, effort.processes), training_device())
-    rate = _FINE_RATE if rivals else _FRESH_RATE
+    rate, kept_share = (_FINE_RATE, _KEPT_SHARE) if rivals else (_FRESH_RATE, 1.0)
+    start = weights_of(model.network)
     _fit(model, training, simulated, _Stage(work, rate, effort.seed, started_s + 0.6 * budget_s))
+    tuned = weights_of(model.network)
+    blend(model.network, start, tuned, kept_share)
 
     log.info("Scoring on held-out takes")
     steps = math.ceil(effort.share * _HELD_OUT_CROWD_STEPS)
@@ -92,18 +96,19 @@ def calibrate_room(session: Session, current: Sequence[Path], folder: Path, effo
         return result
 
     log.info("Finishing on all takes")
-    tested = copy.deepcopy(model.network.state_dict())
+    model.network.load_state_dict(tuned)
     _fit(
         model,
         session,
         simulated,
         _Stage(work * _FINAL_SHARE, rate / 2, effort.seed + 1, started_s + budget_s),
     )
+    blend(model.network, start, weights_of(model.network), kept_share)
     model.scores = result.candidate.summary()
     finished = test.score(test.opinions(model.network), model.tracker).summary()
     if finished["held_out_recorded"] < model.scores["held_out_recorded"] - MAX_RECORDED_LOSS:
         log.info("That made it worse, so the tested weights are kept")
-        model.network.load_state_dict(tested)
+        blend(model.network, start, tuned, kept_share)
     if not rivals and sum(take.rdis[0].micro_frames == 1 for take in session.of_count(1)) >= _START_UPS:
         # Zero is withheld at start-up, for the longest wait unless many start-ups show that less will do.
         settle_s = settle_time_s([*opinions.recorded, *opinions_on(model.network, Pool(training.runs()))])

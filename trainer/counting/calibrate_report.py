@@ -109,8 +109,8 @@ class Calibration:
         ]
         if self.cut:
             notes.append(
-                f"No group of {' or of '.join(map(str, self.cut))} people could be spared, so the last frames "
-                "were held out instead, which flatters the model. Separate recordings make a fairer test."
+                f"No group of {' or of '.join(map(str, self.cut))} people could be spared, so the last "
+                "frames were held out, which flatters the model. Separate recordings make a fairer test."
             )
         return notes + [
             f"Some of this data trained {name}, which flatters it and any model that started from it."

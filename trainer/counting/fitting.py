@@ -1,5 +1,6 @@
 """Fit a counting network to pools of steps."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from trainer.counting.tracking import logits_at
 from trainer.loop import Objective, Schedule, fit
 
 _MAX_SCORED_STEPS = 8192
+
+Weights = dict[str, torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,18 @@ def fit_network(
         schedule,
         checkpoint,
     )
+
+
+def weights_of(network: CountingNetwork) -> Weights:
+    return copy.deepcopy(network.state_dict())
+
+
+def blend(network: CountingNetwork, start: Weights, tuned: Weights, share: float) -> None:
+    """Set the weights `share` of the way from `start` to `tuned`."""
+    floats = {
+        name: start[name].to(new).lerp(new, share) for name, new in tuned.items() if new.is_floating_point()
+    }
+    network.load_state_dict(tuned | floats)
 
 
 def expected_accuracy(network: CountingNetwork, pool: Pool) -> float:

@@ -12,6 +12,7 @@ from edge.counting.model import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
 from edge.radar import ChirpProfile
+from trainer.counting.fitting import blend, weights_of
 from trainer.counting.folders import Trainable, graph_of, load_trainable, save_trainable
 from trainer.counting.pool import Pool
 from trainer.counting.retrain_data import (
@@ -210,12 +211,9 @@ def _back_off(
 ) -> tuple[float, Comparison]:
     """Move the candidate's weights back towards the serving ones, until the base set loses little enough."""
     before = _accuracy(serving, base)
-    tuned = [weight.detach().clone() for weight in candidate.network.parameters()]
+    start, tuned = weights_of(serving.network), weights_of(candidate.network)
     for share in _KEPT_SHARES:
-        for weight, old, new in zip(
-            candidate.network.parameters(), serving.network.parameters(), tuned, strict=True
-        ):
-            weight.data.copy_(old.data.lerp(new, share))
+        blend(candidate.network, start, tuned, share)
         comparison = Comparison(before, _accuracy(candidate, base), len(base.labelled))
         if comparison.gain >= -allowed_loss:
             break
