@@ -46,13 +46,11 @@ class Recording:
     @property
     def timestamps_s(self) -> Float64[np.ndarray, " frame"]:
         """Seconds since the recording began."""
-        indices = self._indices
-        # As a slice, so that `between` does not copy an hour of times for each label.
-        return self.timeline.times_s[indices.start :: indices.step][: len(indices)]
+        return self._times_s.copy()
 
     def between(self, start_s: float | None, end_s: float | None) -> "Recording":
         """The frames from `start_s` up to, but not including, `end_s`."""
-        times_s = self.timestamps_s
+        times_s = self._times_s
         first, last = (
             None if t is None else int(np.searchsorted(times_s, t - 1e-9)) for t in (start_s, end_s)
         )
@@ -78,6 +76,12 @@ class Recording:
     @property
     def _indices(self) -> range:
         return range(len(self.timeline.numbers)) if self.selection is None else self.selection
+
+    @property
+    def _times_s(self) -> Float64[np.ndarray, " frame"]:
+        """A view, so that `between` does not copy an hour of times for each label."""
+        indices = self._indices
+        return self.timeline.times_s[indices.start :: indices.step][: len(indices)]
 
     def _frames(self, indices: range) -> Iterator[Frame]:
         line = self.timeline
