@@ -131,10 +131,11 @@ class Engine:
                 model=identity,
             )
         )
-        self._intake.reply(sensor.peer, sensor.last_reply)
         sensor.reading = Reading(count.count, count.confidence, count.reason, identity, arrival.received_s)
         sensor.counted += 1
         sensor.refusal = None
         if count.reason:
             sensor.unknown[count.reason] += 1
+        # Last, since sending lets a scrape in: whoever has the answer must find its frame in the totals.
+        self._intake.reply(sensor.peer, sensor.last_reply)
         return sensor.last_reply

@@ -209,6 +209,13 @@ def test_a_first_frame_in_the_queue_is_warming_up_until_it_is_overdue(bench, lat
     assert bench.roster.get("a").status().reason == "stale"
 
 
+def test_a_frame_is_in_the_totals_before_it_is_answered(bench):
+    totals = []
+    bench.intake.reply = lambda *_: totals.append(bench.roster.get("a").counted)
+    bench.count(bench.sender("a"), walker_rdis()[:2])
+    assert totals == [1, 2]
+
+
 def test_silence_reads_unknown_and_frees_the_name(bench, later):
     bench.count(bench.sender("a"), walker_rdis()[:30])
     assert bench.roster.get("a").status().occupied
