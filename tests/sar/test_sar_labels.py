@@ -118,7 +118,8 @@ def test_yolo_names_as_people_save_them(read, tmp_path, name, text, wanted):
         ("data.yaml", "names:\n\t0: ship\n", "line 2 is not valid YAML"),
         ("data.yaml", "nc: 1\n", "no list of class names"),
         ("data.yaml", r'names: ["\UFFFFFFFF"]', "no list of class names"),
-        ("data.yaml", r'names: ["\ud800"]', "not Unicode text"),
+        ("data.yaml", r'names: ["\ud800"]', "not plain text"),
+        ("classes.txt", "ship\0", "not plain text"),
     ],
 )
 def test_faulty_yolo_names_are_refused(read, tmp_path, name, text, cause):
@@ -138,7 +139,7 @@ def test_chips_take_their_folders_name(tmp_path):
 def test_a_class_folder_that_no_card_could_name_is_refused(tmp_path):
     (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
     Image.new("L", (8, 8)).save(folder / "1.png")
-    with pytest.raises(RadarEdgeError, match="not Unicode text"):
+    with pytest.raises(RadarEdgeError, match="not plain text"):
         read_labelled([tmp_path])
 
 

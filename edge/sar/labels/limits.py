@@ -1,5 +1,6 @@
 """What a label file may hold. Parsing takes many times a file's size in memory."""
 
+import unicodedata
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
@@ -22,8 +23,9 @@ def read_limited(path: Path, max_bytes: int) -> bytes:
 def class_name(text: str, source: Path) -> str:
     if len(text) > MAX_NAME_LETTERS:
         raise RadarEdgeError(f"{source} has a class name of over {MAX_NAME_LETTERS} letters. Shorten it.")
-    if any("\ud800" <= letter <= "\udfff" for letter in text):  # no card could hold it
-        raise RadarEdgeError(f"{source} has a class name that is not Unicode text, {text!r}. Rename it.")
     if not (name := tidy_name(text)):
         raise RadarEdgeError(f"{source} leaves a class without a name. Name each one.")
+    # No card could hold half a surrogate pair, and an unseen control character would make a second class.
+    if any(unicodedata.category(letter) in ("Cs", "Cc") for letter in name):
+        raise RadarEdgeError(f"{source} has a class name that is not plain text, {name!r}. Rename it.")
     return name
