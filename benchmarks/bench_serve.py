@@ -102,9 +102,7 @@ def _loaded(
 
 def _ladder(name: str, profile: ChirpProfile, scratch: Path) -> tuple[list[tuple], int]:
     rows, held = [], 0
-    for count in (
-        (64, 96, 128, 160, 192, 256) if profile == REFERENCE_PROFILE else (4, 16, 24, 32, 40, 48, 64)
-    ):
+    for count in (64, 96, 128, 160, 192, 256) if profile == REFERENCE_PROFILE else (4, 16, 24, 32, 48, 64):
         with _loaded(profile, count, scratch) as (sensors, reader, serve):
             cpu_s = _cpu_s(serve)
             phase = drive(sensors, reader, RATE_HZ, SECONDS)
@@ -123,12 +121,8 @@ def _overload(capacity: int, scratch: Path) -> list[str | Table]:
     count, rows, phases, fairness, memories_mb = 32, [], [], [], []
     overload_hz = 3 * RATE_HZ * max(capacity, count) / count
     with _loaded(REFERENCE_PROFILE, count, scratch) as (sensors, reader, serve):
-        for name, rate_hz in (
-            ("Before", RATE_HZ),
-            ("Overload", overload_hz),
-            ("Overload", overload_hz),
-            ("After", RATE_HZ),
-        ):
+        # The frame log looks back 30 s, so its memory takes that long to fill.
+        for name, rate_hz in [("Before", RATE_HZ), *[("Overload", overload_hz)] * 6, ("After", RATE_HZ)]:
             phase = drive(sensors, reader, rate_hz, 10)
             shares = [phase.counted_by_sensor[sensor.name] * count / phase.offered for sensor in sensors]
             phases.append(phase)
@@ -139,11 +133,13 @@ def _overload(capacity: int, scratch: Path) -> list[str | Table]:
             rows.append(
                 (name, f"{phase.offered / phase.seconds:.0f}", counted, *_latencies(phase), memory_mb)
             )
-    _, first, second, after = phases
-    bounded = memories_mb[2] < 1.1 * memories_mb[1] and second.latency_ms(99) < 1.5 * first.latency_ms(99)
+    middle, last, after = phases[3], phases[-2], phases[-1]
+    bounded = memories_mb[-2] < 1.1 * memories_mb[3] and last.latency_ms(99) < 1.5 * middle.latency_ms(99)
     checks = [
         verdict("No sensor gets under 90% of the best share", min(fairness) >= 0.9),
-        verdict("Memory and latency stop growing", bounded),
+        verdict(
+            "From the third phase of overload to the last, memory grows under 10% and p99 under 50%", bounded
+        ),
         verdict("Afterwards no drops, and p99 under 25 ms", not after.dropped and after.latency_ms(99) < 25),
     ]
     return [
