@@ -18,6 +18,10 @@ INTRODUCTION = """# Benchmarks
 `make bench` runs every benchmark and rewrites this page; `make bench ARGS='NAME ...'` runs some.
 Those on real data need `RADAREDGE_DATA` (see [development](development.md)).
 Those that train networks take up to 25 CPU minutes each.
+
+The machine is a shared virtual one, whose times vary by up to half between runs. A target that is only just
+met, such as one live sensor's share of a core, is missed in some runs, and one stall can end a ladder of
+sensors early.
 """
 
 
