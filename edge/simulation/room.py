@@ -69,7 +69,7 @@ class SimulatedRoom:
             if keep(frame.number):
                 yield front_end.process(frame), frame.places
             elif frame.samples.shape == self.profile.frame_shape:  # a fault or a spike needs the whole frame
-                front_end.process(frame)
+                front_end.skip(frame)
             else:
                 front_end.advance(frame.samples[:, 0], frame.number)
 

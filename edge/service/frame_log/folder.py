@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file
+from edge.files import atomic_file, scratch_in
 from edge.service.frame_log.clip import Clip, ClipInfo, decode_info, read_clip, read_info
 from edge.service.frame_log.labels import LABELS_FILE, LabelStore
 
@@ -112,7 +112,7 @@ class ClipFolder:
     def tidy(self) -> None:
         """Expire old unlabelled clips, and remove what a killed writer left."""
         with self._lock, self.labels.transaction():
-            for leftover in self._clips.glob(".partial-*"):
+            for leftover in scratch_in(self._clips):
                 if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_S:
                     leftover.unlink()
             self._make_room(0)
@@ -138,7 +138,7 @@ class ClipFolder:
     def _delete(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> int:
         with self.labels.transaction():
             doomed = self.within(sensor, start_utc_s, end_utc_s)
-            for path in [*self._clips.glob(".partial-*"), *(file.path for file in doomed)]:
+            for path in [*scratch_in(self._clips), *(file.path for file in doomed)]:
                 path.unlink(missing_ok=True)
         return len(doomed)
 
