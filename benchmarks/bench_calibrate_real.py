@@ -10,9 +10,9 @@ from benchmarks.real_people import DATA, FOLDS, SCORING, Tallies, cross_validate
 from edge.counting import SHIPPED_MODEL
 from edge.errors import RadarEdgeError
 from edge.recordings.labels import Label
-from trainer.counting.calibrate import Effort, calibrate_room
-from trainer.counting.calibrate_takes import session_of
-from trainer.counting.recorded import open_labelled
+from trainer.counting.data.recorded import open_labelled
+from trainer.counting.workflows.calibrate import Effort, calibrate_room
+from trainer.counting.workflows.calibrate_takes import session_of
 
 # The two-person groups that were scored while the method was designed. The other three were not.
 DESIGN_GROUPS = "run00, run08 and run11"

@@ -9,9 +9,9 @@ from benchmarks.harness import Report, Table, verdict
 from benchmarks.processes import Cost, measure_command
 from benchmarks.sar_scenes import write_coco
 from benchmarks.workloads import TI_CONFIG, TI_MODEL_NOTE, model_covering
+from edge.clips import ClipFolder
 from edge.counting import SHIPPED_MODEL
 from edge.recordings import FIRMWARE_CFG, read_profile
-from edge.service.frame_log import ClipFolder
 from tests.sites import TestSite, simulated
 
 SCALE = 10

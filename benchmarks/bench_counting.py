@@ -16,8 +16,8 @@ from edge.radar import ChirpProfile, FrontEnd, RdiFrame
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import FIRMWARE_CFG, read_profile
 from edge.simulation import MIXED, ONLY_BREATHING, WALKING, SimulatedRoom, Traffic, random_site, simulate_room
-from trainer.counting.scenes import labelled_rdis
-from trainer.counting.scoring import Scores, Tally, scores_of
+from trainer.counting.data.scenes import labelled_rdis
+from trainer.counting.evaluate.scoring import Scores, Tally, scores_of
 
 UNKNOWN = -1
 # Training and validation rooms have seeds above 2⁴⁰.

@@ -6,8 +6,8 @@ from benchmarks.harness import Report
 from benchmarks.real_people import DATA, FOLDS, SCORING, cross_validate, score_table
 from edge.counting import SHIPPED_MODEL
 from edge.recordings.labels import Label
-from trainer.counting.recorded import open_labelled
-from trainer.counting.training import Material, Plan, train_model
+from trainer.counting.data.recorded import open_labelled
+from trainer.counting.workflows.training import Material, Plan, train_model
 
 
 def run() -> Report:

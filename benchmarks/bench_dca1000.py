@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.harness import Report, Table, verdict
 from edge.boards import open_board
-from edge.boards.dca1000_card import enlarge_receive_buffer
 from edge.boards.settings import Dca1000Settings
+from edge.boards.ti.dca1000_card import enlarge_receive_buffer
+from edge.config.site import load_site
 from edge.recordings import read_profile
-from edge.service.config import load_site
 from tests.sites import wait_for
 from tests.ti_files import room_samples, write_cfg
 

@@ -9,12 +9,12 @@ from benchmarks.feedback_protocol import METHOD, Problem, compare
 from benchmarks.harness import Report
 from edge.counting.history import INPUT_SHAPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from trainer.counting.batches import augmented
-from trainer.counting.losses import Losses, sample_losses
-from trainer.counting.networks import CompactNetwork
-from trainer.counting.pool import Pool
-from trainer.counting.retrain_tuning import examples_of
-from trainer.counting.scenes import Scenes, simulate_scenes
+from trainer.counting.data.batches import augmented
+from trainer.counting.data.pool import Pool
+from trainer.counting.data.scenes import Scenes, simulate_scenes
+from trainer.counting.model.losses import Losses, sample_losses
+from trainer.counting.model.networks import CompactNetwork
+from trainer.counting.workflows.retrain_tuning import examples_of
 from trainer.feedback import Plan
 from trainer.loop import Schedule, training_device
 

@@ -14,12 +14,12 @@ import numpy as np
 
 from benchmarks.feedback_sites import MOST_PEOPLE, SCENE_S, TEST_SITES, scene
 from benchmarks.harness import Report, Table, verdict
+from edge.clips import FrameLog, FrameLogSettings, Span
 from edge.counting import CountingModel, SensorMemory, count_frames, load_counting_model
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.service.frame_log import FrameLog, FrameLogSettings, Span
 from edge.simulation import SimulatedRoom
-from trainer.counting.retrain import base_profiles
-from trainer.counting.scenes import Scenes, labelled_rdis
+from trainer.counting.data.scenes import Scenes, labelled_rdis
+from trainer.counting.workflows.retrain import base_profiles
 
 LABELLED_SCENES, LABELLED_S = 20, 30.0
 UNSEEN_SCENES = 48

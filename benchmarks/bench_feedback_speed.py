@@ -12,15 +12,15 @@ import shap
 import torch
 
 from benchmarks.harness import Report, Table, verdict
+from edge.clips import FrameLog, FrameLogSettings
 from edge.counting import Count
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.service.frame_log import FrameLog, FrameLogSettings
 from edge.simulation import MIXED, simulate_room
-from trainer.counting.folders import load_trainable
-from trainer.counting.pool import Pool
-from trainer.counting.retrain_tuning import examples_of
-from trainer.counting.scenes import Scenes, simulate_scenes
+from trainer.counting.data.pool import Pool
+from trainer.counting.data.scenes import Scenes, simulate_scenes
+from trainer.counting.model.folders import load_trainable
+from trainer.counting.workflows.retrain_tuning import examples_of
 from trainer.feedback import Weighting, error_weights
 
 FRAMES = 15_000

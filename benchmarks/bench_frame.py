@@ -114,8 +114,8 @@ def _row(work: str, ours_s: float, baseline: str, baseline_s: float, target: int
 
 
 def _paper_model(profile: ChirpProfile, scratch: Path) -> CountingModel:
-    from trainer.counting.folders import Trainable, save_trainable
-    from trainer.counting.networks import TwoBranchNetwork
+    from trainer.counting.model.folders import Trainable, save_trainable
+    from trainer.counting.model.networks import TwoBranchNetwork
 
     network = TwoBranchNetwork((4 * profile.antennas, profile.chirps, profile.range_bins), width=128)
     save_trainable(Trainable(network.eval(), [envelope_of([profile])]), scratch / "paper", "paper")

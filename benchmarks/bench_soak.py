@@ -16,7 +16,7 @@ from benchmarks.load import FakeSensor
 from benchmarks.workloads import model_covering
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.runtime import ModelStore
-from edge.service.sensor import DROP_REASONS
+from edge.server.sensor import DROP_REASONS
 from edge.stream import RdiSender
 from tests.sites import TestSite, wait_for
 

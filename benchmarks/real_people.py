@@ -10,9 +10,9 @@ from benchmarks.harness import Table, real_data, verdict
 from edge.batch import Job, Workers, run_batch
 from edge.recordings.labels import Label, read_labels
 from edge.recordings.splits import folds_by_group
-from trainer.counting.evaluation import RecordingResult, score_recording
-from trainer.counting.recorded import by_recording
-from trainer.counting.scoring import GroupTally, Scores, energy_baseline, scores_of
+from trainer.counting.data.recorded import by_recording
+from trainer.counting.evaluate.evaluation import RecordingResult, score_recording
+from trainer.counting.evaluate.scoring import GroupTally, Scores, energy_baseline, scores_of
 
 FOLDS = 6
 DATA = (

@@ -8,8 +8,8 @@ import numpy as np
 from edge.counting.model import GRID_RECIPE, RAW_RECIPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import SimulatedRoom
-from trainer.counting.runs import Run, runs_of
-from trainer.counting.scenes import labelled_rdis
+from trainer.counting.data.runs import Run, runs_of
+from trainer.counting.data.scenes import labelled_rdis
 
 _FIELDS = ("maps", "counts", "density", "watched")
 

@@ -13,21 +13,21 @@ import msgspec
 import numpy as np
 from mcap.writer import Writer
 
-from edge.boards.infineon_serial import FrameSplitter
+from edge.boards.infineon.serial import FrameSplitter
+from edge.clips.clip import Clip, ClipInfo, LoggedFrame, decode_clip, encode_clip
+from edge.clips.label_table import read_spans
+from edge.clips.times import TimeReader
+from edge.config.site import load_site
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile, write_recording
 from edge.recordings.labels import read_labels
-from edge.recordings.mcap_format import TOPIC, StoredFrame
-from edge.recordings.reassembler import Reassembler, RestartDetector, split_packet
+from edge.recordings.mcap.format import TOPIC, StoredFrame
+from edge.recordings.ti.reassembler import Reassembler, RestartDetector, split_packet
 from edge.sar.readers import open_scene
-from edge.service.config import load_site
-from edge.service.frame_log.clip import Clip, ClipInfo, LoggedFrame, decode_clip, encode_clip
-from edge.service.frame_log.label_table import read_spans
-from edge.service.frame_log.packing import pack
-from edge.service.frame_log.times import TimeReader
 from edge.simulation import simulate_room
 from edge.stream import messages
+from edge.stream.packing import pack
 from fuzz import sar_targets
 from fuzz.target import Target
 from tests.recordings.test_board_configs import studio_document

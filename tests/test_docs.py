@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from edge.cli.app import build_app
-from edge.service.config import SiteSettings, load_site
+from edge.config.site import SiteSettings, load_site
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

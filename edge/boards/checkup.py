@@ -4,12 +4,12 @@ import math
 import socket
 from collections.abc import Callable, Iterator
 
-from edge.boards.dca1000 import Dca1000Driver
-from edge.boards.dca1000_card import RECEIVE_BUFFER_BYTES, enlarge_receive_buffer, open_card
-from edge.boards.infineon_serial import InfineonSerialDriver
+from edge.boards.infineon.serial import InfineonSerialDriver
 from edge.boards.limits import Finding, bgt60_limits, serial_limits, ti_limits, within
 from edge.boards.live import driver_for
 from edge.boards.settings import BoardSettings, Dca1000Settings
+from edge.boards.ti.dca1000 import Dca1000Driver
+from edge.boards.ti.dca1000_card import RECEIVE_BUFFER_BYTES, enlarge_receive_buffer, open_card
 from edge.errors import RadarEdgeError
 
 # The receive buffer must hold the stream through a stall of this long.

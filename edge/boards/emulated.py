@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from edge.boards.dca1000_card_emulator import Network
-from edge.boards.dca1000_emulator import Dca1000Emulator
 from edge.boards.emulator import Emulator
-from edge.boards.infineon_sdk_emulator import InfineonSdkEmulator
-from edge.boards.infineon_serial_emulator import InfineonSerialEmulator
+from edge.boards.infineon.sdk_emulator import InfineonSdkEmulator
+from edge.boards.infineon.serial_emulator import InfineonSerialEmulator
+from edge.boards.ti.dca1000_card_emulator import Network
+from edge.boards.ti.dca1000_emulator import Dca1000Emulator
 from edge.errors import RadarEdgeError
 from edge.radar import FrameSource
 from edge.recordings import FIRMWARE_CFG, read_profile

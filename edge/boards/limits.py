@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from edge.boards.dca1000_card import WIRE_TIME_US
+from edge.boards.ti.dca1000_card import WIRE_TIME_US
 from edge.radar import ChirpProfile
-from edge.recordings.infineon_config import InfineonConfig
-from edge.recordings.reassembler import PAYLOAD_BYTES
-from edge.recordings.ti_config import TiConfig
+from edge.recordings.infineon.config import InfineonConfig
+from edge.recordings.ti.config import TiConfig
+from edge.recordings.ti.reassembler import PAYLOAD_BYTES
 
 _LVDS_MBIT_S = 2 * 600
 _BGT60_SPI_MBIT_S = 50

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Self
 
-from edge.boards.dca1000 import Dca1000Driver
 from edge.boards.driver import POLL_S, BoardError, RefusalError, Stopped
-from edge.boards.infineon_sdk import InfineonSdkDriver
-from edge.boards.infineon_serial import InfineonSerialDriver
+from edge.boards.infineon.sdk import InfineonSdkDriver
+from edge.boards.infineon.serial import InfineonSerialDriver
 from edge.boards.settings import BoardSettings, Dca1000Settings, InfineonSdkSettings
+from edge.boards.ti.dca1000 import Dca1000Driver
 from edge.radar import ChirpProfile, Frame
 
 logger = logging.getLogger(__name__)

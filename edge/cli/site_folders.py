@@ -53,7 +53,7 @@ class SiteFolders:
 def site_folders(config: Path | None, log: Path | None = None, store: Path | None = None) -> SiteFolders:
     if config is None and (log or store or not DEFAULT_CONFIG.is_file()):
         return SiteFolders(log, store)
-    from edge.service.config import load_site
+    from edge.config.site import load_site
 
     site = load_site(config or DEFAULT_CONFIG)
     store = store or site.model

@@ -9,7 +9,8 @@ from edge.counting.model import (
     count_frames,
     load_counting_model,
 )
-from edge.counting.tracker import MAX_COUNT, Count
+from edge.counting.result import Count, Person
+from edge.counting.tracker import MAX_COUNT
 
 __all__ = [
     "HISTORY_S",
@@ -19,6 +20,7 @@ __all__ = [
     "UNKNOWN_REASONS",
     "Count",
     "CountingModel",
+    "Person",
     "SensorMemory",
     "count_frames",
     "load_counting_model",

@@ -8,7 +8,8 @@ from jaxtyping import Float32
 from edge.counting.coverage import check_countable
 from edge.counting.grid import Grid, RangeGates, Snapshot
 from edge.counting.history import STEP_S, History, ModelInput, step_of
-from edge.counting.tracker import WARMING_UP, Count, CountTracker
+from edge.counting.result import WARMING_UP, Count
+from edge.counting.tracker import CountTracker
 from edge.radar import ChirpProfile, RdiFrame
 
 # After a longer silence or fault, anything may have happened in the room.

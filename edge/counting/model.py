@@ -12,7 +12,8 @@ from edge.counting.grid import RangeGates
 from edge.counting.history import INPUT_SHAPE
 from edge.counting.memory import SensorMemory
 from edge.counting.raw_input import raw_input
-from edge.counting.tracker import CLASSES, WARMING_UP, Count, CountTracker, TrackerSettings
+from edge.counting.result import WARMING_UP, Count
+from edge.counting.tracker import CLASSES, CountTracker, TrackerSettings
 from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
 from edge.radar import FAULTS, ChirpProfile, RdiFrame

@@ -1,7 +1,6 @@
 """From a network's opinion at each step to a steady count with a calibrated confidence."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated
 
@@ -10,29 +9,16 @@ import numpy as np
 from jaxtyping import Float
 
 from edge.counting.history import STEP_S
+from edge.counting.result import WARMING_UP, Count
 
 MAX_COUNT = 8  # which means "8 or more"
 CLASSES = MAX_COUNT + 1
-WARMING_UP = "warming_up"
 MAX_SETTLE_S = 4.5
 
 _JUMP_SHARE = 1e-3
 _CERTAIN = 1e-6
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
-
-
-@dataclass(frozen=True, slots=True)
-class Count:
-    """`count` is None when it is unknown, and `reason` then says why."""
-
-    count: int | None
-    confidence: float
-    reason: str | None = None
-
-    @property
-    def occupied(self) -> bool | None:
-        return None if self.count is None else self.count > 0
 
 
 class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,7 +71,7 @@ class CountTracker:
             return Count(None, 0.0, WARMING_UP)
         self.confidence_features = (_log_odds(belief[self._count]), _log_odds(opinion[self._count]), 1.0)
         score = float(np.dot(settings.confidence_weights, self.confidence_features))
-        return Count(self._count, round(0.5 + math.tanh(score / 2) / 2, 3))
+        return Count(self._count, round(0.5 + math.tanh(score / 2) / 2, 3), at_least=self._count == MAX_COUNT)
 
 
 def _log_odds(probability: float) -> float:

@@ -3,16 +3,23 @@
 from edge.radar.frame import Frame, FrameSource
 from edge.radar.front_end import FrontEnd, RdiFrame
 from edge.radar.health import FAULTS
+from edge.radar.mount import Bounds, Mount
+from edge.radar.points import PointFrame, PointProfile, PointStep
 from edge.radar.profile import SPEED_OF_LIGHT_M_S, ChirpProfile
 from edge.radar.rdi import RdiProcessor
 
 __all__ = [
     "FAULTS",
     "SPEED_OF_LIGHT_M_S",
+    "Bounds",
     "ChirpProfile",
     "Frame",
     "FrameSource",
     "FrontEnd",
+    "Mount",
+    "PointFrame",
+    "PointProfile",
+    "PointStep",
     "RdiFrame",
     "RdiProcessor",
 ]

@@ -2,7 +2,7 @@
 
 from edge.recordings.board_config import FIRMWARE_CFG, read_profile
 from edge.recordings.formats import open_recording
-from edge.recordings.mcap_writer import RecordingWriter, write_recording
+from edge.recordings.mcap.writer import RecordingWriter, write_recording
 from edge.recordings.recording import Recording
 
 __all__ = [

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.recordings.infineon_config import InfineonConfig, parse_infineon_config
-from edge.recordings.ti_cli_config import parse_cli_config
-from edge.recordings.ti_config import TiConfig
-from edge.recordings.ti_studio_config import parse_studio_config
+from edge.recordings.infineon.config import InfineonConfig, parse_infineon_config
+from edge.recordings.ti.cli_config import parse_cli_config
+from edge.recordings.ti.config import TiConfig
+from edge.recordings.ti.studio_config import parse_studio_config
 
 BoardConfig = InfineonConfig | TiConfig
 MAX_CONFIG_BYTES = 1_000_000

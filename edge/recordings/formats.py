@@ -16,17 +16,17 @@ from edge.recordings.board_config import (
     profile_of,
     read_board_config,
 )
-from edge.recordings.infineon import find_sensor_folder, open_infineon
-from edge.recordings.infineon_config import InfineonConfig
-from edge.recordings.mcap_format import first_part
-from edge.recordings.mcap_reader import open_mcap
-from edge.recordings.npy_frames import NPY_MAGIC, NpyFrames
-from edge.recordings.range_axis import RangeAxis, judge_range_axis, report_range_axis
+from edge.recordings.infineon.config import InfineonConfig
+from edge.recordings.infineon.npy_frames import NPY_MAGIC, NpyFrames
+from edge.recordings.infineon.reader import find_sensor_folder, open_infineon
+from edge.recordings.mcap.format import first_part
+from edge.recordings.mcap.reader import open_mcap
 from edge.recordings.recording import Recording, Timeline
-from edge.recordings.ti_capture import open_ti_capture
-from edge.recordings.ti_config import TiConfig
-from edge.recordings.ti_packet_files import PCAP_MAGICS
-from edge.recordings.ti_parts import later_named_parts
+from edge.recordings.ti.capture import open_ti_capture
+from edge.recordings.ti.config import TiConfig
+from edge.recordings.ti.packet_files import PCAP_MAGICS
+from edge.recordings.ti.parts import later_named_parts
+from edge.recordings.ti.range_axis import RangeAxis, judge_range_axis, report_range_axis
 
 _MCAP_MAGIC = b"\x89MCAP"
 _UART_MAGIC = bytes([2, 1, 4, 3, 6, 5, 8, 7])

@@ -8,7 +8,7 @@ from edge.files import printable
 from edge.radar import ChirpProfile
 from edge.recordings.board_config import configs_in, is_board_config, read_board_config
 from edge.recordings.formats import find_recordings, open_recording
-from edge.recordings.ti_config import TiConfig
+from edge.recordings.ti.config import TiConfig
 
 COLUMNS = (
     "path",

@@ -1,1 +1,1 @@
-"""The capture and serve loops."""
+"""The documented Python entry to replay: `edge.service.replay`."""

@@ -8,11 +8,11 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from edge.boards import board_profile
-from edge.boards.dca1000_card import Code, open_card
-from edge.boards.dca1000_card_emulator import Network
 from edge.boards.driver import BoardError, RefusalError
 from edge.boards.settings import Dca1000Settings
-from edge.boards.ti_console import open_console
+from edge.boards.ti.console import open_console
+from edge.boards.ti.dca1000_card import Code, open_card
+from edge.boards.ti.dca1000_card_emulator import Network
 from edge.errors import RadarEdgeError
 from edge.recordings import FIRMWARE_CFG
 from tests.sites import wait_for

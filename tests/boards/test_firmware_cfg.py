@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from edge.boards import BoardSettings
 from edge.boards.emulated import room_config
 from edge.boards.limits import bgt60_limits, serial_limits, ti_limits
-from edge.boards.ti_firmware_emulator import DemoFirmware
+from edge.boards.ti.firmware_emulator import DemoFirmware
 from edge.counting import load_counting_model
 from edge.recordings import FIRMWARE_CFG, read_profile
 from edge.recordings.board_config import read_board_config

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.boards.driver import BoardError, RefusalError
-from edge.boards.infineon_sdk_emulator import UUID
-from edge.boards.infineon_serial import FrameSplitter
+from edge.boards.infineon.sdk_emulator import UUID
+from edge.boards.infineon.serial import FrameSplitter
 from edge.errors import RadarEdgeError
 from tests.sites import wait_for
 
@@ -69,7 +69,7 @@ def test_a_config_that_is_not_the_firmwares_is_refused(rig, change):
 
 def test_heartbeats_keep_the_serial_stream_alive(rig, monkeypatch):
     rig = rig("bgt60tr13c-serial")
-    monkeypatch.setattr("edge.boards.infineon_serial._HEARTBEAT_S", 0.2)
+    monkeypatch.setattr("edge.boards.infineon.serial._HEARTBEAT_S", 0.2)
     rig.emulator.heartbeat_timeout_s = 1.5
     assert rig.take(200)[-1].number < 220
 

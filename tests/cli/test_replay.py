@@ -19,8 +19,8 @@ from edge.counting import SHIPPED_MODEL, SensorMemory, count_frames, load_counti
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
+from edge.replay import report as replay_report
 from edge.runtime import ModelStore
-from edge.service import replay_report
 from edge.simulation import WALKING, simulate_room
 from tests.sites import wait_for
 

@@ -4,22 +4,22 @@ import msgspec
 import numpy as np
 import pytest
 
+from edge.clips import LabelStore, Span
+from edge.clips.survey import Survey
 from edge.counting import SHIPPED_MODEL, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.radar import RdiFrame
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings.labels import read_labels
-from edge.service.frame_log import LabelStore, Span
-from edge.service.frame_log.survey import Survey
 from edge.simulation import WALKING, Fault, random_site, simulate_room
 from edge.simulation.saving import save_set
-from tests.frame_log.streams import EPOCH, clip_ending, open_log
-from trainer.counting.calibrate import Effort, calibrate_room
-from trainer.counting.calibrate_report import Calibration, Rates, Score
-from trainer.counting.calibrate_takes import Session, Take, session_of
-from trainer.counting.recorded import open_labelled
-from trainer.counting.retrain_logs import logged_groups
-from trainer.counting.superposition import Crowds
+from tests.clips.streams import EPOCH, clip_ending, open_log
+from trainer.counting.augment.superposition import Crowds
+from trainer.counting.data.recorded import open_labelled
+from trainer.counting.workflows.calibrate import Effort, calibrate_room
+from trainer.counting.workflows.calibrate_report import Calibration, Rates, Score
+from trainer.counting.workflows.calibrate_takes import Session, Take, session_of
+from trainer.counting.workflows.retrain_logs import logged_groups
 
 # Small and quick, and outside what the shipped model covers.
 PROFILE = msgspec.structs.replace(

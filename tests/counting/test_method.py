@@ -13,14 +13,14 @@ from edge.counting.grid import LEVEL_UNIT
 from edge.counting.history import INPUT_SHAPE, PLANES
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import WALKING, simulate_room
-from trainer.counting.augment import augment_grid, flip_doppler, gate_ranges, shift_range
-from trainer.counting.batches import Mixing, paired_batches
-from trainer.counting.ghosts import add_ghosts, ghost_batches
-from trainer.counting.losses import Losses, density_loss, lar_loss, sample_losses
-from trainer.counting.networks import CompactNetwork, TwoBranchNetwork
-from trainer.counting.pool import Pool
-from trainer.counting.runs import CODES_PER_LEVEL, runs_of
-from trainer.counting.scenes import DeskScenes, Scenes, labelled_rdis, simulated_runs
+from trainer.counting.augment.ghosts import add_ghosts, ghost_batches
+from trainer.counting.augment.transforms import augment_grid, flip_doppler, gate_ranges, shift_range
+from trainer.counting.data.batches import Mixing, paired_batches
+from trainer.counting.data.pool import Pool
+from trainer.counting.data.runs import CODES_PER_LEVEL, runs_of
+from trainer.counting.data.scenes import DeskScenes, Scenes, labelled_rdis, simulated_runs
+from trainer.counting.model.losses import Losses, density_loss, lar_loss, sample_losses
+from trainer.counting.model.networks import CompactNetwork, TwoBranchNetwork
 
 PROFILE = msgspec.structs.replace(REFERENCE_PROFILE, chirps=32, frame_period_s=0.1)
 

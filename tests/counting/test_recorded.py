@@ -8,7 +8,7 @@ from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import RecordingWriter
 from edge.recordings.labels import Label
 from edge.simulation import simulate_room
-from trainer.counting.recorded import LabelledRecording
+from trainer.counting.data.recorded import LabelledRecording
 
 
 @pytest.fixture(scope="module")

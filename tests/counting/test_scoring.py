@@ -1,6 +1,6 @@
 import pytest
 
-from trainer.counting.scoring import GroupTally, Tally, energy_baseline, scores_of
+from trainer.counting.evaluate.scoring import GroupTally, Tally, energy_baseline, scores_of
 
 
 def tally(*frames):

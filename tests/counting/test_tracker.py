@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from edge.counting import STEP_S, Count, load_counting_model
 from edge.counting.tracker import CLASSES, CountTracker
-from trainer.counting.tracking import Opinions, settle_time_s
+from trainer.counting.model.tracking import Opinions, settle_time_s
 
 SETTINGS = load_counting_model().details.tracker
 

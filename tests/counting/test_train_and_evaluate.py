@@ -15,10 +15,10 @@ from edge.recordings import write_recording
 from edge.recordings.labels import Label, read_labels
 from edge.simulation import WALKING, random_site, simulate_room
 from trainer.cli.train import refuse_model_overwrite
-from trainer.counting.evaluation import evaluate_models
-from trainer.counting.recorded import open_labelled
-from trainer.counting.recorded_crowds import synthesised_runs
-from trainer.counting.runs import UNLABELLED
+from trainer.counting.data.recorded import open_labelled
+from trainer.counting.data.recorded_crowds import synthesised_runs
+from trainer.counting.data.runs import UNLABELLED
+from trainer.counting.evaluate.evaluation import evaluate_models
 
 # Outside the shipped model's card.
 PROFILE = msgspec.structs.replace(

@@ -10,10 +10,12 @@ import sys
 import pytest
 import yaml
 
-from edge.boards import dca1000_card, infineon_serial, ti_console
+from edge.boards.infineon import serial as infineon_serial
+from edge.boards.ti import console as ti_console
+from edge.boards.ti import dca1000_card
+from edge.capture.sources import source_profile
+from edge.config.site import load_site
 from edge.counting import load_counting_model
-from edge.service.config import load_site
-from edge.service.sources import source_profile
 from tests.sites import TestSite, wait_for
 
 

@@ -5,8 +5,8 @@ import torch
 from edge.counting.coverage import envelope_of
 from edge.counting.history import INPUT_SHAPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from trainer.counting.folders import Trainable, save_trainable
-from trainer.counting.networks import CompactNetwork
+from trainer.counting.model.folders import Trainable, save_trainable
+from trainer.counting.model.networks import CompactNetwork
 
 
 @pytest.fixture(scope="session")

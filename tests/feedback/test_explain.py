@@ -12,9 +12,9 @@ from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
 from edge.simulation import WALKING, random_site, simulate_room
-from trainer.counting import explain as explaining
-from trainer.counting.explain_figure import draw
-from trainer.counting.explain_source import Moment, find_moment
+from trainer.counting.explain import attribution as explaining
+from trainer.counting.explain.figure import draw
+from trainer.counting.explain.source import Moment, find_moment
 
 
 @pytest.fixture(scope="module")

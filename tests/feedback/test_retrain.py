@@ -6,17 +6,17 @@ import pytest
 import torch
 
 from edge.cli.site_folders import SiteFolders
+from edge.clips import Span
+from edge.clips.survey import Survey
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
 from edge.runtime import ModelStore, read_card
-from edge.service.frame_log import Span
-from edge.service.frame_log.survey import Survey
 from edge.simulation import WALKING, simulate_room
-from tests.frame_log.streams import EPOCH, clip_ending, feed, open_log
+from tests.clips.streams import EPOCH, clip_ending, feed, open_log
 from tests.runtime.toy import toy_model
-from trainer.counting import retrain as retraining
-from trainer.counting.retrain_data import (
+from trainer.counting.workflows import retrain as retraining
+from trainer.counting.workflows.retrain_data import (
     Cohort,
     Part,
     Site,
@@ -27,9 +27,9 @@ from trainer.counting.retrain_data import (
     split,
     well_tested,
 )
-from trainer.counting.retrain_logs import logged_groups
-from trainer.counting.retrain_trigger import fingerprint
-from trainer.counting.retrain_tuning import Tuning
+from trainer.counting.workflows.retrain_logs import logged_groups
+from trainer.counting.workflows.retrain_trigger import fingerprint
+from trainer.counting.workflows.retrain_tuning import Tuning
 from trainer.feedback import Weighting
 
 
@@ -110,7 +110,7 @@ def test_an_empty_store_starts_from_the_shipped_model_and_a_refusal_keeps_it(
     tmp_path, light_profile, poor_model, monkeypatch
 ):
     monkeypatch.setattr(retraining, "SHIPPED_MODEL", poor_model)
-    monkeypatch.setattr("trainer.counting.retrain_data.SHIPPED_MODEL", poor_model)
+    monkeypatch.setattr("trainer.counting.workflows.retrain_data.SHIPPED_MODEL", poor_model)
     site = recorded_site(tmp_path, light_profile, [1, 1, 2, 2])
     tuning = Tuning(Weighting("masked", samples=2), stability=True, rounds=1, steps=2, learning_rate=0)
     (result,) = retraining.retrain(site, retraining.Effort(tuning, scenes=2, processes=1))

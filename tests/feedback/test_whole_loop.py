@@ -9,9 +9,9 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 
+from edge.clips import ClipFolder
 from edge.radar import FrontEnd
 from edge.runtime import ModelStore, read_card
-from edge.service.frame_log import ClipFolder
 from edge.simulation import WALKING, simulate_room
 from edge.stream.sender import RdiSender
 from tests.sites import TestSite, wait_for

@@ -19,7 +19,8 @@ from mcap.writer import Writer
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, Frame
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.recordings import RecordingWriter, mcap_reader, open_recording, write_recording
+from edge.recordings import RecordingWriter, open_recording, write_recording
+from edge.recordings.mcap import reader as mcap_reader
 from tests.ti_files import room_samples, stacked
 
 SMALL = msgspec.structs.replace(REFERENCE_PROFILE, chirps=4, samples=64)

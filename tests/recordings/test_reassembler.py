@@ -3,7 +3,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.recordings.reassembler import REORDER_PACKETS, Reassembler, RestartDetector, split_packet
+from edge.recordings.ti.reassembler import REORDER_PACKETS, Reassembler, RestartDetector, split_packet
 from tests.ti_files import packets_of
 
 SHARES = st.sampled_from([0, 0.01, 0.3])

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from edge.errors import RadarEdgeError
 from edge.radar import FrontEnd
-from edge.recordings import FIRMWARE_CFG, open_recording, read_profile, ti_packet_files, write_recording
-from edge.recordings.range_axis import RangeAxis, judge_range_axis
+from edge.recordings import FIRMWARE_CFG, open_recording, read_profile, write_recording
+from edge.recordings.ti import packet_files as ti_packet_files
+from edge.recordings.ti.range_axis import RangeAxis, judge_range_axis
 from edge.simulation import simulate_room
 from tests.ti_files import packets_of, room_samples, stacked, wire_bytes, with_headers, write_cfg, write_pcap
 

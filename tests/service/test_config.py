@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.config.site import load_site
+from edge.config.watcher import ConfigWatcher
 from edge.errors import RadarEdgeError
-from edge.service.config import load_site
-from edge.service.config_watcher import ConfigWatcher
 
 CLEAN = """\
 http:

@@ -10,10 +10,10 @@ import zmq
 from edge.counting import load_counting_model
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.service.engine import Engine
-from edge.service.intake import Intake
-from edge.service.roster import Roster
-from edge.service.sensor import LIVE_QUEUE_FRAMES
+from edge.server.engine import Engine
+from edge.server.intake import Intake
+from edge.server.roster import Roster
+from edge.server.sensor import LIVE_QUEUE_FRAMES
 from edge.stream import RdiSender, sockets
 from edge.stream.link import Link
 from edge.stream.sender import LIVE_CREDITS

@@ -7,17 +7,17 @@ from types import SimpleNamespace
 import pytest
 import zmq
 
+from edge.clips import FrameLog, FrameLogSettings
+from edge.config.site import UplinkSettings
 from edge.counting import Count
+from edge.outputs.uplink import TICK_S, Uplink
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.service.clip_inbox import ClipInbox
-from edge.service.config import UplinkSettings
-from edge.service.frame_log import FrameLog, FrameLogSettings
-from edge.service.intake import Intake
-from edge.service.models import SITE, ServingModels
-from edge.service.roster import Roster
-from edge.service.sensor import Reading
-from edge.service.site import Site
-from edge.service.uplink import TICK_S, Uplink
+from edge.server.clip_inbox import ClipInbox
+from edge.server.intake import Intake
+from edge.server.models import SITE, ServingModels
+from edge.server.roster import Roster
+from edge.server.sensor import Reading
+from edge.server.site import Site
 from edge.stream import Subscriber, sockets
 from edge.stream.keys import KeyFolder
 from edge.stream.messages import MessageError
@@ -27,7 +27,7 @@ from tests.sites import TestSite, simulated, wait_for, walker_rdis
 def test_a_clip_and_maps_cross_a_lossy_link_within_50_kbit_s(tmp_path, monkeypatch):
     clock, sent_bytes = [time.monotonic()], []
     monkeypatch.setattr(
-        "edge.service.uplink.time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time)
+        "edge.outputs.uplink.time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time)
     )
     with ExitStack() as stack:
         context, models = zmq.Context(), ServingModels({SITE: None}, "cpu")

@@ -9,7 +9,7 @@ from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
-from edge.service.models import SITE, ServingModels
+from edge.server.models import SITE, ServingModels
 
 SENSORS = {"a": REFERENCE_PROFILE, "b": None}
 

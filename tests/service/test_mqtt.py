@@ -13,9 +13,9 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from edge.service.config import MqttSettings
-from edge.service.mqtt import MqttBridge, slug
-from edge.service.sensor import SensorStatus
+from edge.config.site import MqttSettings
+from edge.outputs.mqtt import MqttBridge, slug
+from edge.server.sensor import SensorStatus
 from tests.sites import TestSite, free_ports, simulated, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")

@@ -10,8 +10,8 @@ import zmq
 from starlette.responses import PlainTextResponse
 
 from edge.errors import RadarEdgeError
+from edge.outputs.http_guard import Guard, Tokens, read_tokens, usable_tokens
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.service.http_guard import Guard, Tokens, read_tokens, usable_tokens
 from edge.stream import RdiSender, Subscriber, sockets
 from edge.stream.keys import KeyFolder
 from tests.sites import TestSite, simulated, wait_for, walker_rdis

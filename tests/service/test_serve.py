@@ -13,10 +13,10 @@ import pytest
 
 from edge import open_recording
 from edge.counting import load_counting_model
+from edge.outputs.http import MAX_CONNECTIONS
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
-from edge.service.http import MAX_CONNECTIONS
-from edge.service.replay import replay
+from edge.replay.playback import replay
 from edge.simulation import WALKING, simulate_room
 from edge.stream import Subscriber
 from tests.sites import TestSite, free_ports, simulated, wait_for

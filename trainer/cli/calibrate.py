@@ -11,7 +11,7 @@ from edge.cli.site_folders import Log, Site, SiteFolders, site_folders
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
-    from trainer.counting.retrain_logs import LoggedGroup
+    from trainer.counting.workflows.retrain_logs import LoggedGroup
 
 commands = typer.Typer()
 
@@ -50,8 +50,8 @@ def calibrate(
 
     from edge.recordings.labels import read_labels
     from trainer.cli.train import refuse_model_overwrite
-    from trainer.counting.calibrate_takes import session_of
-    from trainer.counting.recorded import open_labelled
+    from trainer.counting.data.recorded import open_labelled
+    from trainer.counting.workflows.calibrate_takes import session_of
 
     refuse_model_overwrite(out, force)
     site = site_folders(config, log) if sensor else SiteFolders()
@@ -62,7 +62,7 @@ def calibrate(
 
     from rich.console import Console
 
-    from trainer.counting.calibrate import Effort, calibrate_room
+    from trainer.counting.workflows.calibrate import Effort, calibrate_room
 
     result = calibrate_room(session, current, out, Effort(effort, seed, jobs))
     Console().print(result.table())
@@ -76,8 +76,8 @@ def calibrate(
 
 
 def _logged(sensor: str, folder: Path) -> "list[LoggedGroup]":
-    from edge.service.frame_log.survey import Survey
-    from trainer.counting.retrain_logs import logged_groups
+    from edge.clips.survey import Survey
+    from trainer.counting.workflows.retrain_logs import logged_groups
 
     survey = Survey(folder)
     for problem in survey.problems():

@@ -36,8 +36,8 @@ def evaluate(
 
     from edge.batch import Workers
     from edge.recordings.labels import read_labels
-    from trainer.counting.evaluation import evaluate_models
-    from trainer.counting.evaluation_report import plot_evaluation, score_table
+    from trainer.counting.evaluate.evaluation import evaluate_models
+    from trainer.counting.evaluate.report import plot_evaluation, score_table
 
     if plot:
         check_picture_name(plot)

@@ -12,7 +12,7 @@ from edge.cli.site_folders import Log, Site, Store, site_folders
 from edge.files import check_picture_name, refuse_overwrite
 
 if TYPE_CHECKING:
-    from trainer.counting.retrain import Result
+    from trainer.counting.workflows.retrain import Result
 
 commands = typer.Typer()
 
@@ -57,16 +57,16 @@ def retrain(
     as_json: Annotated[bool, typer.Option("--json", help="A JSON object for each candidate.")] = False,
 ) -> None:
     """Fine-tune the serving model on a site's labels, and deploy it if it passes the gate."""
-    from trainer.counting.retrain_data import open_site
-    from trainer.counting.retrain_trigger import fingerprint, note_tried, was_tried
+    from trainer.counting.workflows.retrain_data import open_site
+    from trainer.counting.workflows.retrain_trigger import fingerprint, note_tried, was_tried
 
     site = open_site(site_folders(config, log, store), labels, profile, sensor or ())
     digest = fingerprint(site)
     if if_new and was_tried(site.store.root, digest):
         return typer.echo("No new labels.", err=True)
 
-    from trainer.counting import retrain as retraining
-    from trainer.counting.retrain_tuning import Tuning
+    from trainer.counting.workflows import retrain as retraining
+    from trainer.counting.workflows.retrain_tuning import Tuning
     from trainer.feedback import Weighting
 
     tuning = Tuning(
@@ -103,9 +103,9 @@ def explain(
     refuse_overwrite(out, force)
 
     from edge.counting import load_counting_model
-    from trainer.counting.explain import explain as explain_moment
-    from trainer.counting.explain_figure import save, summary
-    from trainer.counting.explain_source import find_moment
+    from trainer.counting.explain.attribution import explain as explain_moment
+    from trainer.counting.explain.figure import save, summary
+    from trainer.counting.explain.source import find_moment
 
     site = site_folders(config, log)
     moment = find_moment(source, at_s, site.log, profile)

@@ -87,14 +87,14 @@ def train(
 
     from edge.counting import SHIPPED_MODEL
     from edge.recordings.labels import read_labels
-    from trainer.counting.recorded import open_labelled
-    from trainer.counting.scenes import families_for
+    from trainer.counting.data.recorded import open_labelled
+    from trainer.counting.data.scenes import families_for
 
     recordings = open_labelled(read_labels(labels), profile) if labels else []
     families = [family for path in simulate or [] for family in families_for(path, profile)]
 
-    from trainer.counting.losses import Losses
-    from trainer.counting.training import Material, Plan, train_model
+    from trainer.counting.model.losses import Losses
+    from trainer.counting.workflows.training import Material, Plan, train_model
     from trainer.distributed import rank
 
     if rank():

@@ -22,8 +22,8 @@ class Board(StrEnum):
 @commands.command(rich_help_panel="Boards")
 def doctor(config: options.Config = options.DEFAULT_CONFIG) -> None:
     """Check a site's boards, links, ports and models before it runs, and name each fix."""
-    from edge.service.config import load_site
-    from edge.service.doctor import examine
+    from edge.config.site import load_site
+    from edge.server.doctor import examine
 
     failures, heading = 0, None
     for subject, finding in examine(load_site(config)):
@@ -47,10 +47,10 @@ def record(
 ) -> None:
     """Store a sensor's raw frames as MCAP."""
     stop = stop_on_signals()
+    from edge.capture.record import record as record_source
+    from edge.capture.sources import source_profile
+    from edge.config.site import load_site
     from edge.recordings import RecordingWriter
-    from edge.service.config import load_site
-    from edge.service.record import record as record_source
-    from edge.service.sources import source_profile
 
     sources = {name: found.source for name, found in load_site(config).sensors.items() if found.source}
     if not sources:
@@ -87,8 +87,8 @@ def emulate(
     stop = stop_on_signals()
     import yaml
 
-    from edge.boards.dca1000_card_emulator import Network
     from edge.boards.emulated import create_emulator, feed_for
+    from edge.boards.ti.dca1000_card_emulator import Network
     from edge.files import atomic_file, refuse_overwrite
 
     if recording and people is not None:

@@ -49,9 +49,9 @@ def label(
     log: Log = None,
 ) -> None:
     """Say how many people a sensor really had, from when to when."""
-    from edge.service.frame_log import Span, labelling
-    from edge.service.frame_log.label_table import read_spans
-    from edge.service.frame_log.times import TimeReader, zone_named
+    from edge.clips import Span, labelling
+    from edge.clips.label_table import read_spans
+    from edge.clips.times import TimeReader, zone_named
 
     typed = sensor is not None and count is not None and start is not None
     if [table is not None, bool(start or end), bool(undo), show].count(True) != 1 or (
@@ -95,8 +95,8 @@ def erase(
     log: Log = None,
 ) -> None:
     """Delete the logged clips and the labels of a sensor or a period, for good."""
-    from edge.service.frame_log import labelling
-    from edge.service.frame_log.times import TimeReader, zone_named
+    from edge.clips import labelling
+    from edge.clips.times import TimeReader, zone_named
 
     if any(text is not None and not text.strip() for text in (sensor, start, end)):
         raise RadarEdgeError("--sensor, --from or --to is empty. Give it a value, or leave it out.")

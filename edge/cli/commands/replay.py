@@ -12,7 +12,7 @@ from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
     from edge.batch import Workers
-    from edge.service.replay_report import FrameLine, ReplayTask
+    from edge.replay.report import FrameLine, ReplayTask
 
 commands = typer.Typer()
 
@@ -40,8 +40,8 @@ def replay(
 ) -> None:
     """Count the people in a recording: a line a frame, then a summary."""
     from edge.batch import Workers
-    from edge.service.replay import ReplayOptions
-    from edge.service.replay_report import ReplayTask, sensor_name
+    from edge.replay.playback import ReplayOptions
+    from edge.replay.report import ReplayTask, sensor_name
 
     model = None if options.means_shipped(model) else model
     settings = ReplayOptions(realtime, max_range_m, tuple(map(_parse_range, exclude_m or ())))
@@ -67,7 +67,7 @@ def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool)
     import msgspec
 
     from edge.files import refuse_overwrite
-    from edge.service.replay_report import run_replay
+    from edge.replay.report import run_replay
 
     def show(line: "FrameLine", words: str) -> None:
         text = (
@@ -96,7 +96,7 @@ def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool)
 def _replay_many(tasks: list["ReplayTask"], workers: "Workers", out: Path, force: bool) -> None:
     from edge.batch import Job, run_batch
     from edge.counting import load_counting_model
-    from edge.service.replay_report import Summary, recording_inputs, run_replay
+    from edge.replay.report import Summary, recording_inputs, run_replay
 
     # A store is resolved now, so that a deployment cannot split a batch between two versions.
     model = load_counting_model(tasks[0].model, "cpu").folder

@@ -18,7 +18,7 @@ def demo(
 ) -> None:
     """Count a simulated room through the real pipeline."""
     stop = stop_on_signals()
-    from edge.service.demo import run_demo
+    from edge.replay.demo import run_demo
 
     run_demo(seconds, port, stop, typer.echo)
 
@@ -27,7 +27,7 @@ def demo(
 def run(config: options.Config = options.DEFAULT_CONFIG) -> None:
     """Capture and serve on one machine."""
     stop = stop_on_signals()
-    from edge.service.run import run_site
+    from edge.server.run import run_site
 
     run_site(config, stop)
 
@@ -36,8 +36,8 @@ def run(config: options.Config = options.DEFAULT_CONFIG) -> None:
 def serve(config: options.Config = options.DEFAULT_CONFIG) -> None:
     """Count the sensors that connect, and publish the counts."""
     stop = stop_on_signals()
-    from edge.service.config_watcher import ConfigWatcher
-    from edge.service.serve import Server
+    from edge.config.watcher import ConfigWatcher
+    from edge.server.serve import Server
 
     with Server(ConfigWatcher(config)) as server:
         server.run(stop)
@@ -54,10 +54,10 @@ def capture(
     """Read sensors and stream their range-Doppler images to serve."""
     given_settings = sys.stdin.buffer.readline() if supervised else b""
     stop = stop_on_signals(or_end_of_stdin=supervised)
-    from edge.service.capture import capture as capture_one
-    from edge.service.config import SiteSettings
-    from edge.service.config_watcher import ConfigWatcher
-    from edge.service.supervisor import supervise
+    from edge.capture.loop import capture as capture_one
+    from edge.capture.supervisor import supervise
+    from edge.config.site import SiteSettings
+    from edge.config.watcher import ConfigWatcher
 
     if given_settings and sensor:
         capture_one(SiteSettings.model_validate(json.loads(given_settings)), sensor, stop)

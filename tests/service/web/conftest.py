@@ -4,7 +4,7 @@ import time
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from edge.service.periodic import every
+from edge.outputs.periodic import every
 from edge.stream.messages import VERSION, ReportMessage, encode
 
 QUIET = (

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.counting import SHIPPED_MODEL
+from edge.outputs.web.live import SensorView
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
-from edge.service.web.live import SensorView
 from tests.sites import TestSite, wait_for
 
 WRITES = ("/api/corrections", "/api/labels", "/api/undo")

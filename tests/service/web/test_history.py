@@ -1,8 +1,8 @@
 import pytest
 
-from edge.service.sensor import REASONS, SensorStatus
-from edge.service.web.health import health_of
-from edge.service.web.history import DAY_S, POINTS, SPANS_S, History
+from edge.outputs.web.health import health_of
+from edge.outputs.web.history import DAY_S, POINTS, SPANS_S, History
+from edge.server.sensor import REASONS, SensorStatus
 
 
 def status(count, name="a", reason=None, connected=True):

@@ -8,10 +8,10 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from edge.clips import FrameLog, FrameLogSettings, LabelStore
 from edge.counting import Count
+from edge.outputs.periodic import every
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.service.frame_log import FrameLog, FrameLogSettings, LabelStore
-from edge.service.periodic import every
 from edge.stream.keys import KeyFolder
 from edge.stream.messages import VERSION, MapsMessage, encode
 from tests.sites import TestSite, simulated, wait_for, walker_rdis

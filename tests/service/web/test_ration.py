@@ -2,7 +2,7 @@ import asyncio
 import threading
 import time
 
-from edge.service.web.ration import CORE_SHARE, Ration
+from edge.outputs.web.rate_limit import CORE_SHARE, Ration
 
 
 def test_browsers_share_one_answer_until_a_write():

@@ -1,0 +1,1 @@
+"""Drivers for Infineon's boards, each beside its emulator."""

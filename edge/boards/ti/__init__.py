@@ -1,0 +1,1 @@
+"""Drivers for TI's boards, each beside its emulator."""

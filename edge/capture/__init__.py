@@ -1,0 +1,1 @@
+"""From a sensor's source to the wire."""

@@ -1,0 +1,64 @@
+"""A sensor's `source`, opened: a board, a recording or the simulator behind one interface."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from edge.boards import board_profile, open_board
+from edge.capture.pacing import in_real_time
+from edge.config.site import RecordingSource, SimulatorSource, SiteSettings, Source
+from edge.errors import RadarEdgeError
+from edge.radar import ChirpProfile, Frame, FrameSource
+from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.recordings import open_recording, read_profile
+from edge.recordings.notes import open_with_notes
+
+
+def source_profile(source: Source) -> ChirpProfile:
+    """It touches no hardware."""
+    if isinstance(source, RecordingSource):
+        return open_recording(source.path, source.profile).profile
+    if isinstance(source, SimulatorSource):
+        return read_profile(source.profile) if source.profile else REFERENCE_PROFILE
+    return board_profile(source)
+
+
+def source_profiles(site: SiteSettings) -> dict[str, ChirpProfile]:
+    """Of the sensors that are captured on this machine."""
+    profiles = {}
+    for name, sensor in site.sensors.items():
+        if sensor.source:
+            try:
+                profiles[name] = source_profile(sensor.source)
+            except RadarEdgeError as error:
+                raise RadarEdgeError(f"{name}: {error}") from error
+    return profiles
+
+
+@contextmanager
+def open_source(source: Source, stop: threading.Event) -> Iterator[FrameSource]:
+    if isinstance(source, RecordingSource):
+        recording = open_with_notes(source.path, source.profile)
+        yield _AsIfLive(recording, stop) if source.realtime else recording
+    elif isinstance(source, SimulatorSource):
+        from edge.simulation import simulate_room
+
+        yield _AsIfLive(simulate_room(source_profile(source), None, source.seed, source.people), stop)
+    else:
+        with open_board(source, stop) as board:
+            yield board
+
+
+@dataclass(frozen=True)
+class _AsIfLive:
+    source: FrameSource
+    stop: threading.Event
+
+    @property
+    def profile(self) -> ChirpProfile:
+        return self.source.profile
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (replace(frame, utc_s=time.time()) for frame in in_real_time(self.source, self.stop))

@@ -1,0 +1,168 @@
+"""A clip: one file with a few seconds of one sensor's RDIs, their history and what the model said.
+
+Clips arrive from other machines, so decoding trusts nothing.
+"""
+
+import hashlib
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+
+from edge.errors import RadarEdgeError
+from edge.radar import ChirpProfile, RdiFrame
+from edge.stream.packing import inflate, unpack
+
+CLIP_VERSION = 1
+MAX_CLIP_BYTES = 12_000_000
+MAX_CLIP_FRAMES = 1024
+MAX_CLIP_S = 600
+MAX_UNPACKED_BYTES = 512_000_000
+MAX_SKEW_S = 2.0
+
+Reason = Literal["uncertain", "change", "sample", "correction", "label"]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
+_MAGIC = b"RADARCLP"
+_PREFIX = struct.Struct("<8sHI32s")  # magic, version, the header's length, SHA-256 of all that follows
+_MAX_HEADER_BYTES = 1_000_000
+
+_Name = Annotated[str, Meta(min_length=1, max_length=200)]
+_Utc = Annotated[float, Meta(ge=0, le=1e11)]
+_Finite = Annotated[float, Meta(ge=-1e11, le=1e11)]
+_Scale = Annotated[float, Meta(ge=0, le=1e30)]
+_Count = Annotated[int, Meta(ge=0, le=1000)]
+_Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class LoggedFrame(msgspec.Struct, frozen=True, gc=False):
+    number: Annotated[int, Meta(ge=0, le=2**62)]
+    time_s: _Finite
+    utc_s: _Utc
+    micro_frames: Annotated[int, Meta(ge=0, le=4096)]
+    macro_scale: _Scale
+    micro_scale: _Scale
+    count: _Count | None
+    confidence: _Share
+    data: bytes
+
+
+class ClipInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """The clip proper runs from `start_utc_s` to `end_utc_s`; frames from `history_utc_s` lead up to it.
+
+    `count` and `confidence` are the model's at the frame that the clip was kept for.
+    """
+
+    id: str = ""
+    sensor: _Name
+    reason: Reason
+    history_utc_s: _Utc
+    start_utc_s: _Utc
+    end_utc_s: _Utc
+    count: _Count | None
+    confidence: _Share
+    model: _Name
+    skew_s: _Finite
+    profile: ChirpProfile
+    range_bins: Annotated[int, Meta(ge=1)]
+    excluded_ranges_m: Annotated[tuple[tuple[float, float], ...], Meta(max_length=64)] = ()
+
+    @property
+    def skewed(self) -> bool:
+        """The sensor's clock was too far from the server's for labels to be matched to its frames."""
+        return abs(self.skew_s) > MAX_SKEW_S
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return self.profile.antennas, 4, self.profile.chirps, self.range_bins
+
+
+@dataclass(frozen=True)
+class Clip:
+    info: ClipInfo
+    frames: Sequence[LoggedFrame]
+
+    def rdi(self, frame: LoggedFrame) -> RdiFrame:
+        values = unpack(frame.data, self.info.shape)
+        scales = frame.macro_scale, frame.micro_scale
+        return RdiFrame(values, *scales, frame.micro_frames, frame.number, frame.time_s, frame.utc_s)
+
+    def rdis(self) -> Iterator[RdiFrame]:
+        return map(self.rdi, self.frames)
+
+
+def encode_clip(clip: Clip) -> bytes:
+    header = msgspec.json.encode(msgspec.structs.replace(clip.info, id=""))
+    rest = header + msgspec.msgpack.encode(clip.frames)
+    return _PREFIX.pack(_MAGIC, CLIP_VERSION, len(header), hashlib.sha256(rest).digest()) + rest
+
+
+def decode_clip(data: bytes, name: str = "The clip") -> Clip:
+    """Checks everything, so that a clip which decodes also unpacks."""
+    if len(data) > MAX_CLIP_BYTES:
+        raise RadarEdgeError(
+            f"{name} is larger than the limit of {MAX_CLIP_BYTES:,} bytes, so it is refused."
+        )
+    info, body_offset = decode_info(data, name)
+    try:
+        if hashlib.sha256(memoryview(data)[_PREFIX.size :]).digest() != _PREFIX.unpack_from(data)[3]:
+            raise RadarEdgeError("it differs from its checksum")
+        frames = msgspec.msgpack.decode(memoryview(data)[body_offset:], type=list[LoggedFrame])
+        _check_frames(info, frames)
+    except (RadarEdgeError, ValueError, RecursionError) as error:
+        raise _damaged(name, error) from error
+    return Clip(info, frames)
+
+
+def decode_info(data: bytes, name: str) -> tuple[ClipInfo, int]:
+    """The header and where it ends."""
+    if len(data) < _PREFIX.size or not data.startswith(_MAGIC):
+        raise _damaged(name, "it does not begin as a clip does")
+    _, version, length, digest = _PREFIX.unpack_from(data)
+    if version > CLIP_VERSION:
+        raise RadarEdgeError(f"{name} has format {version}, newer than {CLIP_VERSION}. Upgrade radaredge.")
+    try:
+        header = data[_PREFIX.size : _PREFIX.size + min(length, _MAX_HEADER_BYTES)]
+        info = msgspec.json.decode(header, type=ClipInfo)
+    except (ValueError, RecursionError) as error:
+        raise _damaged(name, error) from error
+    return msgspec.structs.replace(info, id=digest[:8].hex()), _PREFIX.size + length
+
+
+def read_clip(path: Path) -> Clip:
+    with path.open("rb") as file:
+        return decode_clip(file.read(MAX_CLIP_BYTES + 1), str(path))
+
+
+def read_info(path: Path) -> ClipInfo:
+    with path.open("rb") as file:
+        prefix = file.read(_PREFIX.size)
+        length = _PREFIX.unpack(prefix)[2] if len(prefix) == _PREFIX.size else 0
+        return decode_info(prefix + file.read(min(length, _MAX_HEADER_BYTES)), str(path))[0]
+
+
+def _check_frames(info: ClipInfo, frames: list[LoggedFrame]) -> None:
+    if not 1 <= len(frames) <= MAX_CLIP_FRAMES:
+        raise RadarEdgeError(f"it has {len(frames):,} frames, outside 1 to {MAX_CLIP_FRAMES:,}")
+    if info.range_bins > info.profile.range_bins:
+        raise RadarEdgeError("it has more range bins than its profile")
+    if 2 * math.prod(info.shape) * len(frames) > MAX_UNPACKED_BYTES:
+        raise RadarEdgeError(f"it unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
+    if any(b.utc_s <= a.utc_s or b.time_s <= a.time_s or b.number <= a.number for a, b in pairwise(frames)):
+        raise RadarEdgeError("its frames are out of order")
+    if not frames[0].utc_s == info.history_utc_s <= info.start_utc_s <= info.end_utc_s == frames[-1].utc_s:
+        raise RadarEdgeError("its times are not those of its frames")
+    if info.end_utc_s - info.history_utc_s > MAX_CLIP_S:
+        raise RadarEdgeError(f"it lasts longer than {MAX_CLIP_S} s")
+    for frame in frames:
+        inflate(frame.data, info.shape)
+
+
+def _damaged(name: str, cause: object) -> RadarEdgeError:
+    return RadarEdgeError(f"{name} is damaged or half copied: {cause}. Copy it again, or delete it.")

@@ -1,0 +1,182 @@
+"""The clips on disk: owner-only, within a budget, and never evicted while a label covers them."""
+
+import math
+import os
+import re
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.clips.clip import Clip, ClipInfo, decode_info, read_clip, read_info
+from edge.clips.labels import LABELS_FILE, LabelStore
+from edge.errors import RadarEdgeError
+from edge.files import atomic_file, scratch_in
+
+_ABANDONED_AFTER_S = 3600
+
+
+class ClipRefused(RadarEdgeError):
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class StoredClip:
+    """`info` is None when the file is damaged or from a newer release."""
+
+    path: Path
+    size: int
+    written_utc_s: float
+    info: ClipInfo | None
+
+
+@dataclass(frozen=True)
+class Usage:
+    labelled_bytes: int = 0
+    unlabelled_bytes: int = 0
+    largest_bytes: int = 0
+
+
+def is_log(folder: Path) -> bool:
+    return (folder / "clips").is_dir() or (folder / LABELS_FILE).is_file()
+
+
+class ClipFolder:
+    """The files are the only record, so a log can be copied, merged or pruned with ordinary tools."""
+
+    def __init__(self, folder: Path, budget_bytes: float = math.inf, keep_s: float = math.inf) -> None:
+        self.labels = LabelStore(folder)
+        self.budget_bytes = budget_bytes
+        self.usage = Usage()
+        self._keep_s = keep_s
+        self._clips = folder / "clips"
+        self._known: dict[str, StoredClip] = {}
+        self._lock = threading.Lock()
+
+    def create(self) -> None:
+        self._clips.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._clips.mkdir(mode=0o700, exist_ok=True)
+
+    def files(self) -> list[StoredClip]:
+        names = os.listdir(self._clips) if self._clips.is_dir() else []  # noqa: PTH208 (a tenth of the time)
+        known = {}
+        for name in names:
+            if name.endswith(".clip") and not name.startswith("."):
+                cached = self._known.get(name)
+                with suppress(FileNotFoundError):  # evicted or erased meanwhile
+                    known[name] = cached if cached and cached.info else _describe(self._clips / name)
+        self._known = known
+        return list(known.values())
+
+    def clips(self, sensor: str | None = None) -> list[ClipInfo]:
+        """Oldest first."""
+        infos = [file.info for file in self.files() if file.info and sensor in (None, file.info.sensor)]
+        return sorted(infos, key=lambda info: (info.start_utc_s, info.id))
+
+    def labelled(self, infos: Sequence[ClipInfo], grace_s: float = 0) -> list[bool]:
+        return self.labels.covers(
+            [(info.sensor, info.start_utc_s, info.end_utc_s) for info in infos], grace_s
+        )
+
+    def path(self, clip_id: str) -> Path:
+        path = self._clips / f"{clip_id}.clip"
+        if not re.fullmatch("[0-9a-f]{16}", clip_id) or not path.is_file():
+            raise RadarEdgeError("The log has no such clip. It may have expired or been erased.")
+        return path
+
+    def read(self, clip_id: str) -> Clip:
+        return read_clip(self.path(clip_id))
+
+    def save(self, data: bytes) -> ClipInfo:
+        """Store an encoded clip, evicting unlabelled ones to make room."""
+        info, _ = decode_info(data, "The clip")
+        path = self._clips / f"{info.id}.clip"
+        self.create()
+        # Labels are frozen meanwhile, so that none arrives for a clip between its check and its eviction.
+        with self._lock, self.labels.transaction():
+            if self.labels.erased(info.sensor, info.history_utc_s, info.end_utc_s):
+                raise ClipRefused("erased", "The clip overlaps a period that was erased, so it is not kept.")
+            if not path.exists():
+                self._make_room(len(data))
+                with atomic_file(path) as scratch:
+                    scratch.touch(mode=0o600)
+                    scratch.write_bytes(data)
+                self._make_room(0)
+        return info
+
+    def tidy(self) -> None:
+        """Expire old unlabelled clips, and remove what a killed writer left."""
+        with self._lock, self.labels.transaction():
+            for leftover in scratch_in(self._clips):
+                if time.time() - leftover.stat().st_mtime > _ABANDONED_AFTER_S:
+                    leftover.unlink()
+            self._make_room(0)
+
+    def erase(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> tuple[int, int]:
+        """Delete every clip with a frame in the period, and the period's labels. Returns both numbers."""
+        period = sensor, start_utc_s, end_utc_s
+        # Clips go first, since on a full disk the labels need the room, and again if one came meanwhile.
+        clips = self._delete(*period)
+        labels = self.labels.erase(*period)
+        return clips + self._delete(*period), labels
+
+    def within(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> list[StoredClip]:
+        return [
+            file
+            for file in self.files()
+            if file.info
+            and sensor in (None, file.info.sensor)
+            and file.info.history_utc_s < end_utc_s
+            and file.info.end_utc_s >= start_utc_s
+        ]
+
+    def _delete(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> int:
+        with self.labels.transaction():
+            doomed = self.within(sensor, start_utc_s, end_utc_s)
+            for path in [*scratch_in(self._clips), *(file.path for file in doomed)]:
+                path.unlink(missing_ok=True)
+        return len(doomed)
+
+    def _make_room(self, wanted_bytes: int) -> None:
+        files = self.files()
+        readable = [(file, file.info) for file in files if file.info]
+        # Undoing is how a label is corrected, so its clips wait for the new one.
+        flags = self.labelled([info for _, info in readable], self._keep_s)
+        # A file that cannot be read may be a newer release's labelled clip, so it stays too.
+        spare = [pair for pair, labelled in zip(readable, flags, strict=True) if not labelled]
+        held: Counter[str] = Counter()
+        queues: dict[str, list[StoredClip]] = {}
+        for file, info in sorted(spare, key=lambda pair: -pair[0].written_utc_s):
+            if time.time() - file.written_utc_s > self._keep_s:
+                file.path.unlink(missing_ok=True)
+            else:
+                held[info.sensor] += file.size
+                queues.setdefault(info.sensor, []).append(file)
+        kept_bytes = sum(file.size for file in files) - sum(file.size for file, _ in spare)
+        fits = kept_bytes + wanted_bytes <= self.budget_bytes
+        room_bytes = max(0, self.budget_bytes - kept_bytes - (wanted_bytes if fits else 0))
+        while held.total() > room_bytes:
+            [(sensor, _)] = held.most_common(1)  # so that one busy sensor cannot push out the others
+            oldest = queues[sensor].pop()
+            oldest.path.unlink(missing_ok=True)
+            held[sensor] -= oldest.size
+        largest_bytes = max([wanted_bytes, *(file.size for file in files)])
+        self.usage = Usage(kept_bytes, held.total(), largest_bytes)
+        if wanted_bytes and not fits:
+            raise ClipRefused(
+                "budget", "Labelled clips fill the log's budget. Raise budget_mb, or run `radaredge erase`."
+            )
+
+
+def _describe(path: Path) -> StoredClip:
+    stat = path.stat()
+    try:
+        info = read_info(path)
+    except RadarEdgeError:
+        info = None
+    return StoredClip(path, stat.st_size, stat.st_mtime, info)

@@ -1,0 +1,197 @@
+"""Labels from a CSV file: spans from a spreadsheet, or a door counter's log."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+from edge.clips.labels import Span
+from edge.clips.times import TimeReader, date_order_of, zone_named
+from edge.errors import RadarEdgeError
+from edge.names import name_key
+from edge.recordings.tables import Row, header_of, read_table
+
+log = logging.getLogger(__name__)
+
+
+def _time_names(*stems: str) -> list[str]:
+    return [stem + part + zone for stem in stems for part in ("", "_time") for zone in ("", "_utc", "_local")]
+
+
+# The first spelling that a file has is the one read.
+_SPELLINGS = {
+    "sensor": ["sensor", "room", "zone", "location", "device"],
+    "count": ["count", "people", "occupancy", "people_count", "persons", "occupants"],
+    "start": [*_time_names("start", "from", "begin", "timestamp", "datetime", "date_time", "time"), "utc"],
+    "end": _time_names("end", "to", "until", "stop", "finish"),
+    "date": ["date", "start_date", "day"],
+    "end_date": ["end_date"],
+    "time_zone": ["timezone", "time_zone", "tz"],
+    "in": ["in", "entries", "entered", "ins"],
+    "out": ["out", "exits", "exited", "outs"],
+}
+_LENGTHS = ("duration", "length", "minutes", "seconds", "end", "finish", "until", "stop")
+_EVEN_ROWS = 4
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    columns: dict[str, str]
+    times: TimeReader
+
+    def time_text(self, row: Row, role: str) -> str:
+        """With the date from its own column, if there is one."""
+        date_role = "end_date" if role == "end" and "end_date" in self.columns else "date"
+        date, text = (row.text(self.columns.get(each, "")) for each in (date_role, role))
+        if text is None:
+            raise _empty(row, self.columns[role])
+        return f"{date} {text}" if date and ":" in text[:3] else text
+
+    def utc_s(self, row: Row, role: str) -> float:
+        name = "UTC" if self.columns[role].endswith("utc") else row.text(self.columns.get("time_zone", ""))
+        times = replace(self.times, zone=zone_named(name)) if name else self.times
+        return times.utc_s(self.time_text(row, role), row.where)
+
+    def number(self, row: Row, role: str) -> int:
+        if (value := row.whole_number(self.columns[role])) is None and role == "count":
+            raise _empty(row, self.columns[role])
+        return value or 0
+
+
+def read_spans(
+    path: Path, times: TimeReader, sensor: str | None = None, first_count: int | None = None
+) -> list[Span]:
+    """`sensor` is for a file that names none, or names a single one otherwise.
+
+    `first_count` is how many were inside before the first row of a log of entries and exits.
+    """
+    columns = _columns(path)
+    rows = read_table(path, list(columns.values()))
+    sheet = _Sheet(columns, times)
+    texts = [sheet.time_text(row, role) for row in rows for role in ("start", "end") if role in columns]
+    sheet = replace(sheet, times=replace(times, date_order=times.date_order or date_order_of(texts)))
+    if ("count" in columns) != (first_count is None):
+        raise RadarEdgeError(
+            f"{path} has its own counts. Leave --count out."
+            if "count" in columns
+            else f"{path} has only entries and exits. Pass --count: the people inside before its first row."
+        )
+    spans = []
+    by_sensor = _by_sensor(path, rows, columns.get("sensor"), sensor)
+    if first_count is not None and len(by_sensor) > 1:
+        raise RadarEdgeError(f"{path} has several sensors, and --count is for one. Pick it with --sensor.")
+    for name, own_rows in by_sensor.items():
+        if "end" in columns:
+            spans += [
+                _checked(
+                    row, name, sheet.number(row, "count"), *(sheet.utc_s(row, r) for r in ("start", "end"))
+                )
+                for row in own_rows
+            ]
+        else:
+            spans += _between_events(sheet, name, own_rows, first_count or 0)
+    if not spans:
+        raise RadarEdgeError(f"{path} gives no span of time. Add rows, or an end column.")
+    return spans
+
+
+def _columns(path: Path) -> dict[str, str]:
+    is_empty = path.is_file() and not path.stat().st_size
+    header = [] if is_empty else header_of(path, [name for names in _SPELLINGS.values() for name in names])
+    found = {
+        role: present[0]
+        for role, names in _SPELLINGS.items()
+        if (present := [n for n in names if n in header])
+    }
+    if "start" not in found and "date" in found:
+        found["start"] = found.pop("date")
+    if "start" not in found or not (
+        "count" in found or ({"in", "out"} <= found.keys() and "end" not in found)
+    ):
+        raise RadarEdgeError(
+            f"{path} lacks a column of times or of counts. Its header should be sensor,start,end,count, "
+            "or for a door counter time,count or time,in,out."
+        )
+    # Without its end, a span would silently last until the next row.
+    unread = [name for name in header if name not in found.values()]
+    if offsets := [name for name in unread if "offset" in name]:
+        raise RadarEdgeError(f"{path} has a column {offsets[0]}. Write each offset after its time instead.")
+    if "end" in found and found["start"].endswith("utc") != found["end"].endswith("utc"):
+        raise RadarEdgeError(
+            f"{path}: only one of {found['start']} and {found['end']} says UTC. Name both alike."
+        )
+    if "end" not in found and (
+        found["start"].startswith(("start", "from", "begin"))
+        or any(name.startswith(_LENGTHS) for name in unread)
+    ):
+        raise RadarEdgeError(
+            f"{path} has no column named end. Add one, or name the column {found['start']} time "
+            "if each count lasts until the next row."
+        )
+    return {role: name for role, name in found.items() if role not in ("in", "out") or "count" not in found}
+
+
+def _by_sensor(
+    path: Path, rows: Sequence[Row], column: str | None, given: str | None
+) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = defaultdict(list)
+    spellings: dict[str, str] = {}
+    for row in rows:
+        if (name := row.text(column or "") or given) is None:
+            raise RadarEdgeError(f"{row.where} names no sensor. Add a sensor column, or pass --sensor.")
+        groups[spellings.setdefault(name_key(name), " ".join(name.split()))].append(row)
+    if given is None or not groups:
+        return groups
+    if len(groups) > 1 and name_key(given) not in spellings:
+        raise RadarEdgeError(f"{path} names several sensors, and none is {given!r}. Check --sensor.")
+    return {given: groups[spellings.get(name_key(given), next(iter(groups)))]}
+
+
+def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int) -> list[Span]:
+    """Each row's count holds until the next row."""
+    events = [(sheet.utc_s(row, "start"), row) for row in rows]
+    if events[0][0] > events[-1][0]:
+        events.reverse()  # so that rows of one second stay in order
+    events.sort(key=lambda event: event[0])
+    if "count" not in sheet.columns:
+        _refuse_totals(sheet, events)
+    spans: list[Span] = []
+    for (start_utc_s, row), (end_utc_s, _) in pairwise(events):
+        if "count" in sheet.columns:
+            count = sheet.number(row, "count")
+        else:
+            count += sheet.number(row, "in") - sheet.number(row, "out")
+        if end_utc_s > start_utc_s:
+            spans.append(_checked(row, sensor, count, start_utc_s, end_utc_s))
+    log.info("%s is the last row for %s, so it only ends the span before it.", events[-1][1].where, sensor)
+    return spans
+
+
+def _refuse_totals(sheet: _Sheet, events: Sequence[tuple[float, Row]]) -> None:
+    if len(events) < _EVEN_ROWS:
+        return
+    gaps_s = Counter(round(later - earlier) for (earlier, _), (later, _) in pairwise(events))
+    [(usual_s, times)] = gaps_s.most_common(1)
+    sides = [[sheet.number(row, side) for _, row in events] for side in ("in", "out")]
+    running = all(side == sorted(side) for side in sides) and any(len(set(side)) > 2 for side in sides)
+    if running or (usual_s >= 60 and times >= max(_EVEN_ROWS - 1, gaps_s.total() / 2)):
+        kind = "running totals" if running else "totals by interval"
+        raise RadarEdgeError(
+            f"{events[0][1].where}: in and out look like {kind}, not single passages. "
+            "Export each passage, or add a count column with the people inside."
+        )
+
+
+def _checked(row: Row, sensor: str, count: int, start_utc_s: float, end_utc_s: float) -> Span:
+    span = Span(sensor, count, start_utc_s, end_utc_s)
+    try:
+        span.check()
+    except RadarEdgeError as error:
+        raise RadarEdgeError(f"{row.where}: {error}") from None
+    return span
+
+
+def _empty(row: Row, column: str) -> RadarEdgeError:
+    return RadarEdgeError(f"{row.where} has no {column}. Fill it in, or delete the row.")

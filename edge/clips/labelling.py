@@ -1,0 +1,107 @@
+"""What the `label` and `erase` commands do to a log, and what they say."""
+
+import csv
+import io
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from edge.clips.folder import ClipFolder
+from edge.clips.labels import Span, StoredLabel
+from edge.clips.look_back import LOOK_BACK_S
+from edge.clips.survey import Survey, describe
+from edge.clips.times import format_utc
+from edge.errors import RadarEdgeError
+from edge.names import name_key
+from edge.recordings.tables import as_text
+
+_MAX_LISTED = 10
+_SERVE_REACTS_S = 2.0
+
+
+def add(
+    folder: Path, spans: Sequence[Span], source: str, sensors: Iterable[str] = ()
+) -> tuple[str, list[str]]:
+    """A summary and the problems. A sensor's name takes the spelling that the site or the log gives it."""
+    survey = Survey(folder)
+    known = {*sensors, *survey.clips}
+    spelling = {name: _spelt(name, known) for name in {span.sensor for span in spans}}
+    added = survey.folder.labels.add([replace(span, sensor=spelling[span.sensor]) for span in spans], source)
+    labels, old = list(dict.fromkeys(added)), {label.id for label in survey.labels}
+    survey = _once_served(folder, labels)
+    lines = [f"{describe(label)}: {_found(survey, label)}" for label in labels[:_MAX_LISTED]]
+    repeated = sum(label.id in old for label in labels)
+    if len(labels) > 1 or repeated:
+        logged_s = sum(map(survey.logged_s, labels))
+        lines.append(f"{len(labels) - repeated:,} new, {repeated:,} already there; {logged_s:,.0f} s logged.")
+    strangers = [
+        f"There is no sensor named {name!r} so far, only {', '.join(sorted(known))}."
+        for name in sorted(set(spelling.values()) - known)[:_MAX_LISTED]
+        if known
+    ]
+    return "\n".join(lines), strangers + survey.problems(labels)
+
+
+def undo(folder: Path, words: Sequence[str]) -> str:
+    latest = [word.lower() for word in words] == ["last"]
+    if not latest and not all(word.isdecimal() and len(word) < 20 for word in words):
+        raise RadarEdgeError("--undo takes a label's number from `radaredge label --list`, or `last`.")
+    labels = Survey(folder).folder.labels.undo(None if latest else [int(word) for word in words])
+    return f"Undone: {describe(labels[0]) if len(labels) == 1 else f'{len(labels):,} labels'}"
+
+
+def listing(folder: Path, sensor: str | None) -> str:
+    survey, text = Survey(folder), io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["label", "sensor", "start", "end", "count", "logged_s", "status"])
+    for label in survey.labels:
+        if sensor is None or name_key(sensor) == name_key(label.sensor):
+            period = format_utc(label.start_utc_s), format_utc(label.end_utc_s)
+            found = round(survey.logged_s(label)), survey.status(label)
+            writer.writerow([label.id, as_text(label.sensor), *period, label.count, *found])
+    return text.getvalue()
+
+
+def erase(folder: Path, sensor: str | None, start_utc_s: float, end_utc_s: float, force: bool) -> str:
+    if not start_utc_s < min(end_utc_s, time.time()):
+        raise RadarEdgeError("The period must start in the past, and end after it starts. Check both times.")
+    survey = Survey(folder)
+    known = {*survey.clips, *(label.sensor for label in survey.labels)}
+    sensor = _spelt(sensor, known) if sensor else None
+    log: ClipFolder = survey.folder
+    if force:
+        clips, labels = log.erase(sensor, start_utc_s, end_utc_s)
+        stranger = f" The log held no sensor named {sensor!r}." if sensor and sensor not in known else ""
+        if unreadable := [str(file.path) for file in log.files() if not file.info]:
+            raise RadarEdgeError(
+                f"Erased {clips:,} clips, but these are damaged or from a newer release, and may hold frames "
+                f"of that sensor or period: {', '.join(unreadable)}. Delete them by hand."
+            )
+        return f"Erased {clips:,} clips, and the period from {labels:,} labels.{stranger}"
+    period = sensor, start_utc_s, end_utc_s
+    raise RadarEdgeError(
+        f"This would erase {len(log.within(*period)):,} clips, and the period from "
+        f"{len(log.labels.active(*period)):,} labels, for good. Pass --force to go ahead."
+    )
+
+
+def _spelt(name: str, known: set[str]) -> str:
+    alike = [other for other in known if name_key(other) == name_key(name)]
+    return alike[0] if len(alike) == 1 else name
+
+
+def _once_served(folder: Path, labels: Sequence[StoredLabel]) -> Survey:
+    """A running `serve` saves the frames of a recent label that it still holds. Give it a moment."""
+    recent = [label for label in labels if -LOOK_BACK_S < label.end_utc_s - time.time() <= 0]
+    deadline_s = time.monotonic() + _SERVE_REACTS_S
+    while not all(map((survey := Survey(folder)).logged_s, recent)) and time.monotonic() < deadline_s:
+        time.sleep(0.25)
+    return survey
+
+
+def _found(survey: Survey, label: StoredLabel) -> str:
+    status = survey.status(label)
+    if label.end_utc_s > time.time() and status in ("usable", "not over yet"):
+        return "keep serve running until it ends, to log its frames"
+    return f"{survey.logged_s(label):,.0f} s logged" if status == "usable" else status

@@ -1,0 +1,254 @@
+"""The frame log of a running service. Counting only hands frames over; one thread does the rest."""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import msgspec
+from prometheus_client.core import Metric
+
+from edge.clips.clip import Clip, ClipInfo, decode_clip, encode_clip
+from edge.clips.folder import ClipFolder, ClipRefused
+from edge.clips.labels import Span, StoredLabel
+from edge.clips.look_back import LOOK_BACK_S, LookBack, Sighting
+from edge.clips.metrics import log_metrics
+from edge.clips.settings import FrameLogSettings
+from edge.counting import Count, step_of
+from edge.errors import RadarEdgeError
+from edge.radar import ChirpProfile, RdiFrame
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+CORRECTION_S = 10.0
+_MAX_WAITING_BYTES = 2_500_000
+_MAX_REQUESTS = 256
+_TICK_S = 0.2
+_SILENT_S = 3.0
+_TIDY_S = 60.0
+_WARN_S = 300.0
+
+
+class _Stream:
+    def __init__(self, look_back: LookBack) -> None:
+        self.look_back = look_back
+        self.waiting: deque[Sighting] = deque()
+        self.step = -1
+        self.heard_s = time.monotonic()
+
+
+class FrameLog:
+    """Also a Prometheus collector. Every method may be called from any thread."""
+
+    def __init__(self, settings: FrameLogSettings) -> None:
+        self.folder = ClipFolder(settings.folder, settings.budget_mb * 1e6, settings.keep_days * 86400)
+        self.labels = self.folder.labels
+        self._settings = settings
+        self._streams: dict[str, _Stream] = {}
+        self._requests: deque[tuple[Callable[[], Any], Future]] = deque()
+        self._fresh_labels: dict[str, list[StoredLabel]] = {}
+        self._revision = -1
+        self._tidied_s = self._warned_s = -math.inf
+        self._written: Counter[str] = Counter()
+        self._skipped: Counter[str] = Counter()
+        self._frames_shed = 0
+        self._failing = False
+        self._wake = threading.Event()
+        self._closing = False
+        with self._surviving():
+            self.folder.create()
+        self._worker = threading.Thread(target=self._work, name="frame-log", daemon=True)
+        self._worker.start()
+
+    def observe(
+        self,
+        sensor: str,
+        profile: ChirpProfile,
+        rdi: RdiFrame,
+        count: Count,
+        model_identity: str,
+        skew_s: float = 0.0,
+        excluded_ranges_m: Sequence[tuple[float, float]] = (),
+    ) -> None:
+        """For every counted frame. It waits for nothing and copies nothing, so leave `rdi` unchanged."""
+        if (stream := self._streams.get(sensor)) is None:
+            stream = self._streams[sensor] = _Stream(LookBack(sensor, self._settings))
+        # Counting reads only the first sound frame of each step.
+        if rdi.fault or (step := step_of(profile, rdi.number)) == stream.step:
+            return
+        stream.step = step
+        if len(stream.waiting) * rdi.values.nbytes > _MAX_WAITING_BYTES:
+            self._frames_shed += 1
+            return
+        if stream.waiting:  # frames come faster than the worker's tick
+            self._wake.set()
+        utc_s = time.time() if rdi.utc_s is None else rdi.utc_s
+        stream.waiting.append(
+            Sighting(
+                profile, rdi, utc_s, count.count, count.confidence, model_identity, skew_s, excluded_ranges_m
+            )
+        )
+
+    def keep_recent(self, sensor: str) -> "Future[ClipInfo | None]":
+        """Save the sensor's last 30 s. The result is None if there are no frames, or no room for them."""
+
+        def keep() -> ClipInfo | None:
+            stream = self._streams.get(sensor)
+            clip = stream.look_back.recent() if stream else None
+            return self._write(clip) if clip else None
+
+        return self._request(keep)
+
+    def correct(self, sensor: str, count: int) -> StoredLabel:
+        """The count is wrong: label the last 10 s, and keep the last 30 s. It waits for the disk."""
+        now_utc_s = time.time()
+        span = Span(sensor, count, now_utc_s - CORRECTION_S, now_utc_s)
+        span.check()
+        self.keep_recent(sensor)
+        # Two counts for the same seconds would cancel each other in retraining, so the later one stands.
+        return self.labels.add([span], "correction", overrule=True)[0]
+
+    def review_queue(self, sensor: str | None = None) -> list[ClipInfo]:
+        """Unlabelled clips, newest first."""
+        infos = self.folder.clips(sensor)[::-1]
+        return [info for info, done in zip(infos, self.folder.labelled(infos), strict=True) if not done]
+
+    def label_clip(self, clip_id: str, count: int) -> StoredLabel:
+        info = self.folder.read(clip_id).info
+        span = Span(info.sensor, count, info.start_utc_s, math.nextafter(info.end_utc_s, math.inf))
+        return self.labels.add([span], "review")[0]
+
+    def export_clip(self, clip_id: str) -> bytes:
+        return self.folder.path(clip_id).read_bytes()
+
+    def import_clip(self, data: bytes, sensor: str, skew_s: float = 0.0) -> ClipInfo:
+        """Check and store a clip from the authenticated `sensor`, whose clock is `skew_s` from ours."""
+        try:
+            clip = decode_clip(data, f"The clip from {sensor}")
+            if clip.info.sensor != sensor:
+                raise RadarEdgeError(f"{sensor} sent another sensor's clip, which is refused.")
+        except RadarEdgeError:
+            self._skipped["invalid"] += 1
+            raise
+        # The sensor measured no skew against itself; ours is the clock that labels follow.
+        info = msgspec.structs.replace(clip.info, skew_s=max(clip.info.skew_s, skew_s, key=abs))
+        try:
+            return self._save(Clip(info, clip.frames))
+        except OSError as error:
+            raise RadarEdgeError(f"The clip from {sensor} cannot be stored: {error.strerror}.") from error
+
+    def forget(self, sensor: str) -> None:
+        """Free a removed sensor's memory."""
+        if stream := self._streams.pop(sensor, None):
+            self._skipped["duplicate"] += stream.look_back.duplicates
+
+    def flush(self, timeout_s: float = 60.0) -> None:
+        """Wait until every frame observed so far has been dealt with."""
+        self._request(lambda: None).result(timeout_s)
+
+    def close(self, timeout_s: float = 10.0) -> None:
+        self._closing = True
+        self._wake.set()
+        self._worker.join(timeout_s)
+
+    def collect(self) -> Iterator[Metric]:
+        duplicates = sum(stream.look_back.duplicates for stream in list(self._streams.values()))
+        skipped = {**self._skipped, "duplicate": duplicates + self._skipped["duplicate"]}
+        return log_metrics(self.folder, self._written, skipped, self._frames_shed, self._failing)
+
+    def _request(self, job: Callable[[], Result | None]) -> "Future[Result | None]":
+        future: Future[Result | None] = Future()
+        if self._closing or len(self._requests) >= _MAX_REQUESTS:
+            future.set_result(None)
+        else:
+            self._requests.append((job, future))
+            self._wake.set()
+        return future
+
+    def _work(self) -> None:
+        while True:
+            self._wake.wait(_TICK_S)
+            self._wake.clear()
+            closing = self._closing
+            requests = [self._requests.popleft() for _ in range(len(self._requests))]
+            with self._surviving():
+                self._follow_labels()
+            for sensor, stream in list(self._streams.items()):
+                with self._surviving():
+                    self._drain(sensor, stream, closing)
+            for job, future in requests:
+                if future.set_running_or_notify_cancel():
+                    result = None
+                    with self._surviving():
+                        result = job()
+                    future.set_result(result)
+            if closing:
+                return
+
+    def _follow_labels(self) -> None:
+        revision = self.labels.revision()
+        if revision != self._revision or time.monotonic() - self._tidied_s > _TIDY_S:
+            self._revision, self._tidied_s, self._fresh_labels = revision, time.monotonic(), {}
+            for label in self.labels.active(start_utc_s=self._oldest_utc_s()):
+                self._fresh_labels.setdefault(label.sensor, []).append(label)
+            self.folder.tidy()
+
+    def _oldest_utc_s(self) -> float:
+        streams = list(self._streams.values())
+        waiting = [stream.waiting[0].utc_s for stream in streams if stream.waiting]
+        return min([time.time(), *waiting, *(s.look_back.newest_utc_s for s in streams)]) - LOOK_BACK_S - 1
+
+    def _drain(self, sensor: str, stream: _Stream, closing: bool) -> None:
+        look_back, labels = stream.look_back, self._fresh_labels.get(sensor, [])
+        for _ in range(len(stream.waiting)):
+            seen, stream.heard_s = stream.waiting.popleft(), time.monotonic()
+            if not look_back.continues(seen):
+                self._write_all(look_back.due(labels, ended=True))
+                look_back.restart()
+            look_back.add(seen)
+            self._write_all(look_back.due(labels))
+        silent_s = time.monotonic() - stream.heard_s
+        if closing or silent_s > _SILENT_S:
+            self._write_all(look_back.due(labels, ended=True))
+        if silent_s > LOOK_BACK_S:  # what it saw then is not its "last 30 s" any more
+            look_back.restart()
+
+    def _write_all(self, clips: Sequence[Clip]) -> None:
+        for clip in clips:
+            self._write(clip)
+
+    def _write(self, clip: Clip) -> ClipInfo | None:
+        with self._surviving():
+            return self._save(clip)
+        return None
+
+    def _save(self, clip: Clip) -> ClipInfo:
+        try:
+            info = self.folder.save(encode_clip(clip))
+        except (OSError, RadarEdgeError) as error:
+            cause = error.cause if isinstance(error, ClipRefused) else "disk"
+            self._skipped[cause] += 1
+            self._failing = cause == "disk"
+            raise
+        self._written[info.reason] += 1
+        self._failing = False
+        return info
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """Counting goes on whatever happens to the log, and the log resumes when the disk does."""
+        try:
+            yield
+        except Exception as error:
+            expected = isinstance(error, OSError | RadarEdgeError)
+            self._failing |= not isinstance(error, ClipRefused)
+            if time.monotonic() - self._warned_s > _WARN_S:
+                self._warned_s = time.monotonic()
+                log.warning("The frame log kept nothing: %s", error, exc_info=not expected)

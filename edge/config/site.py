@@ -1,0 +1,196 @@
+"""site.yaml: the one file that sets up capture, serve and run."""
+
+import re
+import ssl
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from edge.boards.settings import BoardSettings
+from edge.clips.settings import FrameLogSettings
+from edge.config.strict_yaml import load_settings
+from edge.errors import RadarEdgeError
+from edge.local_path import LocalPath, beside_the_file
+from edge.network import is_loopback
+from edge.stream.keys import KeyFolder
+from edge.stream.messages import MAX_NAME_CHARACTERS, NAME_PATTERN
+
+DEFAULT_PORT = 8060
+
+
+def _address(text: str, info: ValidationInfo) -> str:
+    match = re.fullmatch(r"tcp://(?:[\w.*-]+|\[[\da-fA-F:]+\]):(\d{1,5})|ipc://.+", text)
+    if not match or (match[1] and not 0 < int(match[1]) < 65536):
+        raise ValueError(f"{text!r} is not an address. Write it as tcp://127.0.0.1:5555 or ipc:///run/radar.")
+    return text if match[1] else f"ipc://{beside_the_file(Path(text.removeprefix('ipc://')), info)}"
+
+
+def _range(ends_m: tuple[float, float]) -> tuple[float, float]:
+    if not 0 <= ends_m[0] < ends_m[1]:
+        raise ValueError("Write a range as [near, far] in metres, near first.")
+    return ends_m
+
+
+def _word(text: object) -> object:
+    return text.lower() if isinstance(text, str) else text
+
+
+Address = Annotated[str, AfterValidator(_address)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Topic = Annotated[str, Field(pattern=r"^[^#+$\x00]*$", max_length=200)]
+SensorName = Annotated[str, Field(max_length=MAX_NAME_CHARACTERS, pattern=NAME_PATTERN)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, values: object) -> object:
+        if not isinstance(values, dict):
+            return {} if values is None else values
+        return {
+            key: value for key, value in values.items() if value is not None or key not in cls.model_fields
+        }
+
+
+class RecordingSource(_Section):
+    type: Literal["recording"]
+    path: LocalPath
+    profile: LocalPath | None = None
+    realtime: bool = True
+    loop: bool = False
+
+
+class SimulatorSource(_Section):
+    """`people` is a count, or pairs of seconds and the count from then on. By default they come and go."""
+
+    type: Literal["simulator"]
+    profile: LocalPath | None = None
+    people: Annotated[int, Field(ge=0)] | list[tuple[float, int]] | None = None
+    seed: int = Field(0, ge=0)
+
+
+Source = Annotated[RecordingSource | SimulatorSource | BoardSettings, Field(discriminator="type")]
+
+
+class SensorSettings(_Section):
+    """A sensor without a `source` is captured on another machine."""
+
+    source: Source | None = None
+    max_range_m: float | None = Field(None, gt=0)
+    excluded_ranges_m: tuple[Annotated[tuple[float, float], AfterValidator(_range)], ...] = Field(
+        (), max_length=64
+    )
+    model: LocalPath | None = None
+
+
+class HttpSettings(_Section):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: Port = DEFAULT_PORT
+    allowed_hosts: tuple[str, ...] = ()
+    tls_certificate: LocalPath | None = None
+    tls_key: LocalPath | None = None
+
+    @model_validator(mode="after")
+    def _tls_is_whole(self) -> Self:
+        if bool(self.tls_certificate) != bool(self.tls_key):
+            raise ValueError("TLS needs both tls_certificate and tls_key.")
+        return self
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http{'s' if self.tls_key else ''}://{host}:{self.port}"
+
+
+class MqttSettings(_Section):
+    host: str = Field(min_length=1)
+    port: Port | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: LocalPath | None = None
+    tls: bool = False
+    ca_certificate: LocalPath | None = None
+    topic: Topic = Field("radaredge", min_length=1)
+    discovery_prefix: Topic = "homeassistant"
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        if self.ca_certificate and not self.tls:
+            raise ValueError("ca_certificate is set but TLS is off. Add `tls: true`.")
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("A password needs a username. Add it.")
+        return self
+
+    def secret(self) -> str | None:
+        if self.password_file:
+            if not self.password_file.is_file():
+                raise RadarEdgeError(f"{self.password_file} is missing. Write the MQTT password to it.")
+            return self.password_file.read_text("utf-8-sig").rstrip("\r\n")
+        return self.password.get_secret_value() if self.password else None
+
+    def tls_context(self) -> ssl.SSLContext | None:
+        try:
+            return ssl.create_default_context(cafile=self.ca_certificate) if self.tls else None
+        except OSError as error:
+            raise RadarEdgeError(
+                f"{self.ca_certificate} does not load: {error}. Give a PEM certificate."
+            ) from error
+
+
+class UplinkSettings(_Section):
+    address: Address
+    keys: LocalPath | None = None
+
+
+class SiteSettings(_Section):
+    sensors: dict[SensorName, SensorSettings] = {}
+    max_sensors: int = Field(256, ge=1)
+    stream: Address = "tcp://127.0.0.1:5555"
+    counts: Address = "tcp://127.0.0.1:5556"
+    http: HttpSettings = HttpSettings()
+    keys: LocalPath | None = None
+    model: LocalPath | None = None
+    provider: Annotated[Literal["auto", "cpu", "cuda", "tensorrt"], BeforeValidator(_word)] = "auto"
+    log: FrameLogSettings | None = Field({}, validate_default=True)
+    mqtt: MqttSettings | None = None
+    uplink: UplinkSettings | None = None
+
+    @field_validator("log", "mqtt", "uplink", mode="before")
+    @classmethod
+    def _switched(cls, value: object) -> object:
+        word = str(value).lower() if isinstance(value, str | bool) else None
+        return None if word in ("off", "false", "no") else {} if word in ("on", "true", "yes") else value
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if self.keys is None and not is_loopback(self.http.host):
+            raise ValueError(
+                f"http.host {self.http.host} is open to the network, which needs tokens. "
+                "Run `radaredge keys` and set `keys`, or use 127.0.0.1."
+            )
+        if len(self.sensors) > self.max_sensors:
+            raise ValueError(
+                f"It lists {len(self.sensors)} sensors. Raise max_sensors from {self.max_sensors}."
+            )
+        return self
+
+    @property
+    def key_folder(self) -> KeyFolder | None:
+        return KeyFolder(self.keys) if self.keys else None
+
+
+def load_site(path: Path) -> SiteSettings:
+    return load_settings(path, SiteSettings)

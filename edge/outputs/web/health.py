@@ -1,0 +1,55 @@
+"""A sensor's state, in words for the person who has to mend it."""
+
+from typing import Literal
+
+import msgspec
+
+from edge.server.sensor import SensorStatus
+
+
+class Health(msgspec.Struct, frozen=True):
+    level: Literal["ok", "starting", "fault", "offline"]
+    title: str
+    advice: str
+
+
+_COUNTING = Health("ok", "Counting", "")
+_BEHIND = Health(
+    "fault", "Falling behind", "Frames arrive, but are not counted in time. Check the server's load."
+)
+_BY_REASON = {
+    "warming_up": Health("starting", "Warming up", "It takes a few seconds to be sure that a room is empty."),
+    "never_connected": Health(
+        "offline",
+        "Never connected",
+        "Nothing has come from it since serve started. Check that it runs, and its name, address and key.",
+    ),
+    "stale": Health("offline", "Silent", "Its frames have stopped. Check its power, cable and network."),
+    "ended": Health("offline", "Stopped", "Its capture was stopped, or its recording has ended."),
+    "not_covered": Health(
+        "fault",
+        "No model for its profile",
+        "The model was not trained on this chirp profile. Use a profile that it covers, or train a model.",
+    ),
+    "not_finite": Health(
+        "fault", "Invalid samples", "The samples are not finite numbers. Check the board and its config file."
+    ),
+    "constant": Health("fault", "Flat signal", "The samples do not vary. Power the board off and on."),
+    "repeated": Health("fault", "Frozen", "The board repeats the same frame. Power it off and on."),
+    "saturated": Health(
+        "fault", "Saturated", "The echo is too strong. Move metal away from the antenna, or lower the gain."
+    ),
+    "interference": Health(
+        "fault", "Interference", "Another radar's sweeps reach it. Turn one away, or give each its own band."
+    ),
+    "covered": Health("fault", "Covered", "Something is blocking the antenna. Clear its view of the room."),
+    "other": Health("fault", "Cannot count", "The cause is in the log of serve, or of the sensor itself."),
+}
+
+
+def health_of(status: SensorStatus) -> Health:
+    if status.count is not None:
+        return _COUNTING
+    if status.reason == "stale" and status.connected:
+        return _BEHIND
+    return _BY_REASON.get(status.reason or "", _BY_REASON["other"])

@@ -1,0 +1,39 @@
+"""Routes that speak JSON. A refusal is a status and one sentence of plain text, like the guard's."""
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from edge.errors import RadarEdgeError
+from edge.server.site import Site
+
+Body = TypeVar("Body")
+
+
+def json_route(method: str, path: str, answer: Callable[[Request], Awaitable[bytes]]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            return Response(await answer(request), media_type="application/json")
+        except RadarEdgeError as error:
+            raise HTTPException(409, str(error)) from error
+        except OSError as error:
+            raise HTTPException(503, f"The server cannot use its disk: {error.strerror}.") from error
+
+    return Route(path, endpoint, methods=[method])
+
+
+async def read_body(request: Request, kind: type[Body]) -> Body:
+    try:
+        return msgspec.json.decode(await request.body(), type=kind)
+    except (ValueError, RecursionError, ClientDisconnect) as error:
+        raise HTTPException(400, f"The request's JSON is refused: {error}.") from error
+
+
+def check_known(site: Site, sensor: str) -> None:
+    if site.roster.get(sensor) is None:
+        raise HTTPException(404, "There is no such sensor. Give `sensor` a name from /api/sensors.")

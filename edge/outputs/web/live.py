@@ -1,0 +1,104 @@
+"""What the sensors see now, and saw today. Nothing here touches the disk."""
+
+import math
+import time
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from edge.outputs.web.health import Health, health_of
+from edge.outputs.web.history import SPANS_S, History
+from edge.outputs.web.json_routes import check_known, json_route
+from edge.outputs.web.pictures import Pictures, pictures_of
+from edge.outputs.web.rate_limit import Ration
+from edge.server.sensor import Sensor
+from edge.server.site import Site
+
+API_VERSION = 1
+_SENSORS_FRESH_S = 0.1
+_MAPS_FRESH_S = 0.15
+_HISTORY_FRESH_S = 0.5
+
+
+class SensorView(msgspec.Struct):
+    name: str
+    count: int | None
+    occupied: bool | None
+    confidence: float | None
+    connected: bool
+    reason: str | None
+    health: Health
+    model: str | None
+    model_refused: bool
+    counts_locally: bool
+    last_heard_utc_s: float | None
+    clock_skew_s: float | None
+    frames_counted: int
+    frames_dropped: int
+
+
+class LiveApi:
+    def __init__(self, site: Site, history: History) -> None:
+        self._site, self._history = site, history
+        self._ration = Ration()
+        self._views, self._viewed_s = msgspec.Raw(b"[]"), -math.inf
+        self.routes = [
+            json_route("GET", "/api/sensors", self._sensors),
+            json_route("GET", "/api/history", self._traces),
+            json_route("GET", "/api/maps", self._maps),
+        ]
+
+    async def _sensors(self, request: Request) -> bytes:
+        # Counts never wait for the ration, so pictures cannot hold them up.
+        if time.monotonic() - self._viewed_s > _SENSORS_FRESH_S:
+            self._viewed_s = time.monotonic()
+            self._views = msgspec.Raw(
+                msgspec.json.encode([self._view(sensor) for sensor in self._site.roster])
+            )
+        return msgspec.json.encode(
+            {
+                "version": API_VERSION,
+                "utc_s": time.time(),
+                "may_write": request.state.may_write,
+                "frame_log": self._site.frame_log is not None,
+                "sensors": self._views,
+            }
+        )
+
+    async def _traces(self, request: Request) -> bytes:
+        span, name = request.query_params.get("span_s", str(SPANS_S[0])), request.query_params.get("sensor")
+        if span not in map(str, SPANS_S):
+            raise HTTPException(400, f"span_s must be one of {', '.join(map(str, SPANS_S))}.")
+        if name is not None:
+            check_known(self._site, name)
+        return await self._ration.answer(
+            ("history", span, name), _HISTORY_FRESH_S, lambda: self._history.traces(int(span), name)
+        )
+
+    async def _maps(self, request: Request) -> bytes:
+        def draw() -> Pictures | None:
+            return pictures_of([drawn]) if (drawn := self._site.maps(name)) else None
+
+        name = request.query_params.get("sensor", "")
+        check_known(self._site, name)
+        return await self._ration.answer(("maps", name), _MAPS_FRESH_S, draw)
+
+    def _view(self, sensor: Sensor) -> SensorView:
+        status, report = sensor.status(), sensor.report
+        return SensorView(
+            name=sensor.name,
+            count=status.count,
+            occupied=status.occupied,
+            confidence=None if status.count is None else round(float(status.confidence), 3),
+            connected=status.connected,
+            reason=status.reason,
+            health=health_of(status),
+            model=status.model or None,
+            model_refused=report.model_refused if report else self._site.models.is_refused(sensor.name),
+            counts_locally=report is not None,
+            last_heard_utc_s=sensor.heard_utc_s,
+            clock_skew_s=round(sensor.skew_s, 3) if status.connected else None,
+            frames_counted=sensor.counted,
+            frames_dropped=sum(sensor.dropped.values()),
+        )

@@ -1,0 +1,44 @@
+"""Puts the page's routes together."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from edge.outputs.periodic import every
+from edge.outputs.web.history import SAMPLE_S, History
+from edge.outputs.web.live import LiveApi
+from edge.outputs.web.rate_limit import Ration
+from edge.outputs.web.review import ReviewApi
+from edge.outputs.web.versions import versions_route
+from edge.server.site import Site
+
+_STATIC = Path(__file__).with_name("static")
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+@contextmanager
+def web_page(site: Site) -> Iterator[list[Route]]:
+    """History is recorded for as long as the block lasts, whether or not anyone is looking."""
+    history, disk = History(), Ration()
+    routes = [
+        *(_file_route(path) for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES),
+        *LiveApi(site, history).routes,
+        *ReviewApi(site, disk).routes,
+        versions_route(site, disk),
+    ]
+    with every(SAMPLE_S, lambda: history.record(site.statuses()), "History"):
+        yield routes
+
+
+def _file_route(path: Path) -> Route:
+    # Read now, so that an upgrade on disk never pairs a new page with this process's API.
+    content = path.read_bytes()
+
+    async def send(_: Request) -> Response:
+        return Response(content, media_type=_MEDIA_TYPES[path.suffix])
+
+    return Route("/" if path.name == "index.html" else f"/static/{path.name}", send)

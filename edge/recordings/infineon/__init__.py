@@ -1,0 +1,1 @@
+"""Recordings and configs of Infineon's boards."""

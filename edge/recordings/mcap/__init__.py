@@ -1,0 +1,1 @@
+"""radaredge's own recordings, in MCAP files."""

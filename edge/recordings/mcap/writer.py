@@ -1,0 +1,146 @@
+"""Writes frames to MCAP so that a kill or a full disk costs at most the frame in hand."""
+
+import os
+import uuid
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from edge.errors import RadarEdgeError
+from edge.files import refuse_overwrite
+from edge.radar import ChirpProfile, Frame, FrameSource
+from edge.recordings.mcap.format import INDEX_NAME, TOPIC, VERSION, StoredFrame, later_parts, part_path
+
+DEFAULT_PART_BYTES = 256 * 2**20
+
+
+class RecordingWriter:
+    """Stores frames in `path`, then NAME.part0001.mcap and so on, each of about `part_bytes`.
+
+    Nothing on disk changes before the first frame. `files` lists the parts so far.
+    """
+
+    def __init__(
+        self,
+        path: str | PathLike[str],
+        profile: ChirpProfile,
+        *,
+        part_bytes: int = DEFAULT_PART_BYTES,
+        force: bool = False,
+    ) -> None:
+        self.path, self.profile = Path(path), profile
+        if self.path.suffix.lower() != ".mcap" or self.path.is_dir():
+            raise RadarEdgeError(f"{self.path} is not the name of an MCAP file. Give one that ends in .mcap.")
+        self._replaced = [file for file in (self.path, *later_parts(self.path)) if file.exists()]
+        for file in self._replaced:
+            refuse_overwrite(file, force)
+        self.frames = 0
+        self.files: list[Path] = []
+        self._part_bytes = part_bytes
+        self._identity = uuid.uuid4().hex
+        self._part: _Part | None = None
+
+    def write(self, frame: Frame) -> None:
+        samples, profile = frame.samples, self.profile
+        if samples.shape != profile.frame_shape or np.iscomplexobj(samples) != profile.complex_samples:
+            raise RadarEdgeError(
+                f"Frame {frame.number} is {samples.dtype} {samples.shape}, which does not fit the "
+                f"recording's profile ({profile.describe()}). Record each profile to its own file."
+            )
+        try:
+            if self._part and self._part.file.tell() >= self._part_bytes:
+                self._finish_part()
+            self._part = self._part or self._begin_part()
+            self._part.write(StoredFrame.of(frame))
+        except OSError as error:
+            raise self._give_up(error) from error
+        self.frames += 1
+
+    def close(self) -> None:
+        try:
+            self._finish_part()
+        except OSError as error:
+            raise self._give_up(error) from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _begin_part(self) -> "_Part":
+        while self._replaced:
+            self._replaced.pop().unlink(missing_ok=True)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        path = part_path(self.path, len(self.files))
+        description = {
+            "version": str(VERSION),
+            "recording": self._identity,
+            "part": str(len(self.files)),
+            "profile": msgspec.json.encode(self.profile).decode(),
+        }
+        part = _Part(path, description)
+        self.files.append(path)
+        return part
+
+    def _finish_part(self) -> None:
+        if self._part:
+            self._part.finish()
+            self._part = None
+
+    def _give_up(self, error: OSError) -> RadarEdgeError:
+        if self._part:
+            with suppress(OSError):  # closing retries the write that has just failed
+                self._part.file.close()
+            self._part = None
+        return RadarEdgeError(
+            f"Cannot write {self.path}: {error.strerror}. The {self.frames} frames so far are kept. "
+            "Free some space, or record to another folder."
+        )
+
+
+class _Part:
+    def __init__(self, path: Path, description: dict[str, str]) -> None:
+        from mcap.writer import CompressionType, Writer  # slow to load
+
+        self.file = path.open("xb")
+        # Samples are mostly noise: compressing them gains little and costs a sensor's CPU.
+        self._writer = Writer(self.file, compression=CompressionType.NONE)
+        self._writer.start()
+        self._channel = self._writer.register_channel(TOPIC, "msgpack", 0, description)
+        self._index = bytearray()
+
+    def write(self, frame: StoredFrame) -> None:
+        offset = self.file.tell()
+        time_ns = max(0, round((frame.time_s if frame.utc_s is None else frame.utc_s) * 1e9))
+        message = msgspec.msgpack.encode(frame)
+        self._writer.add_message(self._channel, time_ns, message, time_ns, frame.number % 2**32)
+        self._writer.flush()
+        self._index += frame.index_row(offset)
+
+    def finish(self) -> None:
+        # The index begins with its own offset, which shows a reader whether a tool has since moved things.
+        index = self.file.tell().to_bytes(8, "little") + self._index
+        self._writer.add_attachment(0, 0, INDEX_NAME, "application/octet-stream", index)
+        self._writer.finish()
+        self.file.flush()
+        os.fsync(self.file.fileno())
+        self.file.close()
+
+
+def write_recording(
+    path: str | PathLike[str],
+    source: FrameSource,
+    *,
+    part_bytes: int = DEFAULT_PART_BYTES,
+    force: bool = False,
+) -> int:
+    """Store every frame of `source`, and return how many there were."""
+    with RecordingWriter(path, source.profile, part_bytes=part_bytes, force=force) as writer:
+        for frame in source:
+            writer.write(frame)
+    return writer.frames

@@ -1,0 +1,1 @@
+"""Raw captures and configs of TI's boards."""

@@ -1,0 +1,1 @@
+"""A recording through capture and the server, in one process."""

@@ -1,0 +1,143 @@
+"""What `replay` writes: a line a frame, a CSV, a plot and a summary."""
+
+import csv
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from edge.counting import MAX_COUNT, Count, load_counting_model
+from edge.errors import RadarEdgeError
+from edge.files import atomic_file, printable
+from edge.recordings import open_recording
+from edge.recordings.notes import open_with_notes
+from edge.recordings.tables import as_text
+from edge.replay.playback import ReplayOptions, replay
+
+
+class FrameLine(msgspec.Struct):
+    sensor: str
+    frame: int
+    time_s: float
+    count: int | None
+    occupied: bool | None
+    confidence: float
+    model: str
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class ReplayTask:
+    recording: Path
+    profile: Path | None
+    model: Path | None
+    options: ReplayOptions
+    json_path: Path | None = None
+    csv_path: Path | None = None
+    plot_path: Path | None = None
+
+    @property
+    def outputs(self) -> list[Path]:
+        return [path for path in (self.json_path, self.csv_path, self.plot_path) if path]
+
+
+@dataclass
+class Summary:
+    sensor: str
+    model: str
+    seconds: float = 0.0
+    frames_by_count: dict[int, int] = field(default_factory=dict)
+    unknown_frames: dict[str, int] = field(default_factory=dict)
+
+    def describe(self) -> str:
+        frames = sum(self.frames_by_count.values()) + sum(self.unknown_frames.values())
+        occupied = sum(total for count, total in self.frames_by_count.items() if count)
+        shares = {
+            **{
+                f"{n}{'+' if n == MAX_COUNT else ''}": total
+                for n, total in sorted(self.frames_by_count.items())
+            },
+            **{f"unknown ({reason})": total for reason, total in self.unknown_frames.items()},
+        }
+        return (
+            f"{self.sensor}: {frames} frames, {self.seconds:.1f} s, occupied in {occupied / frames:.0%}, "
+            f"by {self.model}\n  counts: "
+            + ", ".join(f"{name} in {n / frames:.0%}" for name, n in shares.items())
+        )
+
+
+def sensor_name(recording: Path) -> str:
+    """The name that a user knows a recording by, whichever of its files or folders was given."""
+    path = recording.resolve()
+    path = path.parent if path.name == "radar.npy" else path
+    if path.name.startswith("RadarIfx"):
+        number = path.name.rpartition("_")[2]
+        return path.parent.name + ("" if number == "00" else f"_{number}")
+    return path.name if path.is_dir() else path.stem
+
+
+def recording_inputs(task: ReplayTask) -> list[Path]:
+    """The files whose change means that the task must run again."""
+    try:
+        recording = open_recording(task.recording, task.profile)
+    except (RadarEdgeError, OSError):
+        return []  # the task itself will fail, and say why
+    configs = [file for kind in ("*.cfg", "*.json") for file in sorted(recording.files[0].parent.glob(kind))]
+    return [task.recording, *recording.files, *([task.profile] if task.profile else configs)]
+
+
+def describe_count(count: Count) -> str:
+    if count.count is None:
+        return f"unknown ({count.reason})"
+    people = (
+        f"{count.count}{'+' if count.count == MAX_COUNT else ''} {'person' if count.count == 1 else 'people'}"
+    )
+    return f"{people:9}  {'occupied' if count.occupied else 'empty':8}  confidence {count.confidence:.2f}"
+
+
+def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | None = None) -> Summary:
+    """`on_line` gets each frame's line, and its count in words."""
+    recording = open_with_notes(task.recording, task.profile)
+    model = load_counting_model(task.model, "cpu")
+    summary = Summary(printable(sensor_name(task.recording)), model.card.identity)
+    plot = None
+    if task.plot_path:
+        from edge.replay.plot import RangeTimePlot
+
+        plot = RangeTimePlot(recording, task.plot_path)
+    counts: Counter[int] = Counter()
+    reasons: Counter[str] = Counter()
+    with ExitStack() as stack:
+        json_file = rows = None
+        if task.json_path:
+            json_file = stack.enter_context(stack.enter_context(atomic_file(task.json_path)).open("wb"))
+        if task.csv_path:
+            scratch = stack.enter_context(atomic_file(task.csv_path))
+            rows = csv.writer(stack.enter_context(scratch.open("w", encoding="utf-8", newline="")))
+            rows.writerow(FrameLine.__struct_fields__)
+        for counted in replay(recording, model, task.options):
+            rdi, count = counted.arrival.rdi, counted.count
+            result = count.count, count.occupied, count.confidence, summary.model, count.reason
+            line = FrameLine(summary.sensor, rdi.number, round(rdi.time_s, 6), *result)
+            if count.count is None:
+                reasons[count.reason or "other"] += 1
+            else:
+                counts[count.count] += 1
+            summary.seconds = rdi.time_s + recording.profile.frame_period_s
+            if on_line:
+                on_line(line, describe_count(count))
+            if json_file:
+                json_file.write(msgspec.json.encode(line) + b"\n")
+            if rows:
+                rows.writerow(
+                    as_text(cell) if isinstance(cell, str) else cell for cell in msgspec.structs.astuple(line)
+                )
+            if plot:
+                plot.add(rdi, count)
+    if plot:
+        plot.save(summary.sensor)
+    summary.frames_by_count, summary.unknown_frames = dict(counts), dict(reasons)
+    return summary

@@ -1,5 +1,0 @@
-"""The web page, and the JSON API that it is built on."""
-
-from edge.service.web.page import web_page
-
-__all__ = ["web_page"]

@@ -1,0 +1,109 @@
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from edge.clips import MAX_CLIP_BYTES, Clip, decode_clip
+from edge.clips.clip import encode_clip
+from edge.counting import SensorMemory
+from edge.errors import RadarEdgeError
+from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.stream.packing import pack, unpack
+from tests.clips.streams import clip_ending, metric, open_log
+from tests.sites import walker_rdis
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    log = open_log(tmp_path_factory.mktemp("sensor"))
+    data = log.export_clip(clip_ending(log, 10).id)
+    log.close()
+    return data
+
+
+def test_packing_shrinks_a_frame_and_stays_under_its_noise():
+    memories = SensorMemory(REFERENCE_PROFILE), SensorMemory(REFERENCE_PROFILE)
+    for rdi in walker_rdis()[::5]:
+        packed = pack(rdi.values)[0]
+        restored = unpack(packed, rdi.values.shape)
+        assert len(packed) < rdi.values.nbytes / 3.5
+        memories[0].observe(rdi)
+        memories[1].observe(replace(rdi, values=restored))
+    noise = np.median(np.abs(rdi.values[:, :2]), axis=(0, 1, 2)) / 0.6745
+    assert np.all((restored - rdi.values)[:, :2].std(axis=(0, 1, 2)) < 0.3 * noise)
+    before, after = (memory.model_input().mean() for memory in memories)
+    assert after == pytest.approx(before, rel=0.025)
+
+
+@given(arrays(np.int16, st.tuples(st.integers(1, 2), st.just(4), st.integers(1, 9), st.integers(1, 5))))
+def test_any_values_come_back_within_a_step(values):
+    error = np.abs(unpack(pack(values)[0], values.shape).astype(int) - values)
+    assert error.max() <= np.abs(values.astype(int)).max() * 0.4
+
+
+def test_the_stored_format_stays_readable():
+    """Steps 2 and 1000, then the high and the low bytes of the folded codes 1, -1, 200 and 0."""
+    raw = bytes([2, 0, 232, 3, 0, 0, 0, 0, 2, 1, 40, 0])
+    assert unpack(zstandard.compress(raw), (1, 4, 1, 1)).ravel().tolist() == [3, -2, 20262, -351]
+
+
+def test_a_clip_travels_to_the_server_once(data, log):
+    first, again = (log.import_clip(data, "hall", skew_s=-5) for _ in range(2))
+    assert log.folder.clips() == [first] == [again]
+    assert first.skewed
+    assert log.folder.read(first.id).frames == decode_clip(data).frames
+
+
+def test_a_sensor_cannot_send_anothers_clip(data, log):
+    with pytest.raises(RadarEdgeError, match="another sensor's"):
+        log.import_clip(data, "lab")
+    assert log.folder.clips() == [] and metric(log, "clips_skipped_total", cause="invalid") == 1
+
+
+@pytest.mark.parametrize(
+    ("info", "frame", "cause"),
+    [
+        ({"range_bins": 7}, {}, "does not fit"),
+        ({"range_bins": 10**9}, {}, "more range bins"),
+        ({"end_utc_s": 5e9}, {}, "times are not"),
+        ({"sensor": ""}, {}, "length"),
+        ({"skew_s": float("nan")}, {}, "skew_s"),
+        ({}, {"macro_scale": float("nan")}, "macro_scale"),
+        ({}, {"number": 10**6}, "out of order"),
+        ({}, {"data": zstandard.compress(bytes(10**7))}, "does not fit"),
+        ({}, {"data": b"junk"}, "does not unpack"),
+    ],
+)
+def test_a_clip_with_a_good_checksum_is_still_checked(data, info, frame, cause):
+    clip = decode_clip(data)
+    frames = [msgspec.structs.replace(clip.frames[0], **frame), *clip.frames[1:]]
+    with pytest.raises(RadarEdgeError, match=cause):
+        decode_clip(encode_clip(Clip(msgspec.structs.replace(clip.info, **info), frames)))
+
+
+def test_size_and_version_are_refused_by_name(data):
+    with pytest.raises(RadarEdgeError, match="larger than the limit"):
+        decode_clip(data + bytes(MAX_CLIP_BYTES))
+    with pytest.raises(RadarEdgeError, match="Upgrade"):
+        decode_clip(data[:8] + b"\x02" + data[9:])
+
+
+@given(st.floats(0, 1, exclude_max=True))
+def test_a_half_copied_clip_is_refused(data, share):
+    with pytest.raises(RadarEdgeError, match="half copied"):
+        decode_clip(data[: int(share * len(data))])
+
+
+@given(st.integers(0, 1500), st.binary(min_size=1, max_size=4))
+def test_altered_bytes_give_a_clip_or_a_message(data, offset, junk):
+    rest = data[46 : 46 + offset] + junk + data[46 + offset + len(junk) :]
+    with suppress(RadarEdgeError):
+        clip = decode_clip(data[:14] + hashlib.sha256(rest).digest() + rest)
+        assert all(rdi.values.shape == clip.info.shape for rdi in clip.rdis())

@@ -1,0 +1,1 @@
+"""Changes that make more training examples from a few."""

@@ -1,0 +1,1 @@
+"""The examples that counting models are trained on."""

@@ -1,0 +1,1 @@
+"""SHAP maps that show why a model gave a count."""

@@ -1,0 +1,70 @@
+"""The frame that `explain` is pointed at, with its history and its label."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.cli.site_folders import SiteFolders
+from edge.clips import Clip, read_clip
+from edge.clips.folder import is_log
+from edge.clips.survey import Survey
+from edge.counting import HISTORY_S
+from edge.counting.grid import RangeGates
+from edge.errors import RadarEdgeError
+from edge.radar import ChirpProfile, FrontEnd, RdiFrame
+from edge.recordings import Recording
+from edge.recordings.notes import open_with_notes
+
+
+@dataclass(frozen=True)
+class Moment:
+    """`rdis` begin with the history, and end with the frame to explain."""
+
+    title: str
+    profile: ChirpProfile
+    rdis: Iterable[RdiFrame]
+    excluded_ranges_m: RangeGates = ()
+    sensor: str | None = None
+    label: int | None = None
+
+
+def find_moment(source: str, at_s: float | None, log: Path | None, profile: Path | None) -> Moment:
+    path = Path(source)
+    if re.fullmatch("[0-9a-f]{16}", source) and not path.exists():
+        survey = Survey(SiteFolders(log).need_log())
+        return _in_clip(survey.folder.read(source), at_s, survey)
+    if path.suffix == ".clip":
+        log = log or path.absolute().parent.parent
+        return _in_clip(read_clip(path), at_s, Survey(log) if is_log(log) else None)
+    return _in_recording(open_with_notes(path, profile), at_s)
+
+
+def _in_recording(recording: Recording, at_s: float | None) -> Moment:
+    times_s = recording.timestamps_s
+    at_s = _within(at_s, float(times_s[0]), float(times_s[-1]), recording.path)
+    frames = recording.between(at_s - HISTORY_S - recording.profile.micro_window_s, at_s + 1e-6)
+    rdis = map(FrontEnd(recording.profile).process, frames)
+    return Moment(f"{recording.path.name} at {at_s:.2f} s", recording.profile, rdis)
+
+
+def _in_clip(clip: Clip, at_s: float | None, survey: Survey | None) -> Moment:
+    """`at_s` counts from the end of the clip's history. By default, the last labelled frame."""
+    info = clip.info
+    labels = {
+        frame.utc_s: survey.count_at(info.sensor, frame.utc_s) if survey and not info.skewed else None
+        for frame in clip.frames
+        if frame.utc_s >= info.start_utc_s
+    }
+    if at_s is None and (labelled := [utc_s for utc_s, count in labels.items() if count is not None]):
+        at_s = labelled[-1] - info.start_utc_s
+    at_s = _within(at_s, 0, info.end_utc_s - info.start_utc_s, f"Clip {info.id}")
+    frames = [frame for frame in clip.frames if frame.utc_s <= info.start_utc_s + at_s + 1e-3]
+    title, label = f"{info.sensor}, clip {info.id} at {at_s:.2f} s", labels.get(frames[-1].utc_s)
+    return Moment(title, info.profile, map(clip.rdi, frames), info.excluded_ranges_m, info.sensor, label)
+
+
+def _within(at_s: float | None, first_s: float, last_s: float, name: object) -> float:
+    if at_s is not None and not first_s - 1e-6 <= at_s <= last_s + 5e-3:
+        raise RadarEdgeError(f"{name} runs from {first_s:.2f} to {last_s:.2f} s. Give --at-s in that range.")
+    return last_s if at_s is None else at_s

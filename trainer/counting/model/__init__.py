@@ -1,0 +1,1 @@
+"""Counting networks, their losses and their fitting."""

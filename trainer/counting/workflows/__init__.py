@@ -1,0 +1,1 @@
+"""What `train`, `calibrate` and `retrain` do."""
