@@ -1,0 +1,3 @@
+sensors:
+  lobby:
+    source: {type: simulator}

@@ -1,0 +1,5 @@
+keys: keys
+stream: tcp://0.0.0.0:5555
+sensors:
+  lobby:
+  kitchen:

@@ -1,0 +1,2 @@
+mqtt:
+  host: localhost
