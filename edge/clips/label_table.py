@@ -98,8 +98,7 @@ def read_spans(
 
 
 def _columns(path: Path) -> dict[str, str]:
-    is_empty = path.is_file() and not path.stat().st_size
-    header = [] if is_empty else header_of(path, [name for names in _SPELLINGS.values() for name in names])
+    header = header_of(path, [name for names in _SPELLINGS.values() for name in names])
     found = {
         role: present[0]
         for role, names in _SPELLINGS.items()

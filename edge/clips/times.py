@@ -1,9 +1,9 @@
-"""Times as people type them and door counters save them. Nothing that could mean two moments is guessed."""
+"""Times as people type them and door counters save them. dateutil parses; what it would guess is refused."""
 
 import re
 import time
-import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
@@ -18,7 +18,6 @@ DateOrder = Literal["dmy", "mdy"]
 
 _MAX_LETTERS = 64
 _YEAR_LAST = re.compile(r"(?<![\d:/.-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?")
 _RELATIVE = re.compile(r"(?:now ?)?([+-]?) ?(\d{1,6}(?:\.\d+)?) ?(s|min|m|h|d)( ago)?")
 _UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
@@ -87,28 +86,27 @@ class TimeReader:
     def _parse(self, text: str) -> datetime:
         if len(text) > _MAX_LETTERS:
             raise ValueError(text)
-        if _ISO.fullmatch(text):  # a hundredth of dateutil's time, for what most counters write
-            return datetime.fromisoformat(text)
-        if re.fullmatch(r"\d{10}([.,]\d+)?|\d{13}", text):
+        if re.fullmatch(r"\d{10}([.,]\d+)?|\d{13}", text):  # Unix seconds or milliseconds
             number = float(text.replace(",", "."))
             return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
-        if re.fullmatch(r"[3-7]\d{4}[.,]\d+", text):  # a spreadsheet's days
-            return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
-        if days := re.match(r"[3-7]\d{4}(?= \d+:)", text):
-            text = f"{_SPREADSHEET_EPOCH + timedelta(int(days[0])):%Y-%m-%d}{text[days.end() :]}"
+        if days := re.match(r"[3-7]\d{4}([.,]\d+$|(?= \d+:))", text):  # a spreadsheet's days
+            moment = _SPREADSHEET_EPOCH + timedelta(seconds=round(float(days[0].replace(",", ".")) * 86400))
+            text = f"{moment if days[1] else moment.date()}{text[days.end() :]}"
         # dateutil reads GMT+1 as POSIX does, an hour behind.
-        text = re.sub(r"(?i) ?\b(utc|gmt)(?=[+-]\d)", " ", _YEAR_LAST.sub(self._year_first, text))
-        with warnings.catch_warnings(action="ignore"):
-            first, second = (
-                parser.parse(text.upper(), default=filler, tzinfos=_offset_s) for filler in _FILLERS
-            )
-        if first.date() != second.date():
-            raise RadarEdgeError("lacks the year, month or day. Write it like 2027-01-31 14:05.")
+        text = re.sub(r" ?\b(UTC|GMT)(?=[+-]\d)", " ", _YEAR_LAST.sub(self._year_first, text.upper()))
+        if text[13:14] == ":":
+            with suppress(ValueError):  # a hundredth of dateutil's time, for what most counters write
+                return datetime.fromisoformat(text)
+        first, second = (parser.parse(text, default=filler, tzinfos=_offset_s) for filler in _FILLERS)
         if first != second:
-            raise RadarEdgeError("has no time of day. Add one, such as 00:00.")
+            lacking = (
+                "has no time of day" if first.date() == second.date() else "lacks the year, month or day"
+            )
+            raise RadarEdgeError(f"{lacking}. Write it like 2027-01-31 14:05.")
         return first
 
     def _year_first(self, date: re.Match[str]) -> str:
+        """dateutil would swap day and month wherever the order asked for does not fit."""
         first, second, year = int(date[1]), int(date[3]), int(date[4])
         order = self.date_order or date_order_of([date[0]]) or ("dmy" if date[2] == "." else None)
         if order is None and first != second and max(first, second) <= 12:

@@ -1,19 +1,22 @@
 """LABELS.csv: how many people each recording shows."""
 
+import difflib
 import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
 from edge.names import name_key
 from edge.recordings.tables import Row, header_of, read_table, write_table
 
+# The optional columns, and what users call them instead.
 _OTHER_NAMES = {
     "start_s": {"from", "begin", "beginning", "since", "offset", "t0", "time"},
     "end_s": {"to", "until", "till", "stop", "finish", "duration", "length", "t1"},
+    "group": set(),
 }
 
 
@@ -29,10 +32,10 @@ class Label:
 
 
 def read_labels(path: Path) -> list[Label]:
-    rows = read_table(path, required=["recording", "count"], optional=["start_s", "end_s", "group"])
+    rows = read_table(path, required=["recording", "count"], optional=list(_OTHER_NAMES))
     if not rows:
         raise RadarEdgeError(f"{path} has a header and no rows. Add a line for each recording.")
-    _refuse_other_times(path)
+    _refuse_misnamed_columns(path)
     spellings: dict[str, str] = {}
     labels = {_label(row, path.parent, spellings): row.where for row in rows}  # a repeated row counts once
     _refuse_overlaps(labels)
@@ -47,17 +50,17 @@ def write_labels(path: Path, labels: Iterable[Label]) -> None:
     write_table(path, ["recording", "count", "start_s", "end_s", "group"], rows)
 
 
-def _refuse_other_times(path: Path) -> None:
-    """Ignored, such a column would stretch each label over frames that it does not describe."""
+def _refuse_misnamed_columns(path: Path) -> None:
+    """Ignoring such a column would silently change which frames a row labels, or how rows are split."""
     header = header_of(path, ["recording", "count"])
-    for wanted in (wanted for wanted in _OTHER_NAMES if wanted not in header):
-        words = {*_OTHER_NAMES[wanted], wanted.removesuffix("_s")}
-        for name in header:
-            if words & set(name.split("_")) and name not in _OTHER_NAMES:
-                raise RadarEdgeError(
-                    f"{path} has a column {name!r} and none named {wanted}. Give spans as start_s and end_s, "
-                    "in seconds from the recording's start, or rename that column if it is something else."
-                )
+    absent = [wanted for wanted in _OTHER_NAMES if wanted not in header]
+    for wanted, name in product(absent, (name for name in header if name not in _OTHER_NAMES)):
+        words, stem = [*name.split("_"), name.replace("_", "")], wanted.removesuffix("_s")
+        if _OTHER_NAMES[wanted].intersection(words) or difflib.get_close_matches(stem, words, cutoff=0.8):
+            raise RadarEdgeError(
+                f"{path} has a column {name!r} and none named {wanted}. Name it {wanted} if that is what it "
+                "holds (times are seconds from the recording's start), or else give it a name less alike."
+            )
 
 
 def _label(row: Row, folder: Path, spellings: dict[str, str]) -> Label:

@@ -33,6 +33,7 @@ def read(folder, text):
         "Hall, Monday\n\nsep=\t\nrecording\tcount\tstart_s\tend_s\tgroup\na\t1.0\t.5\t2\thall\nday 1/b\t0",
         "GROUP , notes, END_S, start-s, count, recording,\n"
         ' hall,"x, y",2,0.5,1, "a",\n# b\n,,,,0,./day 1/b/\n',
+        'recording,count,"Start\n(s)","End\n(s)",group\na,+1,0.5,2,hall\nday 1/b,0\n',
         "recording,count,start_s,end_s,group\ra,1,0.5,2,hall\rrecording,count,start_s,end_s,group\r"
         "a,1,0.5,2,Hall\rday 1/b,0\r",
     ],
@@ -69,6 +70,7 @@ def test_files_as_users_save_them_read_alike(folder, text):
         ("recording,count\nmissing,1\n", "relative to the labels file"),
         ("recording,count\na,1\na,2\n", "line 2 and .* line 3 label the same part"),
         ('recording,count,notes\na,1,"open\nday 1/b,0,x\n', "quote"),
+        ('recording,count,notes\na,1,"open\nday 1/b,0,"x"\n', "line 2.*quote"),
         ("recording,count\né,1\n".encode("cp1252"), "UTF-8"),
     ],
 )
