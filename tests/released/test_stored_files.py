@@ -99,7 +99,7 @@ def test_the_log_lists_its_labels_with_their_frames(radaredge, files):
 
 @pytest.mark.parametrize("clip", CLIPS)
 def test_a_clips_frames_and_a_models_weights_load_for_explaining(radaredge, files, clip):
-    picture, model = files / "why.png", files / "models"
+    picture, model = files / "why.png", files / "models" / "versions" / GRID
     radaredge("explain", clip, "--log", files / "log", "--model", model, "--samples", 2, "--out", picture)
     assert picture.read_bytes().startswith(b"\x89PNG")
 
