@@ -10,8 +10,9 @@ from edge.boards.ti.dca1000_emulator import Dca1000Emulator
 from edge.errors import RadarEdgeError
 from edge.radar import FrameSource
 from edge.recordings import FIRMWARE_CFG, read_profile
-from edge.recordings.board_config import configs_in, locate_config
+from edge.recordings.board_config import configs_in, locate_config, read_board_config
 from edge.recordings.notes import open_with_notes
+from edge.recordings.ti.config import TiConfig
 from edge.simulation import simulate_room
 
 _TI_PLATFORMS = {"iwr6843": "xWR68xx", "awr1843": "xWR18xx", "awr1642": "xWR16xx"}
@@ -45,9 +46,13 @@ def feed_for(
     return source, config
 
 
-def create_emulator(board: str, source: FrameSource, network: Network | None = None) -> Emulator:
+def create_emulator(
+    board: str, source: FrameSource, config: Path, network: Network | None = None
+) -> Emulator:
     if board in _TI_PLATFORMS:
-        return Dca1000Emulator(source, _TI_PLATFORMS[board], network)
+        parsed = read_board_config(config)
+        coding = parsed.coding() if isinstance(parsed, TiConfig) else None
+        return Dca1000Emulator(source, _TI_PLATFORMS[board], network, coding)
     if source.profile.complex_samples:
         raise RadarEdgeError("A BGT60TR13C sends real samples, and these are complex. Emulate a TI board.")
     if network not in (None, Network()):

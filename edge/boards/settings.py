@@ -17,6 +17,7 @@ class _Board(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     config: Annotated[LocalPath, AfterValidator(locate_config)]
+    board: str | None = None
     port: str | None = None
     serial_number: str | None = None
     silence_s: Annotated[float, Field(gt=0, le=600)] = 3.0

@@ -12,6 +12,9 @@ Profile = Annotated[
     Path | None,
     typer.Option("--profile", help="The board config, for a recording that does not carry its own."),
 ]
+Board = Annotated[
+    str | None, typer.Option("--board", help="The board, such as IWR6843AOP, if its config does not say.")
+]
 Model = Annotated[
     Path | None, typer.Option("--model", help="A model folder or store.", show_default="shipped")
 ]

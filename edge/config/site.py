@@ -69,6 +69,7 @@ class RecordingSource(_Section):
     type: Literal["recording"]
     path: LocalPath
     profile: LocalPath | None = None
+    board: str | None = None
     realtime: bool = True
     loop: bool = False
 
@@ -78,6 +79,7 @@ class SimulatorSource(_Section):
 
     type: Literal["simulator"]
     profile: LocalPath | None = None
+    board: str | None = None
     people: Annotated[int, Field(ge=0)] | list[tuple[float, int]] | None = None
     seed: int = Field(0, ge=0)
 

@@ -21,16 +21,16 @@ _PACKAGE = Path(__file__).parents[1]
 FIRMWARE_CFG = (_PACKAGE if (_PACKAGE / "firmware_cfg").is_dir() else _PACKAGE.parent) / "firmware_cfg"
 
 
-def read_profile(path: str | PathLike[str]) -> ChirpProfile:
-    """The chirp profile of any board config."""
-    return read_board_config(path).profile()
+def read_profile(path: str | PathLike[str], board: str | None = None) -> ChirpProfile:
+    """The chirp profile of any board config. `board`, such as IWR6843AOP, gives the antenna positions."""
+    return read_board_config(path, board).profile()
 
 
 def profile_of(config: BoardConfig | ChirpProfile) -> ChirpProfile:
     return config if isinstance(config, ChirpProfile) else config.profile()
 
 
-def read_board_config(path: str | PathLike[str]) -> BoardConfig:
+def read_board_config(path: str | PathLike[str], board: str | None = None) -> BoardConfig:
     path = locate_config(Path(path))
     if not path.is_file():
         raise RadarEdgeError(
@@ -38,6 +38,8 @@ def read_board_config(path: str | PathLike[str]) -> BoardConfig:
         )
     try:
         config = _parse(path)
+        if board:
+            config = config.on_board(board)
         config.profile()
     except RadarEdgeError as error:
         raise RadarEdgeError(f"{path}: {error}") from error
@@ -53,7 +55,7 @@ def locate_config(path: Path) -> Path:
 
 
 def is_board_config(path: Path) -> bool:
-    """Whether the file is meant as one, sound or not."""
+    """Whether the file is meant as one, valid or not."""
     if not path.is_file() or path.name.startswith(".") or path.stat().st_size > MAX_CONFIG_BYTES:
         return False
     if path.suffix.lower() == ".json":

@@ -36,20 +36,27 @@ _KINDS = "an .mcap, an Infineon recording's folder, a DCA1000 .bin or .pcap, or 
 
 
 def open_recording(
-    path: str | PathLike[str], profile: ChirpProfile | str | PathLike[str] | None = None
+    path: str | PathLike[str],
+    profile: ChirpProfile | str | PathLike[str] | None = None,
+    board: str | None = None,
 ) -> Recording:
-    """Open a recording. `profile`, or the board config that it names, replaces the recording's own."""
+    """Open a recording. `profile`, or the board config that it names, replaces the recording's own.
+
+    `board`, such as IWR6843AOP, gives the antenna positions where the board config does not.
+    """
     path = Path(path)
     if not path.exists():
         raise RadarEdgeError(f"{path} does not exist. Check the path.")
-    config = profile if profile is None or isinstance(profile, ChirpProfile) else read_board_config(profile)
+    config = (
+        profile if profile is None or isinstance(profile, ChirpProfile) else read_board_config(profile, board)
+    )
     if sensor_folder := find_sensor_folder(path):
-        return _check_range_axis(open_infineon(sensor_folder, config), RangeAxis.SUSPECT)
+        return _check_range_axis(open_infineon(sensor_folder, config, board), RangeAxis.SUSPECT)
     if not path.is_dir():
-        return _open_file(path, config)
+        return _open_file(path, config, board)
     found = find_recordings(path, depth=1)
     if len(found) == 1 and found[0].is_file():
-        return _open_file(found[0], config)
+        return _open_file(found[0], config, board)
     if found:
         raise RadarEdgeError(f"{path} is a folder of recordings. Name one of them, such as {found[0]}.")
     raise RadarEdgeError(f"{path} is not a recording. Give {_KINDS}.")
@@ -76,7 +83,7 @@ def find_recordings(folder: Path, depth: int = 6) -> list[Path]:
     return found
 
 
-def _open_file(path: Path, config: BoardConfig | ChirpProfile | None) -> Recording:
+def _open_file(path: Path, config: BoardConfig | ChirpProfile | None, board: str | None) -> Recording:
     if not path.is_file():
         raise RadarEdgeError(f"{path} is not a regular file. Give {_KINDS}.")
     with path.open("rb") as file:
@@ -86,7 +93,7 @@ def _open_file(path: Path, config: BoardConfig | ChirpProfile | None) -> Recordi
     if head.startswith(_MCAP_MAGIC):
         return _check_range_axis(open_mcap(path, profile_of(config) if config else None), RangeAxis.MIRRORED)
     if head.startswith(NPY_MAGIC) or path.suffix.lower() == ".npy":
-        return _open_npy(path, config or read_board_config(config_beside(path)))
+        return _open_npy(path, config or read_board_config(config_beside(path), board))
     if _UART_MAGIC in head:
         raise RadarEdgeError(
             f"{path} is a dump of TI's data UART, which carries points and heat maps but no chirps. "
@@ -96,7 +103,7 @@ def _open_file(path: Path, config: BoardConfig | ChirpProfile | None) -> Recordi
         raise RadarEdgeError(f"{path} is a board config. Give the recording, and this file with --profile.")
     if path.suffix.lower() not in _TI_SUFFIXES and not head.startswith(PCAP_MAGICS):
         raise RadarEdgeError(f"{path} is not a recording. Give {_KINDS}.")
-    config = config or read_board_config(config_beside(path))
+    config = config or read_board_config(config_beside(path), board)
     if isinstance(config, InfineonConfig):
         raise RadarEdgeError(f"{path} is a TI capture, but the config is Infineon's. Give the board's .cfg.")
     return open_ti_capture(path, config)

@@ -9,8 +9,8 @@ from edge.recordings.recording import Recording
 log = logging.getLogger(__name__)
 
 
-def open_with_notes(path: Path, profile: Path | None = None) -> Recording:
-    recording = open_recording(path, profile)
+def open_with_notes(path: Path, profile: Path | None = None, board: str | None = None) -> Recording:
+    recording = open_recording(path, profile, board)
     for note in recording.notes:
         log.warning("note: %s", note)
     return recording

@@ -82,12 +82,12 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-def summarise(path: Path, profile: Path | None = None) -> Summary:
+def summarise(path: Path, profile: Path | None = None, board: str | None = None) -> Summary:
     if is_board_config(path):
-        config = read_board_config(path)
+        config = read_board_config(path, board)
         frames, notes = (config.frames, config.notes) if isinstance(config, TiConfig) else (0, ())
         return _summary(path, config.profile(), frames or None, None, 1, list(notes))
-    recording = open_recording(path, profile)
+    recording = open_recording(path, profile, board)
     times_s = recording.timestamps_s
     duration_s = float(times_s[-1] - times_s[0]) + recording.profile.frame_period_s
     return _summary(

@@ -38,6 +38,7 @@ class ReplayTask:
     json_path: Path | None = None
     csv_path: Path | None = None
     plot_path: Path | None = None
+    board: str | None = None
 
     @property
     def outputs(self) -> list[Path]:
@@ -82,7 +83,7 @@ def sensor_name(recording: Path) -> str:
 def recording_inputs(task: ReplayTask) -> list[Path]:
     """The files whose change means that the task must run again."""
     try:
-        recording = open_recording(task.recording, task.profile)
+        recording = open_recording(task.recording, task.profile, task.board)
     except (RadarEdgeError, OSError):
         return []  # the task itself will fail, and say why
     configs = [file for kind in ("*.cfg", "*.json") for file in sorted(recording.files[0].parent.glob(kind))]
@@ -100,7 +101,7 @@ def describe_count(count: Count) -> str:
 
 def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | None = None) -> Summary:
     """`on_line` gets each frame's line, and its count in words."""
-    recording = open_with_notes(task.recording, task.profile)
+    recording = open_with_notes(task.recording, task.profile, task.board)
     model = load_counting_model(task.model, "cpu")
     summary = Summary(printable(sensor_name(task.recording)), model.card.identity)
     plot = None

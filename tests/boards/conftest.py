@@ -22,7 +22,7 @@ class Rig:
         self.profile = read_profile(config)
         self.samples = transform(room_samples(self.profile, 64))
         self._places = {samples.tobytes(): place for place, samples in enumerate(self.samples)}
-        self.emulator = stack.enter_context(create_emulator(board, self, network))
+        self.emulator = stack.enter_context(create_emulator(board, self, config, network))
         self.settings = self.emulator.settings(config).model_copy(update={"silence_s": PATIENT_S})
         self.stop = threading.Event()
 

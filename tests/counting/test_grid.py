@@ -78,7 +78,7 @@ def test_without_antenna_positions_no_angle_is_used():
 
 def test_angles_never_pair_two_transmitters():
     pairs, _ = antenna_pairs(TI, 0)
-    assert pairs == [(0, 1), (1, 2), (2, 3), (4, 5), (5, 6), (6, 7)]
+    assert pairs == [(1, 0), (2, 1), (3, 2), (5, 4), (6, 5), (7, 6)]
 
 
 def test_gain_does_not_matter():

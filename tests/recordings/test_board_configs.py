@@ -94,7 +94,7 @@ def test_trailing_junk_is_read_as_the_firmware_reads_it_and_reported(tmp_path):
     ("edit", "cause"),
     [
         (("dfeDataOutputMode 1", "dfeDataOutputMode 3"), "subframes"),
-        (("bpmCfg -1 0", "bpmCfg -1 1"), "BPM"),
+        (("bpmCfg -1 0", "bpmCfg -1 1"), "bpmCfg must name two chirps"),
         (("0 0 0 0 0 4", "0 0 0 0 0 5"), "BPM"),
         (("lowPower 0 0", "chirpComnCfg 20 0 0 128 1 30 0"), "IWRL6432"),
         (("chirpCfg 1 1 0 0", "chirpCfg 1 1 0 9"), "chirps differ"),
@@ -104,7 +104,8 @@ def test_trailing_junk_is_read_as_the_firmware_reads_it_and_reported(tmp_path):
         (("60.325 144", "60,325 144"), "'60,325'"),
         (("\nframeCfg", "\n%"), "no frameCfg"),
         (("80 2000", "80 0"), "sample rate"),
-        (("board=IWR6843ISK", "board=IWR6843AOP"), "antennas of board iwr6843aop are not known"),
+        (("board=IWR6843ISK", "board=AWR2243"), "antennas of board awr2243 are not known"),
+        (("lowPower 0 0", "antGeometry0 0 -1"), "a value each for every virtual antenna"),
         (("board=IWR6843ISK", "iq=swap"), "unknown field `iq`"),
     ],
 )
@@ -141,18 +142,6 @@ def test_studios_json_takes_a_setting_as_a_refusal_spells_it(tmp_path):
     added = json.loads("{" + config.how_to_set("strict_loop", "false")[4:].partition(" at the top")[0] + "}")
     assert config.settings.strict_loop
     assert not read_board_config(write_json(config.path, studio_document() | added)).settings.strict_loop
-
-
-def test_antennas_follow_the_firing_order_and_need_a_known_board(tmp_path):
-    def columns(text):
-        (tmp_path / "a.cfg").write_text(text)
-        positions = read_profile(tmp_path / "a.cfg").antenna_positions_m
-        return positions and [round(across / 0.0025) for across, _ in positions]
-
-    assert columns(ROOM_CFG) == [0, 1, 2, 3, 4, 5, 6, 7]
-    swapped = ROOM_CFG.replace("chirpCfg 0 0", "chirpCfg 1  1").replace("chirpCfg 1 1", "chirpCfg 0 0")
-    assert columns(swapped) == [4, 5, 6, 7, 0, 1, 2, 3]
-    assert columns(ROOM_CFG.replace("radaredge:", "")) is None
 
 
 def test_one_transmitter_that_fires_twice_a_loop_is_one_transmitter(tmp_path):

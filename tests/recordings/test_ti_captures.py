@@ -50,7 +50,8 @@ def test_studios_capture_is_its_owners_decode(real_data):
     assert (len(recording), recording.profile.frame_shape) == (20, (12, 1, 512))
     owners = scipy.io.loadmat(folder / "rdc_1.mat")["data_raw"]
     assert np.array_equal(stacked(recording).ravel(), owners.ravel())
-    assert ["chirp 3 is undefined" in note for note in recording.notes] == [True]
+    undefined, no_angles = recording.notes
+    assert "chirp 3 is undefined" in undefined and "--board" in no_angles
 
 
 def test_the_real_pcap_gives_the_published_samples(real_data, tmp_path):

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.options import Cluster, Force, Jobs, Profile, means_shipped
+from edge.cli.options import Board, Cluster, Force, Jobs, Profile, means_shipped
 from edge.files import check_picture_name, refuse_overwrite
 
 commands = typer.Typer()
@@ -26,6 +26,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     plot: Annotated[Path | None, typer.Option(help="Draw confusion and reliability to this file.")] = None,
     profile: Profile = None,
+    board: Board = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
     force: Force = False,
@@ -44,7 +45,7 @@ def evaluate(
         refuse_overwrite(plot, force)
     paths = [None if means_shipped(path) else path for path in model or []] or [None]
     journal = Path.cwd() if os.access(Path.cwd(), os.W_OK) else None
-    evaluation = evaluate_models(read_labels(labels), paths, Workers(jobs, cluster), profile, journal)
+    evaluation = evaluate_models(read_labels(labels), paths, Workers(jobs, cluster), profile, journal, board)
     for each in evaluation.models:
         if each.trained_on:
             log.warning(

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.options import Force, Jobs, Profile
+from edge.cli.options import Board, Force, Jobs, Profile
 from edge.errors import RadarEdgeError
 from edge.files import refuse_overwrite
 
@@ -50,6 +50,7 @@ def train(
     ] = None,
     scenes: Annotated[int, _option("Data", "How many rooms to simulate.", min=1, max=10**7)] = 1000,
     profile: Profile = None,
+    board: Board = None,
     start: Annotated[
         Path | None, _option("Network", "Fine-tune this model instead of the shipped one.")
     ] = None,
@@ -90,8 +91,8 @@ def train(
     from trainer.counting.data.recorded import open_labelled
     from trainer.counting.data.scenes import families_for
 
-    recordings = open_labelled(read_labels(labels), profile) if labels else []
-    families = [family for path in simulate or [] for family in families_for(path, profile)]
+    recordings = open_labelled(read_labels(labels), profile, board) if labels else []
+    families = [family for path in simulate or [] for family in families_for(path, profile, board)]
 
     from trainer.counting.model.losses import Losses
     from trainer.counting.workflows.training import Material, Plan, train_model

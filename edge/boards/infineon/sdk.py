@@ -29,7 +29,7 @@ _REMEDIES = {
 class InfineonSdkDriver:
     def __init__(self, settings: InfineonSdkSettings) -> None:
         self.settings = settings
-        self.config = read_bgt60_config(settings.config)
+        self.config = read_bgt60_config(settings.config, settings.board)
         self.profile = self.config.profile(on_bgt60tr13c=True)
 
     def probe(self) -> str:
@@ -127,8 +127,8 @@ class InfineonSdkDriver:
             ) from error
 
 
-def read_bgt60_config(path: Path) -> InfineonConfig:
-    config = read_board_config(path)
+def read_bgt60_config(path: Path, board: str | None = None) -> InfineonConfig:
+    config = read_board_config(path, board)
     if not isinstance(config, InfineonConfig):
         raise RadarEdgeError(f"{path} is for a TI board. Start from firmware_cfg/bgt60tr13c_room.json.")
     if config.tx_antennas != (1,) or not set(config.rx_antennas) <= {1, 2, 3}:

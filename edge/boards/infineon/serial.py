@@ -71,7 +71,7 @@ class FrameSplitter:
 class InfineonSerialDriver:
     def __init__(self, settings: InfineonSerialSettings) -> None:
         self.settings = settings
-        self.config = read_bgt60_config(settings.config)
+        self.config = read_bgt60_config(settings.config, settings.board)
         self.profile = self.config.profile(on_bgt60tr13c=True)
 
     def probe(self) -> str:

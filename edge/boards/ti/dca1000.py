@@ -43,6 +43,7 @@ class Dca1000Driver:
         self.config = _read_live_config(settings)
         self.layout = self.config.layout()
         self.profile = self.layout.profile
+        self._unreported_notes = self.config.notes
         self._axis_is_settled = not self.profile.complex_samples
 
     def probe(self) -> str:
@@ -52,6 +53,9 @@ class Dca1000Driver:
         return ", ".join(facts[:2]) or "the firmware answers"
 
     def run(self, stop: threading.Event) -> Run:
+        for note in self._unreported_notes:
+            logger.warning("note: %s", note)
+        self._unreported_notes = []
         with ExitStack() as stack:
             console = stack.enter_context(open_console(self._devices(), self.settings.silence_s, stop))
             stack.callback(_attempt, console.stop_sensor)
@@ -126,7 +130,7 @@ class Dca1000Driver:
 
 
 def _read_live_config(settings: Dca1000Settings) -> TiConfig:
-    config, path = read_board_config(settings.config), settings.config
+    config, path = read_board_config(settings.config, settings.board), settings.config
     if not isinstance(config, TiConfig) or not config.commands:
         raise RadarEdgeError(
             f"{path} is not a TI .cfg, which a live board needs. Start from one in firmware_cfg."

@@ -13,6 +13,7 @@ from edge.boards.ti.dca1000_card_emulator import LOOPBACK, CardEmulator, Network
 from edge.boards.ti.firmware_emulator import PROMPT, DemoFirmware, RawStream
 from edge.errors import RadarEdgeError
 from edge.radar import FrameSource
+from edge.recordings.ti.words import AntennaCoding
 
 _POWER_UP_JUNK = b"\x00\xff\xf8\x1b"
 _POINTS_PACKET = bytes([2, 1, 4, 3, 6, 5, 8, 7]) + struct.pack("<8I", 0x03050004, 64, 0xA6843, 0, 0, 0, 0, 0)
@@ -20,7 +21,11 @@ _POINTS_PACKET = bytes([2, 1, 4, 3, 6, 5, 8, 7]) + struct.pack("<8I", 0x03050004
 
 class Dca1000Emulator(Emulator):
     def __init__(
-        self, source: FrameSource, platform: str = "xWR68xx", network: Network | None = None
+        self,
+        source: FrameSource,
+        platform: str = "xWR68xx",
+        network: Network | None = None,
+        coding: AntennaCoding | None = None,
     ) -> None:
         if not source.profile.complex_samples:
             raise RadarEdgeError(
@@ -28,7 +33,7 @@ class Dca1000Emulator(Emulator):
             )
         super().__init__(source)
         self.card = CardEmulator(network or Network())
-        self._platform = platform
+        self._platform, self._coding = platform, coding or AntennaCoding()
 
     @property
     def command_port(self) -> Path:
@@ -83,8 +88,9 @@ class Dca1000Emulator(Emulator):
     def _send_frame(self, samples: Num[np.ndarray, "antenna chirp sample"]) -> None:
         self._points.write(_POINTS_PACKET.ljust(64, b"\x0f"), patience_s=0)
         if self._stream.enabled:
+            channels = self._coding.encode(samples)
             self.card.feed(
-                lvds_bytes(samples, self.profile.tx, self._stream.q_first, self._stream.interleaved)
+                lvds_bytes(channels, self.profile.tx, self._stream.q_first, self._stream.interleaved)
             )
         if self.frames_sent + 1 - self._first_frame == self._stream.frames:
             self.streaming = False

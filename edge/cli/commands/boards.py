@@ -96,7 +96,7 @@ def emulate(
     if site:
         refuse_overwrite(site, force)
     source, config = feed_for(board, recording, profile, people, seed)
-    with create_emulator(board, source, Network(loss=loss)) as emulator:
+    with create_emulator(board, source, config, Network(loss=loss)) as emulator:
         settings = emulator.settings(config.absolute()).model_dump(mode="json", exclude_none=True)
         text = yaml.safe_dump({"sensors": {board.value: {"source": settings}}}, sort_keys=False)
         if site:

@@ -13,6 +13,7 @@ def export(
     path: Annotated[Path, typer.Argument(help="A recording.")],
     out: Annotated[Path, typer.Option("--out", help="The .npy file; its axes go to a .json beside it.")],
     profile: options.Profile = None,
+    board: options.Board = None,
     max_range_m: options.MaxRange = None,
     force: options.Force = False,
 ) -> None:
@@ -21,5 +22,5 @@ def export(
     from edge.recordings.rdi_export import export_rdis
 
     out = out if out.suffix == ".npy" or out.is_dir() else Path(f"{out}.npy")
-    shape = export_rdis(open_with_notes(path, profile), out, max_range_m, force)
+    shape = export_rdis(open_with_notes(path, profile, board), out, max_range_m, force)
     typer.echo(f"{out}: float32 {shape} (frame, antenna, channel, doppler, range)")

@@ -13,6 +13,7 @@ commands = typer.Typer()
 def info(
     path: Annotated[Path, typer.Argument(help="A recording, a board config, or a folder of them.")],
     profile: options.Profile = None,
+    board: options.Board = None,
     json: Annotated[bool, typer.Option("--json", help="Write a line of JSON for each.")] = False,
 ) -> None:
     """Describe a recording or a board config. A folder gives a table."""
@@ -25,7 +26,7 @@ def info(
     listed, summaries, failures = listed_in(path), [], []
     for item in listed or [path]:
         try:
-            summaries.append(summarise(item, profile))
+            summaries.append(summarise(item, profile, board))
         except (RadarEdgeError, OSError) as error:
             if not listed:
                 raise

@@ -21,6 +21,7 @@ commands = typer.Typer()
 def replay(
     paths: Annotated[list[Path], typer.Argument(help="A recording, or several with --out.")],
     profile: options.Profile = None,
+    board: options.Board = None,
     model: options.Model = None,
     json: Annotated[bool, typer.Option("--json", help="Write each frame as a line of JSON.")] = False,
     summary: Annotated[bool, typer.Option("--summary", help="Print only the summary.")] = False,
@@ -48,7 +49,9 @@ def replay(
     if out is None:
         if len(paths) > 1 or cluster:
             raise RadarEdgeError("A batch needs a folder for its results. Add --out DIR.")
-        _replay_one(ReplayTask(paths[0], profile, model, settings, None, csv, plot), json, summary, force)
+        _replay_one(
+            ReplayTask(paths[0], profile, model, settings, None, csv, plot, board), json, summary, force
+        )
         return
     if csv or plot:
         raise RadarEdgeError(
@@ -59,7 +62,8 @@ def replay(
     tasks = []
     for path in paths:
         output = out.absolute() / f"{sensor_name(path)}.{'jsonl' if json else 'csv'}"
-        tasks.append(ReplayTask(path.absolute(), *shared, *((output, None) if json else (None, output))))
+        json_path, csv_path = (output, None) if json else (None, output)
+        tasks.append(ReplayTask(path.absolute(), *shared, json_path, csv_path, board=board))
     _replay_many(tasks, Workers(jobs, cluster), out, force)
 
 

@@ -29,6 +29,13 @@ class InfineonConfig(msgspec.Struct, frozen=True, kw_only=True):
     mimo_mode: Literal["off", "tdm"] = "off"
     names_bgt60tr13c: bool = False
 
+    def on_board(self, name: str) -> "InfineonConfig":
+        if "BGT60TR13C" not in name.upper():
+            raise RadarEdgeError(
+                f"It is Infineon's, and the antennas of {name} are not known. Name BGT60TR13C."
+            )
+        return msgspec.structs.replace(self, names_bgt60tr13c=True)
+
     def profile(self, on_bgt60tr13c: bool = False) -> ChirpProfile:
         on_bgt60tr13c |= self.names_bgt60tr13c
         known = on_bgt60tr13c and self.mimo_mode == "off" and set(self.rx_antennas) <= {1, 2, 3}

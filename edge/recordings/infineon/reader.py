@@ -35,14 +35,16 @@ def find_sensor_folder(path: Path) -> Path | None:
     return sensors[0] if sensors else None
 
 
-def open_infineon(folder: Path, config: BoardConfig | ChirpProfile | None = None) -> Recording:
+def open_infineon(
+    folder: Path, config: BoardConfig | ChirpProfile | None = None, board: str | None = None
+) -> Recording:
     samples_path, config_path = folder / "radar.npy", folder / "config.json"
     if not samples_path.exists():
         raise RadarEdgeError(f"{folder} has no radar.npy. Copy the whole recording.")
     if config is None:
         if not config_path.exists():
             raise RadarEdgeError(f"{folder} has no config.json. Copy it there, or name one with --profile.")
-        config = read_board_config(config_path)
+        config = read_board_config(config_path, board)
     profile = (
         config.profile(_is_bgt60tr13c(folder)) if isinstance(config, InfineonConfig) else profile_of(config)
     )

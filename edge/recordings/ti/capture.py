@@ -57,7 +57,7 @@ def _fit_to_samples(
             f"{path} is read with each I beside its Q, as TI's recorder writes with reorderEnable 1."
         )
     notes += check_loop_length(words, layout, path, config)
-    axis = judge_range_axis(layout.decode(words), layout.profile.max_range_m)
+    axis = judge_range_axis(layout.channels(words), layout.profile.max_range_m)
     if isinstance(config, TiConfig):
         return layout, notes + report_iq_order(axis, path, config)
     remedy = "Give the board's config as the profile, and set iq_order in it."

@@ -29,7 +29,7 @@ def report_iq_order(axis: RangeAxis, subject: object, config: TiConfig) -> list[
 def looks_regrouped(words: Int16[np.ndarray, " word"], layout: WordLayout) -> bool:
     """The wrong grouping copies each echo to three more ranges, which raises the floor of the spectrum."""
     plain_db, regrouped_db = (
-        10 * np.log10(range_power(replace(layout, regrouped=regrouped).decode(words)) + 1).mean()
+        10 * np.log10(range_power(replace(layout, regrouped=regrouped).channels(words)) + 1).mean()
         for regrouped in (False, True)
     )
     return bool(regrouped_db < plain_db - 1)
@@ -42,7 +42,7 @@ def check_loop_length(
 
     Point targets without a room can repeat just as another config's would, so the user has the last word.
     """
-    profile, cube = layout.profile, layout.decode(words)
+    profile, cube = layout.profile, layout.channels(words)
     claimed = profile.antennas * profile.samples
     if cube.shape[1] < _FEWEST_LOOPS or claimed < _SHORTEST_LOOP:
         return []

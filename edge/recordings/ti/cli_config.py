@@ -5,19 +5,21 @@ import re
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
+from edge.recordings.ti.antennas import AWR1843AOP, BOARDS, Board, boards_called
 from edge.recordings.ti.config import (
-    BPM,
     SUBFRAMES,
     Chirp,
     Command,
     Ramp,
     TiConfig,
     adc_bits,
+    extras_in_stream,
     read_settings,
     resolve_loop,
 )
 
-# How many arguments the commands that shape the samples take. xWR14xx omits adcbufCfg's first.
+# How many arguments the commands that shape the samples take. xWR14xx omits adcbufCfg's first, and
+# AWR294x adds the number of samples to frameCfg.
 _ARGUMENTS = {
     "dfeDataOutputMode": (1,),
     "channelCfg": (3,),
@@ -25,15 +27,18 @@ _ARGUMENTS = {
     "adcbufCfg": (5, 4),
     "profileCfg": (14,),
     "chirpCfg": (8,),
-    "frameCfg": (7,),
+    "frameCfg": (7, 8),
     "lvdsStreamCfg": (4,),
     "bpmCfg": (4,),
 }
-_SPELLINGS = {name.lower(): name for name in (*_ARGUMENTS, "sensorStart", "sensorStop", "flushCfg")}
+_GEOMETRY = ("antGeometry0", "antGeometry1", "antPhaseRot")
+_SPELLINGS = {
+    name.lower(): name for name in (*_ARGUMENTS, *_GEOMETRY, "sensorStart", "sensorStop", "flushCfg")
+}
 _COMMENT = re.compile("%|#|//")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _SETTINGS = re.compile(r"(?:%|#|//)[ \t]*radaredge[ \t]*:([^%#/\r\n]*)", re.IGNORECASE)
-_XWR14 = re.compile(r"platform[ \t]*:[ \t]*[xai]wr1[24]", re.IGNORECASE)
+_PLATFORM = re.compile(r"platform[ \t]*:[ \t]*(\w+)", re.IGNORECASE)
 
 
 def parse_cli_config(text: str, path: Path) -> TiConfig:
@@ -46,13 +51,11 @@ def parse_cli_config(text: str, path: Path) -> TiConfig:
     notes: list[str] = []
     rows: dict[str, list[list[float]]] = {}
     for command in commands:
-        if command.name in _ARGUMENTS:
+        if command.name in (*_ARGUMENTS, *_GEOMETRY):
             rows.setdefault(command.name, []).append(_numbers(command, notes))
     latest = {name: [int(value) for value in values[-1]] for name, values in rows.items()}
     if latest.get("dfeDataOutputMode", [1]) != [1]:
         raise RadarEdgeError(f"{SUBFRAMES}: dfeDataOutputMode 1, with frameCfg.")
-    if latest.get("bpmCfg", [0, 0])[1]:
-        raise RadarEdgeError(BPM)
     for name in ("profileCfg", "chirpCfg", "frameCfg", "channelCfg"):
         if name not in rows:
             raise RadarEdgeError(f"It has no {name} line. Give the board's whole .cfg, saved as UTF-8 text.")
@@ -63,9 +66,12 @@ def parse_cli_config(text: str, path: Path) -> TiConfig:
     ramp, tx_masks, loop_notes = resolve_loop(first, last, chirps, ramps)
     width, sample_format = latest.get("adcCfg", [2, 1])
     buffer = latest.get("adcbufCfg")
-    four_lanes = len(buffer) == 4 if buffer else bool(_XWR14.search(text))
+    boards = _possible_boards(text, commands)
+    four_lanes = len(buffer) == 4 if buffer else {board.family for board in boards} == {"14"}
+    _, bpm, in_phase, antiphase = latest.get("bpmCfg", [0, 0, 0, 0])
     _, header, data, software_data = latest.get("lvdsStreamCfg", [0, 0, 0, 0])
     extras = {"an LVDS header": header, "chirp parameters": data > 1, "software data": software_data}
+    added = " and ".join(name for name, enabled in extras.items() if enabled and data)
     return TiConfig(
         path=path,
         ramp=ramp,
@@ -73,17 +79,20 @@ def parse_cli_config(text: str, path: Path) -> TiConfig:
         tx_masks=tx_masks,
         loops=loops,
         frames=frames,
-        frame_period_ms=rows["frameCfg"][-1][4],
+        frame_period_ms=rows["frameCfg"][-1][-3],
         complex_samples=sample_format != 0,
         bits=adc_bits(width),
         lanes=4 if four_lanes else 2,
         interleaved=buffer[-2] == 0 if buffer else four_lanes,
         # What the swap does on four lanes is undocumented.
         q_first=buffer[-3] == 1 if buffer and not four_lanes else None,
-        extras=" and ".join(name for name, enabled in extras.items() if enabled and data) or None,
+        bpm_chirps=(in_phase - first, antiphase - first) if bpm else None,
+        boards=boards,
+        geometry=_geometry(latest),
+        undecodable=extras_in_stream(added) if added else None,
         settings=read_settings(_settings(text)),
         commands=commands,
-        notes=[f"{path}: {note}" for note in notes + loop_notes],
+        parsing_notes=notes + loop_notes,
     )
 
 
@@ -107,9 +116,38 @@ def _commands(text: str) -> list[Command]:
     return commands
 
 
+def _possible_boards(text: str, commands: list[Command]) -> list[Board]:
+    """By the Platform header that TI's visualiser writes, else by commands that only some chips take."""
+    if header := _PLATFORM.search(text):
+        return boards_called(header[1])
+    counts = {command.name: len(command.arguments) for command in commands}
+    if counts["frameCfg"] == 8:
+        return []
+    boards = list(BOARDS)
+    if counts.get("adcbufCfg") == 4 or "peakGrouping" in counts:  # SDK 1 or 2, which is older than the AOP
+        boards.remove(AWR1843AOP)
+    if phases := counts.get("compRangeBiasAndRxChanPhase"):  # a bias, and a complex gain for each antenna
+        # 60 GHz firmware of both sizes runs on the same boards.
+        return [b for b in boards if b.band_ghz == 60 or phases == 1 + 8 * len(b.transmitters)]
+    return boards
+
+
+def _geometry(latest: dict[str, list[int]]) -> list[tuple[int, int, int]]:
+    if not latest.keys() & _GEOMETRY[:2]:
+        return []
+    rights, ups = (latest.get(name, []) for name in _GEOMETRY[:2])
+    signs = latest.get("antPhaseRot", [1] * len(rights))
+    if not len(rights) == len(ups) == len(signs) or not set(signs) <= {1, -1}:
+        raise RadarEdgeError(
+            "Its antGeometry0, antGeometry1 and antPhaseRot need a value each for every virtual antenna, "
+            "and antPhaseRot's are 1 or -1. Correct them."
+        )
+    return list(zip(rights, ups, signs, strict=True))
+
+
 def _numbers(command: Command, notes: list[str]) -> list[float]:
-    where, counts = f"line {command.line} ({command.name})", _ARGUMENTS[command.name]
-    if len(command.arguments) not in counts:
+    where, counts = f"line {command.line} ({command.name})", _ARGUMENTS.get(command.name)
+    if counts and len(command.arguments) not in counts:
         raise RadarEdgeError(
             f"{where} has {len(command.arguments)} values, not {counts[0]}. Correct it, with spaces between."
         )

@@ -1,7 +1,8 @@
 """A TI radar's settings, whichever file they came from, and the profile and word layout that follow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -9,17 +10,10 @@ import msgspec
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.recordings.ti.words import WordLayout
+from edge.recordings.ti.antennas import AWR1843AOP, BOARDS, SPACING_M, Board, VirtualArray, named_boards
+from edge.recordings.ti.words import AntennaCoding, WordLayout
 
 MAX_CHIRP_INDEX = 511
-
-# The receivers' spacing, and each transmitter's (horizontal, vertical) place in that unit.
-_RAISED_MIDDLE = ((0, 0), (2, 1), (4, 0))
-_BOARDS: dict[str, tuple[float, tuple[tuple[int, int], ...]]] = {
-    "IWR6843ISK": (2.5e-3, _RAISED_MIDDLE),
-    **{f"{family}WR{chip}BOOST": (1.9e-3, _RAISED_MIDDLE) for family in "AI" for chip in (1443, 1843)},
-    **{f"{family}WR1642BOOST": (1.9e-3, ((0, 0), (4, 0))) for family in "AI"},
-}
 
 
 class CaptureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -69,7 +63,9 @@ class Command:
 class TiConfig:
     """`tx_masks` are one loop's chirps. `q_first` is None where the file does not say.
 
-    `extras` names what the stream carries besides samples. `commands` is empty for mmWave Studio's JSON.
+    `bpm_chirps` are the two of them in which a pair of transmitters fires in phase and in antiphase.
+    `boards` are those that the file's header and dialect allow, and `geometry` its antGeometry0, antGeometry1
+    and antPhaseRot. `undecodable` says why its stream cannot be read. `commands` is empty for mmWave Studio.
     """
 
     path: Path
@@ -84,15 +80,42 @@ class TiConfig:
     lanes: int
     interleaved: bool
     q_first: bool | None
-    extras: str | None
+    bpm_chirps: tuple[int, int] | None = None
+    boards: Sequence[Board] = BOARDS
+    geometry: Sequence[tuple[int, int, int]] = ()
+    undecodable: str | None = None
     settings: CaptureSettings
     commands: Sequence[Command] = ()
-    notes: Sequence[str] = ()
+    parsing_notes: Sequence[str] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.parsing_notes)
+        if self.settings.board and not self._named_boards:
+            notes.append(
+                f"its board={self.settings.board} is ignored, as that is no {self.band_ghz} GHz board."
+            )
+        if not self._array and self._fitting_boards:
+            names = ", ".join(board.name for board in self._fitting_boards)
+            notes.append(
+                f"it fits boards whose antennas differ ({names}), so people are counted without angles. "
+                "For angles, name the board with --board, or with `board:` in site.yaml."
+            )
+        elif not self._array:
+            notes.append("its board's antennas are not known, so people are counted without angles.")
+        return [f"{self.path}: {note}" for note in notes]
+
+    def on_board(self, name: str) -> "TiConfig":
+        if not self._in_band(named_boards(name)):
+            raise RadarEdgeError(f"It is for {self.band_ghz} GHz, and board {name} is not. Correct either.")
+        return replace(self, settings=msgspec.structs.replace(self.settings, board=name))
 
     def profile(self) -> ChirpProfile:
         ramp, turns = self.ramp, self._turns()
         if ramp.rate_ksps <= 0:
             raise RadarEdgeError("The sample rate is not positive. Correct it.")
+        if not self.rx_mask:
+            raise RadarEdgeError("It enables no receiver. Correct its channel set-up.")
         return ChirpProfile(
             start_frequency_hz=ramp.start_ghz * 1e9 + ramp.slope_mhz_us * ramp.adc_start_us * 1e6,
             bandwidth_hz=ramp.slope_mhz_us * ramp.samples / ramp.rate_ksps * 1e9,
@@ -105,15 +128,12 @@ class TiConfig:
             frame_period_s=self.frame_period_ms / 1e3,
             complex_samples=self.complex_samples,
             adc_range=(-(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1),
-            antenna_positions_m=self._antenna_positions_m(turns),
+            antenna_positions_m=self._array.positions_m if self._array else None,
         )
 
     def layout(self) -> WordLayout:
-        if self.extras:
-            raise RadarEdgeError(
-                f"{self.path} adds {self.extras} to the stream, which radaredge cannot decode. "
-                "Capture plain ADC data: lvdsStreamCfg -1 0 1 0."
-            )
+        if self.undecodable:
+            raise RadarEdgeError(f"{self.path} {self.undecodable}")
         lanes, order = self.settings.lanes or self.lanes, self.settings.iq_order
         interleaved = self.interleaved if lanes == self.lanes else lanes == 4
         profile = self.profile()
@@ -128,7 +148,11 @@ class TiConfig:
                 "Capture again with an even number of samples."
             )
         q_first = order == "q_first" if order else bool(self.q_first)
-        return WordLayout(profile, lanes, interleaved, q_first, bool(self.settings.regrouped), self.bits)
+        regrouped = bool(self.settings.regrouped)
+        return WordLayout(profile, lanes, interleaved, q_first, regrouped, self.bits, self.coding())
+
+    def coding(self) -> AntennaCoding:
+        return AntennaCoding(len(self._turns()), self._array.signs if self._array else (), self.bpm_chirps)
 
     def how_to_set(self, name: str, value: str) -> str:
         if self.commands:
@@ -137,33 +161,62 @@ class TiConfig:
 
     def _turns(self) -> tuple[int, ...]:
         """The transmitters in firing order. A loop may run through them several times."""
+        if self.bpm_chirps:
+            return self._bpm_turns(*self.bpm_chirps)
         turns = tuple(dict.fromkeys(self.tx_masks))
         if len(turns) > 1 and any(mask.bit_count() != 1 for mask in turns):
             raise RadarEdgeError(
-                "Its chirps mix several transmitters at once (BPM), which radaredge cannot decode. "
-                "Enable one transmitter a chirp (TDM)."
+                "Some of its chirps use several transmitters at once, or none, and it does not enable BPM. "
+                "Enable one transmitter a chirp (TDM), or bpmCfg."
             )
         if turns * (len(self.tx_masks) // len(turns)) != self.tx_masks:
             raise RadarEdgeError("Its transmitters fire at uneven intervals. Let them take equal turns.")
         return turns
 
-    def _antenna_positions_m(self, turns: tuple[int, ...]) -> tuple[tuple[float, float], ...] | None:
-        if self.settings.board is None:
-            return None
-        if self.settings.board.upper() not in _BOARDS:
-            raise RadarEdgeError(
-                f"The antennas of board {self.settings.board} are not known. "
-                f"Remove the setting, or use one of {', '.join(_BOARDS)}."
-            )
-        spacing_m, transmitters = _BOARDS[self.settings.board.upper()]
-        if not all(0 < mask < 2 ** len(transmitters) for mask in turns):
-            raise RadarEdgeError(f"It uses a transmitter that {self.settings.board} lacks. Correct either.")
-        return tuple(
-            ((across + rx) * spacing_m, up * spacing_m)
-            for across, up in (transmitters[mask.bit_length() - 1] for mask in turns)
-            for rx in range(4)
-            if self.rx_mask >> rx & 1
+    def _bpm_turns(self, in_phase: int, antiphase: int) -> tuple[int, ...]:
+        """Once decoded, each of the two chirps holds one transmitter of the pair."""
+        masks = dict(enumerate(self.tx_masks))
+        pair = masks.get(in_phase, 0)
+        if pair.bit_count() == 2 and masks.get(antiphase) == pair:
+            masks[in_phase], masks[antiphase] = pair & -pair, pair & pair - 1
+            if len(set(masks.values())) == len(masks) and all(m.bit_count() == 1 for m in masks.values()):
+                return tuple(masks.values())
+        raise RadarEdgeError(
+            "Its bpmCfg must name two chirps of the loop that enable the same two transmitters, and any "
+            "other chirp must enable a third. Correct it, or switch BPM off."
         )
+
+    @property
+    def band_ghz(self) -> int:
+        return 60 if self.ramp.start_ghz < 70 else 77
+
+    def _in_band(self, boards: Sequence[Board]) -> list[Board]:
+        return [board for board in boards if board.band_ghz == self.band_ghz]
+
+    @property
+    def _named_boards(self) -> list[Board]:
+        return self._in_band(named_boards(self.settings.board)) if self.settings.board else []
+
+    @cached_property
+    def _fitting_boards(self) -> list[Board]:
+        turns, boards = self._turns(), self._named_boards or self._in_band(self.boards)
+        boards = [board for board in boards if all(0 < mask < 2 ** len(board.transmitters) for mask in turns)]
+        if self._named_boards and not boards:
+            raise RadarEdgeError(f"It uses a transmitter that {self.settings.board} lacks. Correct either.")
+        # TX1 and then TX3 is the order made for a BOOST board's row of eight. On the AOP they are a column.
+        if turns[:2] == (1, 4) and len(boards) > 1:
+            return [board for board in boards if board is not AWR1843AOP]
+        return boards
+
+    @cached_property
+    def _array(self) -> VirtualArray | None:
+        turns, boards = self._turns(), self._fitting_boards
+        antennas = len(turns) * self.rx_mask.bit_count()
+        if len(self.geometry) >= antennas:  # in firing order, as the firmware reads them
+            rights, ups, signs = zip(*self.geometry[:antennas], strict=True)
+            return VirtualArray.on_grid(list(zip(rights, ups, strict=True)), SPACING_M[self.band_ghz], signs)
+        arrays = {board.array(turns, self.rx_mask) for board in boards}
+        return arrays.pop() if len(arrays) == 1 else None
 
 
 def resolve_loop(
@@ -215,7 +268,11 @@ def adc_bits(code: int) -> int:
     return 12 + 2 * code
 
 
+def extras_in_stream(extras: str) -> str:
+    return (
+        f"adds {extras} to the stream, which radaredge cannot decode. "
+        "Capture plain ADC data: lvdsStreamCfg -1 0 1 0."
+    )
+
+
 SUBFRAMES = "It uses subframes or continuous mode, which radaredge cannot decode. Capture plain frames"
-BPM = (
-    "It uses BPM (binary phase modulation), which radaredge cannot decode. Use one transmitter a chirp (TDM)."
-)

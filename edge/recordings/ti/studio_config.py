@@ -5,12 +5,12 @@ from typing import Any
 
 from edge.errors import RadarEdgeError
 from edge.recordings.ti.config import (
-    BPM,
     SUBFRAMES,
     Chirp,
     Ramp,
     TiConfig,
     adc_bits,
+    extras_in_stream,
     read_settings,
     resolve_loop,
 )
@@ -34,7 +34,9 @@ def _parse(document: dict[str, Any], path: Path) -> TiConfig:
     if rf.get("waveformType", "legacyFrameChirp") not in ("legacyFrameChirp", "singleFrameChirp"):
         raise RadarEdgeError(f"{SUBFRAMES} (legacyFrameChirp).")
     if any(_integer(entry["rlBpmChirpCfg_t"]["constBpmVal"]) for entry in _listed(rf.get("rlBpmChirps", []))):
-        raise RadarEdgeError(BPM)
+        raise RadarEdgeError(
+            "It sets phase codes by chirp, which radaredge reads only from a .cfg's bpmCfg. Give a .cfg."
+        )
     profiles = [entry["rlProfileCfg_t"] for entry in _listed(rf["rlProfiles"])]
     ramps = {_integer(profile["profileId"]): _ramp(profile) for profile in profiles}
     chirps = [_chirp(entry["rlChirpCfg_t"]) for entry in _listed(rf["rlChirps"])]
@@ -56,9 +58,9 @@ def _parse(document: dict[str, Any], path: Path) -> TiConfig:
         lanes=lanes,
         interleaved=_integer(words["chInterleave"]) == 0,
         q_first=_integer(words["iqSwapSel"]) == 1,
-        extras=None if packet_format == 1 else "chirp parameters",
+        undecodable=None if packet_format == 1 else extras_in_stream("chirp parameters"),
         settings=read_settings(document.get("radaredge", {})),
-        notes=[f"{path}: {note}" for note in notes],
+        parsing_notes=notes,
     )
 
 

@@ -8,6 +8,44 @@ from jaxtyping import Int16, Num
 
 from edge.radar import ChirpProfile
 
+Samples = Num[np.ndarray, "antenna chirp sample"]
+
+
+@dataclass(frozen=True)
+class AntennaCoding:
+    """How a board's channels differ from antennas that are fed in phase and take turns (TDM).
+
+    `signs` are -1 for antennas fed in antiphase. `bpm_chirps` are the two turns in which a pair of
+    transmitters fires together, in phase and then in antiphase (binary phase modulation).
+    """
+
+    tx: int = 1
+    signs: tuple[int, ...] = ()
+    bpm_chirps: tuple[int, int] | None = None
+
+    def decode(self, samples: Samples) -> Samples:
+        return self._signed(self._sum_and_difference(samples, 0.5))
+
+    def encode(self, samples: Samples) -> Samples:
+        return self._sum_and_difference(self._signed(samples), 1)
+
+    def _signed(self, samples: Samples) -> Samples:
+        if -1 not in self.signs:
+            return samples
+        return samples * np.array(self.signs, np.int8)[:, None, None]
+
+    def _sum_and_difference(self, samples: Samples, scale: float) -> Samples:
+        """By Doppler bin, since a moving target's phase advances between the two chirps."""
+        if not self.bpm_chirps:
+            return samples
+        first, second = self.bpm_chirps
+        spectra = np.fft.fft(samples.reshape(self.tx, -1, *samples.shape[1:]), axis=2)
+        advance = np.exp(2j * np.pi * np.fft.fftfreq(samples.shape[1]) * (second - first) / self.tx)[:, None]
+        earlier, later = spectra[first], spectra[second] / advance
+        spectra[first], spectra[second] = (earlier + later) * scale, (earlier - later) * scale * advance
+        mixed = np.fft.ifft(spectra, axis=2).reshape(samples.shape).round()
+        return mixed.astype(np.complex64) if np.iscomplexobj(samples) else mixed.real.astype(np.int16)
+
 
 @dataclass(frozen=True)
 class WordLayout:
@@ -22,31 +60,28 @@ class WordLayout:
     q_first: bool = False
     regrouped: bool = False
     bits: int = 16
+    coding: AntennaCoding = AntennaCoding()
 
     @property
     def frame_bytes(self) -> int:
         return math.prod(self.profile.frame_shape) * (4 if self.profile.complex_samples else 2)
 
-    def decode(self, words: Int16[np.ndarray, " word"]) -> Num[np.ndarray, "antenna chirp sample"]:
-        """Whole loops of words, as complex64 or, for real samples, int16."""
+    def decode(self, words: Int16[np.ndarray, " word"]) -> Samples:
+        """A frame, as complex64 or, for real samples, int16."""
+        return self.coding.decode(self.channels(words))
+
+    def channels(self, words: Int16[np.ndarray, " word"]) -> Samples:
+        """Any whole number of loops, with the antenna coding still on them."""
         profile = self.profile
         parts = 2 if profile.complex_samples else 1
         ordered = self.in_sample_order(words)
         if self.interleaved:
-            cube = ordered.reshape(-1, profile.tx, profile.samples, profile.rx, parts).transpose(
-                1, 3, 0, 2, 4
-            )
+            loops = ordered.reshape(-1, profile.tx, profile.samples, profile.rx, parts).swapaxes(2, 3)
         else:
-            cube = ordered.reshape(-1, profile.tx, profile.rx, profile.samples, parts).transpose(
-                1, 2, 0, 3, 4
-            )
-        if not profile.complex_samples:
-            return cube.copy().reshape(profile.antennas, -1, profile.samples)
-        return (
-            cube.astype(np.float32, order="C")
-            .view(np.complex64)
-            .reshape(profile.antennas, -1, profile.samples)
-        )
+            loops = ordered.reshape(-1, profile.tx, profile.rx, profile.samples, parts)
+        cube = np.moveaxis(loops, 0, 2)
+        cube = cube.astype(np.float32, order="C").view(np.complex64) if parts == 2 else cube.copy()
+        return cube.reshape(profile.antennas, -1, profile.samples)
 
     def in_sample_order(self, words: Int16[np.ndarray, " word"]) -> Int16[np.ndarray, " word"]:
         """The same words, sign-extended, with each I followed by its Q."""

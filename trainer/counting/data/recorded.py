@@ -30,9 +30,11 @@ class LabelledRecording:
     labels: Sequence[Label]
 
     @classmethod
-    def open(cls, labels: Sequence[Label], profile: Path | None = None) -> "LabelledRecording":
+    def open(
+        cls, labels: Sequence[Label], profile: Path | None = None, board: str | None = None
+    ) -> "LabelledRecording":
         """`labels` are those of one recording. `profile` is its board config, if it carries none."""
-        recording = open_recording(labels[0].recording, profile)
+        recording = open_recording(labels[0].recording, profile, board)
         check_countable(recording.profile)
         for label in labels:
             if not len(recording.between(label.start_s, label.end_s)):
@@ -95,9 +97,11 @@ def by_recording(labels: Iterable[Label]) -> dict[Path, list[Label]]:
     return grouped
 
 
-def open_labelled(labels: Iterable[Label], profile: Path | None = None) -> list[LabelledRecording]:
+def open_labelled(
+    labels: Iterable[Label], profile: Path | None = None, board: str | None = None
+) -> list[LabelledRecording]:
     """Check every recording, and tell the user what was cut, lost or assumed in each."""
-    opened = [LabelledRecording.open(own, profile) for own in by_recording(labels).values()]
+    opened = [LabelledRecording.open(own, profile, board) for own in by_recording(labels).values()]
     for note in dict.fromkeys(note for each in opened for note in each.recording.notes):
         log.warning("note: %s", note)
     return opened

@@ -146,12 +146,14 @@ def simulate_scenes(
             workers.shutdown(cancel_futures=True)
 
 
-def families_for(path: Path, profile: Path | None = None) -> list[list[ChirpProfile]]:
+def families_for(
+    path: Path, profile: Path | None = None, board: str | None = None
+) -> list[list[ChirpProfile]]:
     """What to simulate for a board config, a recording, or the word "shipped"."""
     if str(path) == "shipped" and not path.exists():
         return shipped_families()
     is_config = is_board_config(locate_config(path))
-    return [[read_profile(path) if is_config else open_recording(path, profile).profile]]
+    return [[read_profile(path, board) if is_config else open_recording(path, profile, board).profile]]
 
 
 def shipped_families() -> list[list[ChirpProfile]]:

@@ -43,10 +43,11 @@ def evaluate_models(
     workers: Workers,
     profile: Path | None = None,
     journal: Path | None = None,
+    board: str | None = None,
 ) -> Evaluation:
     """None in `paths` is the shipped model. With a `journal` folder, an interrupted run resumes."""
     models = [load_counting_model(path, "cpu") for path in paths]
-    for each in {each.recording.profile for each in open_labelled(labels, profile)}:
+    for each in {each.recording.profile for each in open_labelled(labels, profile, board)}:
         for model in models:
             model.check_covers(each)
     # A store may move on to another version meanwhile, so jobs get the version's own folder.
@@ -54,7 +55,7 @@ def evaluate_models(
     profile = profile and profile.resolve()
     inputs = [*(folder for folder, _ in versions), *filter(None, [profile])]
     jobs = [
-        Job(str(path), score_recording, (own, versions, profile), [path, *inputs])
+        Job(str(path), score_recording, (own, versions, profile, board), [path, *inputs])
         for path, own in by_recording(labels).items()
     ]
     outcome = run_batch(jobs, RecordingResult, workers, journal)
@@ -84,9 +85,11 @@ def evaluate_models(
 Versions = tuple[tuple[Path, str], ...]
 
 
-def score_recording(labels: Sequence[Label], versions: Versions, profile: Path | None) -> RecordingResult:
+def score_recording(
+    labels: Sequence[Label], versions: Versions, profile: Path | None, board: str | None
+) -> RecordingResult:
     """The recording plays from its start, as in `replay`, so the counts are those that it reports."""
-    labelled = LabelledRecording.open(labels, profile)
+    labelled = LabelledRecording.open(labels, profile, board)
     recording = labelled.recording
     frames = (
         (rdi, label.count, label.group) if (label := labelled.label_at(rdi.time_s)) else (rdi, None, "")
