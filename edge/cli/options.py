@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-DEFAULT_CONFIG = Path("site.yaml")
+from edge.config.site_folders import DEFAULT_CONFIG
 
 Force = Annotated[bool, typer.Option("--force", help="Replace outputs that exist.")]
 Profile = Annotated[
@@ -22,12 +22,13 @@ MaxRange = Annotated[
     float | None, typer.Option("--max-range-m", min=0.1, help="Crop the maps at this range.")
 ]
 Config = Annotated[Path, typer.Option("--config", "-c", help="The site's YAML file.")]
+OptionalConfig = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", help="The site's YAML file.", show_default=f"{DEFAULT_CONFIG}, if needed"),
+]
+Log = Annotated[Path | None, typer.Option("--log", help="The frame log's folder.", show_default="the site's")]
+Store = Annotated[Path | None, typer.Option("--store", help="The model store.", show_default="the site's")]
 Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, help="Processes for a batch.", show_default="one a core")
 ]
 Cluster = Annotated[str | None, typer.Option("--cluster", help="Run a batch on this Dask scheduler.")]
-
-
-def means_shipped(model: Path | None) -> bool:
-    """`--model shipped`, unless a folder has that name."""
-    return model == Path("shipped") and not model.exists()

@@ -1,4 +1,4 @@
-"""A model folder, checked, loaded and warm."""
+"""A model's ONNX graph: checked against its card, loaded and warmed up."""
 
 import hashlib
 from collections.abc import Mapping
@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from edge.errors import RadarEdgeError
-from edge.runtime.card import GRAPH_FILE, ModelCard, read_card
+from edge.runtime.card import GRAPH_FILE, ModelCard
 from edge.runtime.providers import Provider, open_session
-from edge.runtime.store import model_folder
 
 _WARM_UP_RUNS = 2
 
@@ -37,12 +36,3 @@ class Model:
 
     def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
-
-
-def load_model(path: Path, task: str, provider: Provider = "auto", threads: int = 1) -> Model:
-    """`path` is a model folder, or a store, meaning its current version."""
-    folder = model_folder(path)
-    card = read_card(folder)
-    if card.task != task:
-        raise RadarEdgeError(f"{path} is a {card.task} model. This command needs a {task} model.")
-    return Model(folder, card, provider, threads)

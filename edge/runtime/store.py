@@ -19,6 +19,8 @@ from edge.errors import RadarEdgeError
 from edge.files import atomic_file, atomic_folder, scratch_in
 from edge.runtime.card import CARD_FILE, GRAPH_FILE, WEIGHTS_FILE, ModelCard, read_card
 from edge.runtime.checksums import verify_checksums, write_checksums
+from edge.runtime.model import Model
+from edge.runtime.providers import Provider
 
 STORE_VERSION = 1
 CURRENT_FILE = "current.json"
@@ -256,7 +258,14 @@ def model_folder(path: Path, sensor: str | None = None) -> Path:
     return path
 
 
-def _runnable(folder: Path) -> ModelCard:
-    from edge.runtime.model import Model  # which imports this module
+def load_model(path: Path, task: str, provider: Provider = "auto", threads: int = 1) -> Model:
+    """`path` is a model folder, or a store, meaning its current version."""
+    folder = model_folder(path)
+    card = read_card(folder)
+    if card.task != task:
+        raise RadarEdgeError(f"{path} is a {card.task} model. This command needs a {task} model.")
+    return Model(folder, card, provider, threads)
 
+
+def _runnable(folder: Path) -> ModelCard:
     return Model(folder, read_card(folder), "cpu", 1).card

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from edge.cli.site_folders import SiteFolders
+from edge.config.site_folders import SiteFolders
 from edge.counting import SHIPPED_MODEL
 from edge.runtime import ModelStore
 from tests.sites import TestSite, simulated

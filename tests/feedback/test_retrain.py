@@ -5,9 +5,9 @@ import msgspec
 import pytest
 import torch
 
-from edge.cli.site_folders import SiteFolders
 from edge.clips import Span
 from edge.clips.survey import Survey
+from edge.config.site_folders import SiteFolders
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording

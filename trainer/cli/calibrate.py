@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge.cli import options
-from edge.cli.site_folders import Log, Site, SiteFolders, site_folders
+from edge.config.site_folders import SiteFolders, site_folders
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def calibrate(
     sensor: Annotated[
         str | None, typer.Option(help="Use this sensor's labelled clips in the frame log.")
     ] = None,
-    log: Log = None,
-    config: Site = None,
+    log: options.Log = None,
+    config: options.OptionalConfig = None,
     model: Annotated[
         Path | None,
         typer.Option(

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.options import Board, Cluster, Force, Jobs, Profile, means_shipped
+from edge.cli.options import Board, Cluster, Force, Jobs, Profile
+from edge.config.site_folders import means_shipped
 from edge.files import check_picture_name, refuse_overwrite
 
 commands = typer.Typer()

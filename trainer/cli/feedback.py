@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge.cli import options
-from edge.cli.site_folders import Log, Site, Store, site_folders
+from edge.config.site_folders import site_folders
 from edge.files import check_picture_name, refuse_overwrite
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ def retrain(
         Path | None,
         typer.Argument(metavar="[LABELS.csv]", help="Recordings and their counts, beside the log."),
     ] = None,
-    store: Store = None,
-    log: Log = None,
-    config: Site = None,
+    store: options.Store = None,
+    log: options.Log = None,
+    config: options.OptionalConfig = None,
     sensor: Annotated[list[str] | None, typer.Option(help="Only for this sensor; may be repeated.")] = None,
     if_new: Annotated[bool, typer.Option("--if-new", help="Do nothing unless labels are new.")] = False,
     weighting: Annotated[Method, typer.Option(help="How errors are weighted.")] = Method.masked,
@@ -93,8 +93,8 @@ def explain(
     model: options.Model = None,
     samples: Annotated[int, typer.Option(min=1, max=10**6, help="Gradients behind each map.")] = 1024,
     seed: Seed = 0,
-    log: Log = None,
-    config: Site = None,
+    log: options.Log = None,
+    config: options.OptionalConfig = None,
     profile: options.Profile = None,
     force: options.Force = False,
 ) -> None:

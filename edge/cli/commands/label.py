@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.site_folders import Log, Site, site_folders
+from edge.cli import options
+from edge.config.site_folders import site_folders
 from edge.errors import RadarEdgeError
 
 commands = typer.Typer()
@@ -45,8 +46,8 @@ def label(
         list[str] | None, typer.Option(help="Undo a label by its number, or `last` for the latest addition.")
     ] = None,
     show: Annotated[bool, typer.Option("--list", help="List the labels as CSV.")] = False,
-    config: Site = None,
-    log: Log = None,
+    config: options.OptionalConfig = None,
+    log: options.Log = None,
 ) -> None:
     """Say how many people a sensor really had, from when to when."""
     from edge.clips import Span, labelling
@@ -91,8 +92,8 @@ def erase(
     force: Annotated[
         bool, typer.Option("--force", help="Erase; without it, only say what would go.")
     ] = False,
-    config: Site = None,
-    log: Log = None,
+    config: options.OptionalConfig = None,
+    log: options.Log = None,
 ) -> None:
     """Delete the logged clips and the labels of a sensor or a period, for good."""
     from edge.clips import labelling

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from edge.cli.site_folders import Site, SiteFolders, Store, site_folders
+from edge.cli import options
+from edge.config.site_folders import SiteFolders, site_folders
 from edge.errors import RadarEdgeError
 
 commands = typer.Typer(
@@ -21,8 +22,8 @@ logger = logging.getLogger(__name__)
 @commands.command("list")
 def list_versions(
     as_json: Annotated[bool, typer.Option("--json", help="A JSON object a line.")] = False,
-    config: Site = None,
-    store: Store = None,
+    config: options.OptionalConfig = None,
+    store: options.Store = None,
 ) -> None:
     """Show each version, its scores and whom it serves."""
     from edge.runtime import ModelStore
@@ -60,8 +61,8 @@ def deploy(
     sensor: Annotated[
         list[str] | None, typer.Option(help="Only for this sensor; may be repeated.", show_default="the site")
     ] = None,
-    config: Site = None,
-    store: Store = None,
+    config: options.OptionalConfig = None,
+    store: options.Store = None,
 ) -> None:
     """Make a version current. A running serve swaps to it between frames."""
     from edge.counting.model import TASK, load_counting_model
@@ -89,8 +90,8 @@ def rollback(
     to_site: Annotated[
         bool, typer.Option("--to-site", help="Drop all of the sensor's own versions, so it follows the site.")
     ] = False,
-    config: Site = None,
-    store: Store = None,
+    config: options.OptionalConfig = None,
+    store: options.Store = None,
 ) -> None:
     """Undo the latest deployment."""
     from edge.runtime import ModelStore

@@ -8,6 +8,7 @@ import typer
 
 from edge.cli import options
 from edge.cli.stopping import discard_stdout
+from edge.config.site_folders import means_shipped
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def replay(
     from edge.replay.playback import ReplayOptions
     from edge.replay.report import ReplayTask, sensor_name
 
-    model = None if options.means_shipped(model) else model
+    model = None if means_shipped(model) else model
     settings = ReplayOptions(realtime, max_range_m, tuple(map(_parse_range, exclude_m or ())))
     if out is None:
         if len(paths) > 1 or cluster:

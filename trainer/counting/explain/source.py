@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.cli.site_folders import SiteFolders
 from edge.clips import Clip, read_clip
 from edge.clips.folder import is_log
 from edge.clips.survey import Survey
+from edge.config.site_folders import SiteFolders
 from edge.counting import HISTORY_S
 from edge.counting.grid import RangeGates
 from edge.errors import RadarEdgeError

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from edge.cli.site_folders import SiteFolders
 from edge.clips.survey import Survey
+from edge.config.site_folders import SiteFolders
 from edge.counting import SHIPPED_MODEL
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile

@@ -3,19 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from edge.cli.options import DEFAULT_CONFIG, means_shipped
 from edge.errors import RadarEdgeError
 
-Site = Annotated[
-    Path | None,
-    typer.Option("--config", "-c", help="The site's YAML file.", show_default=f"{DEFAULT_CONFIG}, if needed"),
-]
-Log = Annotated[Path | None, typer.Option("--log", help="The frame log's folder.", show_default="the site's")]
-Store = Annotated[Path | None, typer.Option("--store", help="The model store.", show_default="the site's")]
+DEFAULT_CONFIG = Path("site.yaml")
 
 
 @dataclass(frozen=True)
@@ -61,6 +52,11 @@ def site_folders(config: Path | None, log: Path | None = None, store: Path | Non
         name: each.model for name, each in site.sensors.items() if each.model and not _same(each.model, store)
     }
     return SiteFolders(log or (site.log.folder if site.log else None), store, tuple(site.sensors), pinned)
+
+
+def means_shipped(model: Path | None) -> bool:
+    """`--model shipped`, unless a folder has that name."""
+    return model == Path("shipped") and not model.exists()
 
 
 def _same(path: Path, other: Path | None) -> bool:
