@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Bool, Float32
 
 from edge.radar.mount import Bounds, Mount
 
@@ -14,6 +14,18 @@ from edge.radar.mount import Bounds, Mount
 X_M, Y_M, Z_M, DOPPLER_M_S, INTENSITY = range(5)
 
 Points = Float32[np.ndarray, "point 5"]
+
+# Beyond these a value comes from damage, not from a radar in a room.
+MAX_RANGE_M = 100.0
+MAX_SPEED_M_S = 50.0
+
+
+def are_possible(points: Points) -> Bool[np.ndarray, " point"]:
+    """Whether each point is finite and within the limits."""
+    x_m, y_m, z_m, doppler_m_s, intensity = points.T
+    with np.errstate(over="ignore", invalid="ignore"):
+        in_range = x_m * x_m + y_m * y_m + z_m * z_m <= MAX_RANGE_M**2
+    return in_range & (np.abs(doppler_m_s) <= MAX_SPEED_M_S) & np.isfinite(intensity)
 
 
 class PointProfile(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile
+from edge.radar import ChirpProfile, PointProfile
 from edge.recordings.board_config import (
     BoardConfig,
     config_beside,
@@ -21,7 +21,10 @@ from edge.recordings.infineon.npy_frames import NPY_MAGIC, NpyFrames
 from edge.recordings.infineon.reader import find_sensor_folder, open_infineon
 from edge.recordings.mcap.format import first_part
 from edge.recordings.mcap.reader import open_mcap
-from edge.recordings.recording import Recording, Timeline
+from edge.recordings.points.parts import visualiser_files
+from edge.recordings.points.reader import TABLE_SUFFIXES, GivenProfile, open_points
+from edge.recordings.points.table import is_point_table
+from edge.recordings.recording import AnyRecording, Recording, Timeline
 from edge.recordings.ti.capture import open_ti_capture
 from edge.recordings.ti.config import TiConfig
 from edge.recordings.ti.packet_files import PCAP_MAGICS
@@ -29,34 +32,41 @@ from edge.recordings.ti.parts import later_named_parts
 from edge.recordings.ti.range_axis import RangeAxis, judge_range_axis, report_range_axis
 
 _MCAP_MAGIC = b"\x89MCAP"
-_UART_MAGIC = bytes([2, 1, 4, 3, 6, 5, 8, 7])
+_FIRMWARE_MAGIC = b"MSTR"
 _HEAD_BYTES = 2**17
 _TI_SUFFIXES = (".bin", ".pcap", ".pcapng", ".dat", ".raw")
-_KINDS = "an .mcap, an Infineon recording's folder, a DCA1000 .bin or .pcap, or a .npy of frames"
+_KINDS = (
+    "an .mcap, an Infineon recording's folder, a DCA1000 .bin or .pcap, a .npy of frames, "
+    "or points: a dump of TI's data port, a folder saved by TI's visualiser, or a CSV"
+)
 
 
 def open_recording(
     path: str | PathLike[str],
-    profile: ChirpProfile | str | PathLike[str] | None = None,
+    profile: GivenProfile = None,
     board: str | None = None,
-) -> Recording:
+    *,
+    frame_s: float | None = None,
+) -> AnyRecording:
     """Open a recording. `profile`, or the board config that it names, replaces the recording's own.
 
     `board`, such as IWR6843AOP, gives the antenna positions where the board config does not.
+    `frame_s` is the frame period of points that come with no usable times.
     """
     path = Path(path)
     if not path.exists():
         raise RadarEdgeError(f"{path} does not exist. Check the path.")
-    config = (
-        profile if profile is None or isinstance(profile, ChirpProfile) else read_board_config(profile, board)
-    )
     if sensor_folder := find_sensor_folder(path):
-        return _check_range_axis(open_infineon(sensor_folder, config, board), RangeAxis.SUSPECT)
+        return _check_range_axis(
+            open_infineon(sensor_folder, _chirp_config(profile, board), board), RangeAxis.SUSPECT
+        )
     if not path.is_dir():
-        return _open_file(path, config, board)
+        return _open_file(path, profile, board, frame_s)
+    if (points := open_points(path, b"", profile, frame_s)) is not None:
+        return points
     found = find_recordings(path, depth=1)
-    if len(found) == 1 and found[0].is_file():
-        return _open_file(found[0], config, board)
+    if len(found) == 1 and found != [path]:
+        return open_recording(found[0], profile, board, frame_s=frame_s)
     if found:
         raise RadarEdgeError(f"{path} is a folder of recordings. Name one of them, such as {found[0]}.")
     raise RadarEdgeError(f"{path} is not a recording. Give {_KINDS}.")
@@ -67,6 +77,8 @@ def find_recordings(folder: Path, depth: int = 6) -> list[Path]:
     if (folder / "radar.npy").exists():
         return [folder]
     entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    if visualiser_files(entries):
+        return [folder]
     sensors = [entry for entry in entries if entry.name.startswith("RadarIfx") and entry.is_dir()]
     if sensors:
         return [folder] if len(sensors) == 1 else sensors
@@ -78,12 +90,24 @@ def find_recordings(folder: Path, depth: int = 6) -> list[Path]:
             found += find_recordings(entry, depth - 1) if depth else []
         elif suffix == ".mcap":
             found += [entry] if first_part(entry) == entry or not first_part(entry).exists() else []
+        elif suffix in TABLE_SUFFIXES:
+            found += [entry] if is_point_table(entry) else []
         elif (suffix in _TI_SUFFIXES and entry not in later) or (suffix == ".npy" and has_config):
             found.append(entry)
     return found
 
 
-def _open_file(path: Path, config: BoardConfig | ChirpProfile | None, board: str | None) -> Recording:
+def _chirp_config(profile: GivenProfile, board: str | None) -> BoardConfig | ChirpProfile | None:
+    if isinstance(profile, PointProfile):
+        raise RadarEdgeError(
+            "The recording holds chirps, but the profile is for points. Give a ChirpProfile."
+        )
+    return (
+        profile if profile is None or isinstance(profile, ChirpProfile) else read_board_config(profile, board)
+    )
+
+
+def _open_file(path: Path, profile: GivenProfile, board: str | None, frame_s: float | None) -> AnyRecording:
     if not path.is_file():
         raise RadarEdgeError(f"{path} is not a regular file. Give {_KINDS}.")
     with path.open("rb") as file:
@@ -91,19 +115,19 @@ def _open_file(path: Path, config: BoardConfig | ChirpProfile | None, board: str
     if not head:
         raise RadarEdgeError(f"{path} is empty. Copy or record it again.")
     if head.startswith(_MCAP_MAGIC):
+        config = _chirp_config(profile, board)
         return _check_range_axis(open_mcap(path, profile_of(config) if config else None), RangeAxis.MIRRORED)
     if head.startswith(NPY_MAGIC) or path.suffix.lower() == ".npy":
-        return _open_npy(path, config or read_board_config(config_beside(path), board))
-    if _UART_MAGIC in head:
-        raise RadarEdgeError(
-            f"{path} is a dump of TI's data UART, which carries points and heat maps but no chirps. "
-            "Capture raw samples with a DCA1000."
-        )
+        return _open_npy(path, _chirp_config(profile, board) or read_board_config(config_beside(path), board))
+    if head.startswith(_FIRMWARE_MAGIC):
+        raise RadarEdgeError(f"{path} is a TI firmware image, to be flashed to a board. Give {_KINDS}.")
+    if (points := open_points(path, head, profile, frame_s)) is not None:
+        return points
     if is_board_config(path):
         raise RadarEdgeError(f"{path} is a board config. Give the recording, and this file with --profile.")
     if path.suffix.lower() not in _TI_SUFFIXES and not head.startswith(PCAP_MAGICS):
         raise RadarEdgeError(f"{path} is not a recording. Give {_KINDS}.")
-    config = config or read_board_config(config_beside(path), board)
+    config = _chirp_config(profile, board) or read_board_config(config_beside(path), board)
     if isinstance(config, InfineonConfig):
         raise RadarEdgeError(f"{path} is a TI capture, but the config is Infineon's. Give the board's .cfg.")
     return open_ti_capture(path, config)

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import overload
+from typing import Any, Generic, Self, overload
 
 import numpy as np
-from jaxtyping import Float64, Int64, Num
+from jaxtyping import Float64, Int64
+from typing_extensions import TypeVar
 
-from edge.radar import ChirpProfile, Frame
+from edge.radar import ChirpProfile, Frame, PointFrame, PointProfile
 
-SampleReader = Callable[[range], Iterator[Num[np.ndarray, "antenna chirp sample"]]]
+ProfileT = TypeVar("ProfileT", default=ChirpProfile)
+FrameT = TypeVar("FrameT", default=Frame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,17 +30,18 @@ class Timeline:
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
-    """A sequence of frames that stay on disk until they are read.
+class Recording(Generic[ProfileT, FrameT]):
+    """A sequence of frames of chirps or of points, as its profile's type shows.
 
-    `read_samples` yields the stored frames at the given indices. `files` hold the samples.
+    `read_samples` yields what is stored at the given indices: samples, or points and the board's tracks.
+    `files` hold them.
     `notes` tell the user what was cut, lost or assumed.
     """
 
     path: Path
-    profile: ChirpProfile
+    profile: ProfileT
     timeline: Timeline
-    read_samples: SampleReader
+    read_samples: Callable[[range], Iterator[Any]]
     files: Sequence[Path]
     notes: Sequence[str] = ()
     selection: range | None = None
@@ -48,7 +51,7 @@ class Recording:
         """Seconds since the recording began."""
         return self._times_s.copy()
 
-    def between(self, start_s: float | None, end_s: float | None) -> "Recording":
+    def between(self, start_s: float | None, end_s: float | None) -> Self:
         """The frames from `start_s` up to, but not including, `end_s`."""
         times_s = self._times_s
         first, last = (
@@ -59,14 +62,14 @@ class Recording:
     def __len__(self) -> int:
         return len(self._indices)
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[FrameT]:
         return self._frames(self._indices)
 
     @overload
-    def __getitem__(self, key: int) -> Frame: ...
+    def __getitem__(self, key: int) -> FrameT: ...
     @overload
-    def __getitem__(self, key: slice) -> "Recording": ...
-    def __getitem__(self, key: int | slice) -> "Frame | Recording":
+    def __getitem__(self, key: slice) -> Self: ...
+    def __getitem__(self, key: int | slice) -> FrameT | Self:
         if isinstance(key, slice):
             return replace(self, selection=self._indices[key])
         index = self._indices[key]
@@ -83,8 +86,17 @@ class Recording:
         indices = self._indices
         return self.timeline.times_s[indices.start :: indices.step][: len(indices)]
 
-    def _frames(self, indices: range) -> Iterator[Frame]:
+    def _frames(self, indices: range) -> Iterator[Any]:
         line = self.timeline
-        for index, samples in zip(indices, self.read_samples(indices), strict=True):
+        for index, stored in zip(indices, self.read_samples(indices), strict=True):
             utc_s = None if line.utc_s is None else float(line.utc_s[index])
-            yield Frame(samples, int(line.numbers[index]), float(line.times_s[index]), utc_s)
+            when = int(line.numbers[index]), float(line.times_s[index]), utc_s
+            if isinstance(self.profile, PointProfile):
+                points, board_tracks_m = stored
+                yield PointFrame(points, *when, board_tracks_m)
+            else:
+                yield Frame(stored, *when)
+
+
+PointRecording = Recording[PointProfile, PointFrame]
+AnyRecording = Recording[Any, Any]

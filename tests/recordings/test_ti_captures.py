@@ -78,11 +78,6 @@ def test_a_real_capture_is_refused_with_each_wrong_cfg(real_data):
             open_recording(real_data / "radar/ti-studio/1_Raw_0.bin", cfg)
 
 
-def test_a_real_uart_dump_is_refused_by_name(real_data):
-    with pytest.raises(RadarEdgeError, match=r"data UART.*DCA1000"):
-        open_recording(real_data / "radar/ti-uart/points_only.dat")
-
-
 @pytest.mark.parametrize(
     ("buffer", "setting", "words"),
     [

@@ -42,7 +42,7 @@ _PLATFORM = re.compile(r"platform[ \t]*:[ \t]*(\w+)", re.IGNORECASE)
 
 
 def parse_cli_config(text: str, path: Path) -> TiConfig:
-    commands = _commands(text)
+    commands = read_commands(text)
     if any(command.name.lower() in ("chirpcomncfg", "chirptimingcfg") for command in commands):
         raise RadarEdgeError(
             "It is for the IWRL6432 (L-SDK), whose samples radaredge cannot decode. Use an xWR6843, 1843 or "
@@ -102,7 +102,7 @@ def leading_number(word: str) -> float | None:
     return float(match[0]) if match and math.isfinite(float(match[0])) else None
 
 
-def _commands(text: str) -> list[Command]:
+def read_commands(text: str) -> list[Command]:
     """The commands that set up the first start."""
     commands: list[Command] = []
     has_frame = False

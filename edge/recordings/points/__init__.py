@@ -1,0 +1,1 @@
+"""Point clouds from TI's firmware: its packets, its configs, and the files that people save them in."""
