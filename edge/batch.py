@@ -2,13 +2,9 @@
 
 import hashlib
 import logging
-import multiprocessing
-import os
-import signal
-import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -22,6 +18,7 @@ from edge.cores import usable_cores
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, discard_scratch, refuse_overwrite
 from edge.network import is_loopback
+from edge.processes import ProcessPool
 from edge.progress import progress_bar
 
 log = logging.getLogger(__name__)
@@ -82,7 +79,7 @@ def run_batch(
     folder: Path | None = None,
     force: bool = False,
 ) -> Outcome[Result]:
-    """A journal in `folder` lets a rerun skip what is done, so msgspec must be able to store a result."""
+    """Run the jobs. A journal in `folder` stores their results with msgspec, so a rerun can skip them."""
     _refuse_shared_outputs(jobs)
     journal = _Journal(folder, jobs)
     results: list[Result | None] = [None] * len(jobs)
@@ -180,6 +177,7 @@ def _refuse_shared_outputs(jobs: Sequence[Job]) -> None:
         )
 
 
+# A result, or the message of a failure.
 Attempt = tuple[Any, str | None]
 
 
@@ -195,54 +193,31 @@ def _run(jobs: dict[int, Job], workers: Workers) -> Generator[tuple[int, Attempt
     if not jobs or (not workers.cluster and processes == 1):
         yield from ((index, _attempt(job)) for index, job in jobs.items())
         return
-    with _cluster(workers.cluster) if workers.cluster else _pool(processes) as (executor, deaths):
-        with _deaf_to_ctrl_c():  # the pool's processes start here, and stay deaf
-            futures = {executor.submit(_attempt, job): index for index, job in jobs.items()}
+    with _cluster(workers.cluster) if workers.cluster else _pool(processes) as (executor, worker_died):
+        futures = {executor.submit(_attempt, job): index for index, job in jobs.items()}
         try:
             for future in as_completed(futures):
                 try:
                     yield futures[future], future.result()
-                except deaths:
+                except worker_died:
                     yield futures[future], (None, "its worker died. Run the command again to resume.")
         finally:
             for future in futures:
                 future.cancel()
 
 
+# An executor, and the error that it raises when a worker dies.
 Engine = tuple[Executor, type[Exception]]
 
 
 @contextmanager
 def _pool(processes: int) -> Iterator[Engine]:
-    # Forking would copy the threads' locks of ONNX Runtime and ZeroMQ.
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker) as pool:
+    with ProcessPool(processes) as pool:
         try:
             yield pool, BrokenExecutor
         except BaseException:
-            for process in multiprocessing.active_children():
-                process.terminate()
+            pool.terminate()
             raise
-
-
-@contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN) if in_main_thread else None
-    try:
-        yield
-    finally:
-        if previous is not None:
-            signal.signal(signal.SIGINT, previous)
-
-
-def _start_worker() -> None:
-    def exit_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    logging.basicConfig(format="%(message)s")
-    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
 @contextmanager

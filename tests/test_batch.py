@@ -1,7 +1,9 @@
+import itertools
+import multiprocessing
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from PIL import Image
 from benchmarks.sar_scenes import sea_with_ships
 from edge.batch import Job, Workers, run_batch
 from edge.errors import RadarEdgeError
+from edge.processes import map_ahead
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import simulate_room
 from edge.simulation.saving import save_set
@@ -118,3 +121,10 @@ def test_a_dask_cluster_loses_a_worker_and_gives_the_single_process_results(clus
     here = results("here", "--jobs", 1)
     assert len(here[1]) == 6
     assert results("there", "--cluster", address) == here
+
+
+def test_map_ahead_keeps_the_order_and_stops_its_workers_when_closed_early():
+    with closing(map_ahead(abs, range(0, -1000, -1), processes=2, ahead=4)) as results:
+        assert list(itertools.islice(results, 10)) == list(range(10))
+        assert len(multiprocessing.active_children()) == 2
+    assert not multiprocessing.active_children()

@@ -95,6 +95,7 @@ from trainer.loop import Objective, Schedule, fit
 rank = int(os.environ["RANK"])
 torch.manual_seed(rank)
 model = torch.nn.Linear(1, 1)
+model.unused_head = torch.nn.Linear(1, 1)
 ones = itertools.repeat(torch.ones(1))
 objective = Objective(lambda _: ones, lambda x: (model(x) - 4 * rank).square().sum())
 fit(model, objective, Schedule(2, 40, 0.2, weight_decay=0))

@@ -2,10 +2,14 @@
 
 import atexit
 import os
-from collections.abc import Iterable
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+
+Batch = TypeVar("Batch")
 
 
 def rank() -> int:
@@ -26,31 +30,34 @@ def training_device() -> torch.device:
     return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
 
 
-def average(tensors: Iterable[torch.Tensor]) -> None:
-    """Replace each tensor with its mean over the processes."""
-    if world_size() > 1 and (group := list(tensors)):
-        _join()
-        flat = torch.cat([tensor.detach().flatten().float() for tensor in group])
-        dist.all_reduce(flat)
-        for tensor, total in zip(group, flat.split([tensor.numel() for tensor in group]), strict=True):
-            tensor.detach().copy_(total.view_as(tensor) / world_size())
+class _Loss(torch.nn.Module):
+    """A loss function as a module that owns the model's weights, which is what DDP wraps."""
+
+    def __init__(self, model: torch.nn.Module, loss: Callable[[Batch], torch.Tensor]) -> None:
+        super().__init__()
+        self.model = model
+        self.forward = loss
+
+
+def synchronised(
+    model: torch.nn.Module, loss: Callable[[Batch], torch.Tensor]
+) -> Callable[[Batch], torch.Tensor]:
+    """`loss`, with `model`'s gradients averaged over the processes. All start from the first's weights."""
+    if world_size() == 1:
+        return loss
+    _join()
+    # A loss need not use every head of a network.
+    return DistributedDataParallel(_Loss(model, loss), find_unused_parameters=True)
 
 
 def mean(value: float) -> float:
-    """One number for all processes, so that they take the same decision."""
+    """The mean over the processes, so that they all take the same decision."""
     if world_size() == 1:
         return value
     _join()
     total = torch.tensor(value, dtype=torch.float64)
     dist.all_reduce(total)
     return total.item() / world_size()
-
-
-def copy_from_first(module: torch.nn.Module) -> None:
-    if world_size() > 1:
-        _join()
-        for tensor in module.state_dict().values():
-            dist.broadcast(tensor, 0)
 
 
 def _join() -> None:

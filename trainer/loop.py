@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -33,7 +33,8 @@ _MAX_GRADIENT_NORM = 5.0
 class Schedule:
     """The learning rate warms up, then decays to zero by the last step or `max_seconds`, whichever is first.
 
-    Training stops early after `patience` epochs without a better score. `orthogonal` is `Optimiser`'s.
+    Training stops early after `patience` epochs without a better score. `orthogonal` updates convolutions
+    with Muon instead of AdamW.
     """
 
     epochs: int
@@ -63,10 +64,10 @@ class Objective(Generic[Batch]):
 def fit(
     model: torch.nn.Module, objective: Objective[Batch], schedule: Schedule, checkpoint: Path | None = None
 ) -> TrainingState:
-    """Train `model` where it lies, and leave it in eval mode with its best weights.
+    """Train `model` on its current device, and leave it in eval mode with its best weights.
 
     `checkpoint` is written after each epoch, and resumed if it exists. Under torchrun, each process draws
-    batches of its own, as many as the others, and all end with the same weights.
+    its own batches, as many as the others. All end with the same weights; save the first process's model.
     """
     optimiser = Optimiser(model, schedule.weight_decay, schedule.orthogonal)
     state = TrainingState()
@@ -75,13 +76,12 @@ def fit(
         log.info("Resuming after epoch %d", state.epochs_done)
     if distributed.mean(state.epochs_done) != state.epochs_done:
         raise RadarEdgeError(f"Only some processes see {checkpoint}. Put it on storage that they all share.")
-    distributed.copy_from_first(model)
+    objective = replace(objective, loss=distributed.synchronised(model, objective.loss))
     while not _finished(state, schedule):
         started_s = time.monotonic()
         if objective.prepare:
             objective.prepare(state.epochs_done)
         loss = _train_epoch(model, objective, schedule, optimiser, state, started_s - state.seconds)
-        distributed.average(buffer for buffer in model.buffers() if buffer.is_floating_point())
         model.eval()
         with torch.no_grad():
             score = distributed.mean(objective.score()) if objective.score else None
@@ -127,7 +127,6 @@ def _train_epoch(
             loss = objective.loss(batch)
             optimiser.zero_grad()
             loss.backward()
-            distributed.average(weight.grad for weight in model.parameters() if weight.grad is not None)
             torch.nn.utils.clip_grad_norm_(model.parameters(), _MAX_GRADIENT_NORM)
             optimiser.step_at(schedule.learning_rate * shape)
             losses.append(loss.detach())

@@ -17,7 +17,7 @@ _FEWEST_FILTERS = 16
 
 
 class Optimiser(torch.optim.AdamW):
-    """An orthogonal step moves a layer as far in its rare directions as in its common ones.
+    """With `orthogonal`, a convolution's update is orthogonalised, so every direction gets an equal step.
 
     torch's own Muon takes no convolutions, and needs a second optimiser for the other weights.
     """
@@ -36,9 +36,9 @@ class Optimiser(torch.optim.AdamW):
         settings = self.param_groups[0]
         settings["lr"] = learning_rate
         for kernel in self._kernels:
-            gradient, kernel.grad = kernel.grad, None  # so that AdamW passes over it
+            gradient, kernel.grad = kernel.grad, None  # so that AdamW skips it
             assert gradient is not None
-            # AdamW loads no state without a step.
+            # AdamW refuses to load a state that has no "step".
             state = self.state[kernel] = self.state[kernel] or {
                 "momentum": torch.zeros_like(kernel),
                 "step": torch.zeros(()),

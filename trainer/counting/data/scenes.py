@@ -1,20 +1,16 @@
 """Simulated scenes for training and validation, made on every core. No torch: workers import this."""
 
-import itertools
-import multiprocessing
-from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from edge.cores import usable_cores
 from edge.counting import MAX_COUNT, step_of
 from edge.counting.grid import GRID_RANGE_M
 from edge.counting.model import GRID_RECIPE
+from edge.processes import map_ahead
 from edge.radar import ChirpProfile
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile
 from edge.recordings.board_config import is_board_config, locate_config
@@ -131,19 +127,7 @@ def simulate_scenes(
     scenes: Scenes, indices: range, processes: int | None = None
 ) -> Generator[list[Run], None, None]:
     """The runs of each scene, in order. Workers keep ahead while the caller does something else."""
-    processes = min(processes or usable_cores(), len(indices))
-    if processes <= 1:
-        yield from map(scenes.runs, indices)
-        return
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as workers:
-        submitted = (workers.submit(scenes.runs, index) for index in indices)
-        ahead = deque(itertools.islice(submitted, _SCENES_AHEAD))
-        try:
-            while ahead:
-                ahead.extend(itertools.islice(submitted, 1))
-                yield ahead.popleft().result()
-        finally:
-            workers.shutdown(cancel_futures=True)
+    return map_ahead(scenes.runs, indices, processes, _SCENES_AHEAD)
 
 
 def families_for(
