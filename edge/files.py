@@ -26,12 +26,17 @@ def check_picture_name(path: Path) -> None:
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, with the same suffix, that becomes `path` only if the block succeeds."""
+def atomic_file(path: Path, private: bool = False) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that becomes `path` only if the block succeeds.
+
+    Only its owner can read a `private` file. That is for anything that shows where and when people were.
+    """
     if path.is_dir():
         raise RadarEdgeError(f"{path} is a folder. Give the name of a file.")
     scratch = _scratch_beside(path)
     try:
+        if private:
+            scratch.touch(mode=0o600)
         yield scratch
         _flush(scratch)
         scratch.replace(path)
@@ -59,6 +64,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             shutil.rmtree(previous)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def private_opener(path: str, flags: int) -> int:
+    """For `open(..., opener=)`: a new file is readable by its owner only."""
+    return os.open(path, flags, 0o600)
 
 
 def scratch_in(folder: Path) -> Iterator[Path]:

@@ -41,6 +41,10 @@ _Count = Annotated[int, Meta(ge=0, le=1000)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 
 
+class NewerClip(RadarEdgeError):
+    """A clip in a later release's format. It is not damaged, so the log must keep it."""
+
+
 class LoggedFrame(msgspec.Struct, frozen=True, gc=False):
     number: Annotated[int, Meta(ge=0, le=2**62)]
     time_s: _Finite
@@ -126,7 +130,7 @@ def decode_info(data: bytes, name: str) -> tuple[ClipInfo, int]:
         raise _damaged(name, "it does not begin as a clip does")
     _, version, length, digest = _PREFIX.unpack_from(data)
     if version > CLIP_VERSION:
-        raise RadarEdgeError(f"{name} has format {version}, newer than {CLIP_VERSION}. Upgrade radaredge.")
+        raise NewerClip(f"{name} has format {version}, newer than {CLIP_VERSION}. Upgrade radaredge.")
     try:
         header = data[_PREFIX.size : _PREFIX.size + min(length, _MAX_HEADER_BYTES)]
         info = msgspec.json.decode(header, type=ClipInfo)

@@ -1,5 +1,6 @@
 """The clips on disk: owner-only, within a budget, and never evicted while a label covers them."""
 
+import logging
 import math
 import os
 import re
@@ -11,12 +12,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.clips.clip import Clip, ClipInfo, decode_info, read_clip, read_info
-from edge.clips.labels import LABELS_FILE, LabelStore
+from edge.clips.clip import MAX_CLIP_S, Clip, ClipInfo, NewerClip, decode_info, read_clip, read_info
+from edge.clips.labels import CLIPS_FOLDER, LABELS_FILE, LabelStore
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, scratch_in
 
+log = logging.getLogger(__name__)
+
 _ABANDONED_AFTER_S = 3600
+_RECHECK_LABELS_S = 3600
 
 
 class ClipRefused(RadarEdgeError):
@@ -27,12 +31,13 @@ class ClipRefused(RadarEdgeError):
 
 @dataclass(frozen=True)
 class StoredClip:
-    """`info` is None when the file is damaged or from a newer release."""
+    """`info` is None when the file is `damaged`, from a newer release, or cannot be opened."""
 
     path: Path
     size: int
     written_utc_s: float
     info: ClipInfo | None
+    damaged: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Usage:
 
 
 def is_log(folder: Path) -> bool:
-    return (folder / "clips").is_dir() or (folder / LABELS_FILE).is_file()
+    return (folder / CLIPS_FOLDER).is_dir() or (folder / LABELS_FILE).is_file()
 
 
 class ClipFolder:
@@ -53,10 +58,14 @@ class ClipFolder:
         self.labels = LabelStore(folder)
         self.budget_bytes = budget_bytes
         self.usage = Usage()
-        self._keep_s = keep_s
-        self._clips = folder / "clips"
+        self.keep_s = keep_s
+        self._clips = folder / CLIPS_FOLDER
         self._known: dict[str, StoredClip] = {}
         self._lock = threading.Lock()
+        # By clip id. It holds until the labels change, so that saving a clip need not read them all.
+        self._labelled: dict[str, bool] = {}
+        self._labels_stamp: object = None
+        self._orphans: set[str] = set()
 
     def create(self) -> None:
         self._clips.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -78,10 +87,8 @@ class ClipFolder:
         infos = [file.info for file in self.files() if file.info and sensor in (None, file.info.sensor)]
         return sorted(infos, key=lambda info: (info.start_utc_s, info.id))
 
-    def labelled(self, infos: Sequence[ClipInfo], grace_s: float = 0) -> list[bool]:
-        return self.labels.covers(
-            [(info.sensor, info.start_utc_s, info.end_utc_s) for info in infos], grace_s
-        )
+    def labelled(self, infos: Sequence[ClipInfo]) -> list[bool]:
+        return self.labels.covers(infos)
 
     def path(self, clip_id: str) -> Path:
         path = self._clips / f"{clip_id}.clip"
@@ -97,14 +104,13 @@ class ClipFolder:
         info, _ = decode_info(data, "The clip")
         path = self._clips / f"{info.id}.clip"
         self.create()
-        # Labels are frozen meanwhile, so that none arrives for a clip between its check and its eviction.
+        # Labels are locked meanwhile, so that none arrives for a clip between its check and its eviction.
         with self._lock, self.labels.transaction():
             if self.labels.erased(info.sensor, info.history_utc_s, info.end_utc_s):
                 raise ClipRefused("erased", "The clip overlaps a period that was erased, so it is not kept.")
             if not path.exists():
                 self._make_room(len(data))
-                with atomic_file(path) as scratch:
-                    scratch.touch(mode=0o600)
+                with atomic_file(path, private=True) as scratch:
                     scratch.write_bytes(data)
                 self._make_room(0)
         return info
@@ -137,22 +143,24 @@ class ClipFolder:
 
     def _delete(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> int:
         with self.labels.transaction():
-            doomed = self.within(sensor, start_utc_s, end_utc_s)
-            for path in [*scratch_in(self._clips), *(file.path for file in doomed)]:
+            erased = self.within(sensor, start_utc_s, end_utc_s)
+            for path in [*scratch_in(self._clips), *(file.path for file in erased)]:
                 path.unlink(missing_ok=True)
-        return len(doomed)
+        return len(erased)
 
     def _make_room(self, wanted_bytes: int) -> None:
         files = self.files()
-        readable = [(file, file.info) for file in files if file.info]
-        # Undoing is how a label is corrected, so its clips wait for the new one.
-        flags = self.labelled([info for _, info in readable], self._keep_s)
-        # A file that cannot be read may be a newer release's labelled clip, so it stays too.
-        spare = [pair for pair, labelled in zip(readable, flags, strict=True) if not labelled]
+        self._check_labels(files)
+        files = [file for file in files if file.path.stem in self._orphans or not self._expire_damaged(file)]
+        spare = [
+            (file, file.info)
+            for file in files
+            if file.info and not self._labelled[file.info.id] and file.path.stem not in self._orphans
+        ]
         held: Counter[str] = Counter()
         queues: dict[str, list[StoredClip]] = {}
         for file, info in sorted(spare, key=lambda pair: -pair[0].written_utc_s):
-            if time.time() - file.written_utc_s > self._keep_s:
+            if time.time() - file.written_utc_s > self.keep_s:
                 file.path.unlink(missing_ok=True)
             else:
                 held[info.sensor] += file.size
@@ -172,11 +180,46 @@ class ClipFolder:
                 "budget", "Labelled clips fill the log's budget. Raise budget_mb, or run `radaredge erase`."
             )
 
+    def _check_labels(self, files: Sequence[StoredClip]) -> None:
+        """Find which clips are labelled or orphans. Raises, so that none is deleted, if that is unknown."""
+        stat, hour = self.labels.path.stat(), time.time() // _RECHECK_LABELS_S
+        stamp = stat.st_ino, stat.st_size, stat.st_ctime_ns, self.labels.revision(), hour
+        known = self._labelled if stamp == self._labels_stamp else {}
+        new = [file.info for file in files if file.info and file.info.id not in known]
+        # Undoing is how a label is corrected, so its clips wait for the new one.
+        labelled = self.labels.covers(new, grace_s=self.keep_s)
+        if stamp != self._labels_stamp:
+            self.labels.check_whole()
+            orphans = self.labels.orphans() & {file.path.stem for file in files}
+            if orphans - self._orphans:
+                log.warning("%s", describe_orphans(self.labels.path, len(orphans)))
+            self._orphans = orphans
+        known |= {info.id: flag for info, flag in zip(new, labelled, strict=True)}
+        self._labelled = {file.info.id: known[file.info.id] for file in files if file.info}
+        self._labels_stamp = stamp
+
+    def _expire_damaged(self, file: StoredClip) -> bool:
+        """Its sensor and times are unreadable, so any label just before it was written protects it."""
+        if not file.damaged or time.time() - file.written_utc_s <= self.keep_s:
+            return False
+        if self.labels.active(None, file.written_utc_s - MAX_CLIP_S, file.written_utc_s):
+            return False
+        file.path.unlink(missing_ok=True)
+        return True
+
+
+def describe_orphans(labels_file: Path, clips: int) -> str:
+    return (
+        f"{labels_file} was missing or empty, so {clips:,} older clips may have lost their labels, and do "
+        "not expire. Restore that file from a copy, or delete them with `radaredge erase`."
+    )
+
 
 def _describe(path: Path) -> StoredClip:
     stat = path.stat()
     try:
-        info = read_info(path)
+        return StoredClip(path, stat.st_size, stat.st_mtime, read_info(path))
+    except (NewerClip, OSError):
+        return StoredClip(path, stat.st_size, stat.st_mtime, None)
     except RadarEdgeError:
-        info = None
-    return StoredClip(path, stat.st_size, stat.st_mtime, info)
+        return StoredClip(path, stat.st_size, stat.st_mtime, None, damaged=True)

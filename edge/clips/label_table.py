@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -20,9 +20,18 @@ def _time_names(*stems: str) -> list[str]:
     return [stem + part + zone for stem in stems for part in ("", "_time") for zone in ("", "_utc", "_local")]
 
 
+def _id_names(*stems: str) -> list[str]:
+    return [stem + ending for stem in stems for ending in ("", "_name", "_id")]
+
+
+# These name the door counter that wrote the file, which need not be called what the sensor is.
+_COUNTER_NAMES = _id_names("device", "counter", "door")
 # The first spelling that a file has is the one read.
 _SPELLINGS = {
-    "sensor": ["sensor", "room", "zone", "location", "device"],
+    "sensor": [
+        *_id_names("sensor", "radar", "room", "area", "space", "zone", "place", "location"),
+        *_COUNTER_NAMES,
+    ],
     "count": ["count", "people", "occupancy", "people_count", "persons", "occupants"],
     "start": [*_time_names("start", "from", "begin", "timestamp", "datetime", "date_time", "time"), "utc"],
     "end": _time_names("end", "to", "until", "stop", "finish"),
@@ -61,14 +70,21 @@ class _Sheet:
 
 
 def read_spans(
-    path: Path, times: TimeReader, sensor: str | None = None, first_count: int | None = None
+    path: Path,
+    times: TimeReader,
+    sensor: str | None = None,
+    first_count: int | None = None,
+    known_sensors: Collection[str] = (),
 ) -> list[Span]:
-    """`sensor` is for a file that names none, or names a single one otherwise.
+    """`sensor` is for a file that names none, or picks one of those that it names.
 
     `first_count` is how many were inside before the first row of a log of entries and exits.
     """
-    columns = _columns(path)
-    rows = read_table(path, list(columns.values()))
+    header = header_of(path, [name for names in _SPELLINGS.values() for name in names])
+    columns = _columns(path, header)
+    others = [name for name, uses in Counter(header).items() if uses == 1 and name not in columns.values()]
+    rows = read_table(path, list(columns.values()), others)
+    rows = [row for row in rows if any(map(row.text, columns.values()))]
     sheet = _Sheet(columns, times)
     texts = [sheet.time_text(row, role) for row in rows for role in ("start", "end") if role in columns]
     sheet = replace(sheet, times=replace(times, date_order=times.date_order or date_order_of(texts)))
@@ -79,7 +95,8 @@ def read_spans(
             else f"{path} has only entries and exits. Pass --count: the people inside before its first row."
         )
     spans = []
-    by_sensor = _by_sensor(path, rows, columns.get("sensor"), sensor)
+    column = _sensor_column(path, rows, [*columns.values(), *others], sensor, known_sensors)
+    by_sensor = _by_sensor(rows, column, sensor)
     if first_count is not None and len(by_sensor) > 1:
         raise RadarEdgeError(f"{path} has several sensors, and --count is for one. Pick it with --sensor.")
     for name, own_rows in by_sensor.items():
@@ -97,8 +114,7 @@ def read_spans(
     return spans
 
 
-def _columns(path: Path) -> dict[str, str]:
-    header = header_of(path, [name for names in _SPELLINGS.values() for name in names])
+def _columns(path: Path, header: Sequence[str]) -> dict[str, str]:
     found = {
         role: present[0]
         for role, names in _SPELLINGS.items()
@@ -132,20 +148,50 @@ def _columns(path: Path) -> dict[str, str]:
     return {role: name for role, name in found.items() if role not in ("in", "out") or "count" not in found}
 
 
-def _by_sensor(
-    path: Path, rows: Sequence[Row], column: str | None, given: str | None
-) -> dict[str, list[Row]]:
+def _sensor_column(
+    path: Path, rows: Sequence[Row], header: Sequence[str], given: str | None, known: Collection[str]
+) -> str | None:
+    """The column that says which sensor a row is for, by its heading and by the names in it."""
+    own = {name_key(given)} if given else set()
+    sensors = own | set(map(name_key, known))
+    understood = {name for role, names in _SPELLINGS.items() if role != "sensor" for name in names}
+    names_in = {
+        column: set(map(name_key, {text for row in rows if (text := row.text(column))}))
+        for column in header
+        if column not in understood
+    }
+    headed = [column for column in _SPELLINGS["sensor"] if names_in.get(column)]
+    if column := next((column for column in headed if names_in[column] & sensors), None):
+        return None if names_in[column] == own else column  # so that its empty cells are no fault
+    for column, names in names_in.items():
+        if names & sensors and names != own:
+            raise RadarEdgeError(
+                f"{path}: the column {column!r} holds the sensor's name {min(names & sensors)!r}. "
+                "Head it `sensor` if it says which sensor each row is for, or else delete it."
+            )
+    if headed and not (given and headed[0] in _COUNTER_NAMES and len(names_in[headed[0]]) == 1):
+        return headed[0]
+    if given and names_in:
+        log.info("Every row is taken for %s. These columns are not read: %s.", given, ", ".join(names_in))
+    return None
+
+
+def _by_sensor(rows: Sequence[Row], column: str | None, given: str | None) -> dict[str, list[Row]]:
     groups: dict[str, list[Row]] = defaultdict(list)
     spellings: dict[str, str] = {}
     for row in rows:
-        if (name := row.text(column or "") or given) is None:
-            raise RadarEdgeError(f"{row.where} names no sensor. Add a sensor column, or pass --sensor.")
+        if (name := row.text(column) if column else given) is None:
+            remedy = f"Fill in its {column}" if column else "Add a sensor column, or pass --sensor"
+            raise RadarEdgeError(f"{row.where} names no sensor. {remedy}.")
         groups[spellings.setdefault(name_key(name), " ".join(name.split()))].append(row)
     if given is None or not groups:
         return groups
-    if len(groups) > 1 and name_key(given) not in spellings:
-        raise RadarEdgeError(f"{path} names several sensors, and none is {given!r}. Check --sensor.")
-    return {given: groups[spellings.get(name_key(given), next(iter(groups)))]}
+    if name_key(given) not in spellings:
+        raise RadarEdgeError(
+            f"{rows[0].where} has the {column} {next(iter(groups))!r}, and no row has {given!r}. Check "
+            f"--sensor, or delete the {column} column if every row is for {given}."
+        )
+    return {given: groups[spellings[name_key(given)]]}
 
 
 def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int) -> list[Span]:

@@ -3,7 +3,8 @@
 import csv
 import io
 import time
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,16 +21,18 @@ _MAX_LISTED = 10
 _SERVE_REACTS_S = 2.0
 
 
-def add(
-    folder: Path, spans: Sequence[Span], source: str, sensors: Iterable[str] = ()
-) -> tuple[str, list[str]]:
-    """A summary and the problems. A sensor's name takes the spelling that the site or the log gives it."""
+def known_sensors(folder: Path, listed: Iterable[str]) -> set[str]:
+    """The sensors that the site file lists, or that have clips in the log."""
+    return {*listed, *(info.sensor for info in ClipFolder(folder).clips())}
+
+
+def add(folder: Path, spans: Sequence[Span], source: str, known: set[str]) -> tuple[str, list[str]]:
+    """Store the spans, with sensors' names spelt as in `known`. Returns a summary and the problems."""
     survey = Survey(folder)
-    known = {*sensors, *survey.clips}
-    spelling = {name: _spelt(name, known) for name in {span.sensor for span in spans}}
+    spelling = _spellings({span.sensor for span in spans}, known)
     added = survey.folder.labels.add([replace(span, sensor=spelling[span.sensor]) for span in spans], source)
     labels, old = list(dict.fromkeys(added)), {label.id for label in survey.labels}
-    survey = _once_served(folder, labels)
+    survey = _survey_after_serve_reacts(folder, labels)
     lines = [f"{describe(label)}: {_found(survey, label)}" for label in labels[:_MAX_LISTED]]
     repeated = sum(label.id in old for label in labels)
     if len(labels) > 1 or repeated:
@@ -68,7 +71,7 @@ def erase(folder: Path, sensor: str | None, start_utc_s: float, end_utc_s: float
         raise RadarEdgeError("The period must start in the past, and end after it starts. Check both times.")
     survey = Survey(folder)
     known = {*survey.clips, *(label.sensor for label in survey.labels)}
-    sensor = _spelt(sensor, known) if sensor else None
+    sensor = _spellings([sensor], known)[sensor] if sensor else None
     log: ClipFolder = survey.folder
     if force:
         clips, labels = log.erase(sensor, start_utc_s, end_utc_s)
@@ -86,12 +89,14 @@ def erase(folder: Path, sensor: str | None, start_utc_s: float, end_utc_s: float
     )
 
 
-def _spelt(name: str, known: set[str]) -> str:
-    alike = [other for other in known if name_key(other) == name_key(name)]
-    return alike[0] if len(alike) == 1 else name
+def _spellings(names: Iterable[str], known: Collection[str]) -> dict[str, str]:
+    """For each name, the one known name that looks like it, or else the name itself."""
+    uses = Counter(map(name_key, known))
+    by_key = {name_key(name): name for name in known if uses[name_key(name)] == 1}
+    return {name: by_key.get(name_key(name), name) for name in names}
 
 
-def _once_served(folder: Path, labels: Sequence[StoredLabel]) -> Survey:
+def _survey_after_serve_reacts(folder: Path, labels: Sequence[StoredLabel]) -> Survey:
     """A running `serve` saves the frames of a recent label that it still holds. Give it a moment."""
     recent = [label for label in labels if -LOOK_BACK_S < label.end_utc_s - time.time() <= 0]
     deadline_s = time.monotonic() + _SERVE_REACTS_S

@@ -1,6 +1,7 @@
 """Labels in SQLite: "this sensor had N people from A to B"."""
 
 import math
+import re
 import sqlite3
 import time
 from collections import defaultdict
@@ -9,15 +10,18 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from edge.clips.timeline import Period, Timeline
 from edge.errors import RadarEdgeError
+from edge.files import printable
+from edge.stream.messages import NAME_PATTERN
 
+CLIPS_FOLDER = "clips"
 LABELS_FILE = "labels.sqlite"
 LABELS_VERSION = 1
 MAX_COUNT = 1000
 MAX_AHEAD_S = 3600
 
 _SCHEMA = f"""
-BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS changes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, utc_s REAL NOT NULL, source TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS labels (
@@ -26,11 +30,12 @@ CREATE TABLE IF NOT EXISTS labels (
     added INTEGER NOT NULL REFERENCES changes, undone INTEGER REFERENCES changes);
 CREATE INDEX IF NOT EXISTS labels_by_time ON labels (sensor, end_utc_s);
 CREATE TABLE IF NOT EXISTS erasures (sensor TEXT, start_utc_s REAL NOT NULL, end_utc_s REAL NOT NULL);
-PRAGMA user_version = {LABELS_VERSION};
-COMMIT;
+CREATE TABLE IF NOT EXISTS orphans (clip TEXT PRIMARY KEY);
+PRAGMA user_version = {LABELS_VERSION}
 """
 _INSERT = "INSERT INTO labels (sensor, count, start_utc_s, end_utc_s, added, undone) "
-_SELECT = "SELECT sensor, count, start_utc_s, end_utc_s, id FROM labels WHERE undone IS NULL "
+_COLUMNS = "SELECT sensor, count, start_utc_s, end_utc_s, id FROM labels"
+_SELECT = f"{_COLUMNS} WHERE undone IS NULL "
 _OVERLAPS = "(:sensor IS NULL OR sensor = :sensor) AND end_utc_s > :start AND start_utc_s < :end"
 
 
@@ -44,8 +49,12 @@ class Span:
     end_utc_s: float
 
     def check(self) -> None:
-        if not 1 <= len(self.sensor) <= 200 or not self.sensor.isprintable():
-            raise RadarEdgeError("A label needs a sensor's name: 1 to 200 printable characters.")
+        if (
+            len(self.sensor) > 200
+            or not re.fullmatch(NAME_PATTERN, self.sensor)
+            or self.sensor != printable(self.sensor)
+        ):
+            raise RadarEdgeError("A label needs a sensor's name: 1 to 200 characters, none a control code.")
         if not 0 <= self.count <= MAX_COUNT or self.count % 1:
             raise RadarEdgeError(f"The count {self.count} is not a whole number from 0 to {MAX_COUNT}.")
         if not 0 <= self.start_utc_s < self.end_utc_s:
@@ -76,19 +85,17 @@ class LabelStore:
         checked = list(spans)
         for span in checked:
             span.check()
-        stored = []
+        rows = [(span.sensor, int(span.count), span.start_utc_s, span.end_utc_s) for span in checked]
         with self.transaction() as database:
             change = _new_change(database, source)
-            for span in checked:
-                if overrule:
-                    _undo_contradicted(database, span, source, change)
-                row = span.sensor, int(span.count), span.start_utc_s, span.end_utc_s
-                same = "AND sensor = ? AND count = ? AND start_utc_s = ? AND end_utc_s = ?"
-                found = database.execute(_SELECT + same, row).fetchone()
-                insert = _INSERT + "VALUES (?, ?, ?, ?, ?, NULL)"
-                number = found[-1] if found else database.execute(insert, (*row, change)).lastrowid
-                stored.append(StoredLabel(*row, number or 0))
-        return stored
+            for span in checked if overrule else ():
+                _undo_contradicted(database, span, source, change)
+            numbers = {row[:-1]: row[-1] for row in _overlapping(database, checked, "undone IS NULL")}
+            for row in rows:
+                if row not in numbers:
+                    insert = _INSERT + "VALUES (?, ?, ?, ?, ?, NULL)"
+                    numbers[row] = database.execute(insert, (*row, change)).lastrowid
+        return [StoredLabel(*row, numbers[row]) for row in rows]
 
     def active(
         self, sensor: str | None = None, start_utc_s: float = -math.inf, end_utc_s: float = math.inf
@@ -134,32 +141,37 @@ class LabelStore:
         query = "SELECT 1 FROM erasures WHERE ifnull(sensor = ?, 1) AND end_utc_s > ? AND start_utc_s <= ?"
         return bool(self._query(query, (sensor, start_utc_s, end_utc_s)))
 
-    def covers(self, periods: Sequence[tuple[str, float, float]], grace_s: float = 0) -> list[bool]:
-        """Whether each (sensor, first frame's time, last frame's time) meets a label.
-
-        Labels undone in the last `grace_s` count too.
-        """
+    def covers(self, clips: Sequence[Period], grace_s: float = 0) -> list[bool]:
+        """Whether each clip meets a label. Labels undone in the last `grace_s` count too."""
         if not self.path.exists():
-            return [False] * len(periods)
-        query = (
-            "SELECT 1 FROM labels WHERE sensor = ? AND end_utc_s > ? AND start_utc_s <= ? "
-            "AND (undone IS NULL OR (SELECT utc_s FROM changes WHERE id = undone) > ?) LIMIT 1"
-        )
-        since_utc_s = time.time() - grace_s if grace_s else math.inf
+            return [False] * len(clips)
+        standing = "(undone IS NULL OR (SELECT utc_s FROM changes WHERE id = undone) > ?)"
         with self._connected() as database:
-            database.execute("BEGIN")
-            return [bool(database.execute(query, (*period, since_utc_s)).fetchone()) for period in periods]
+            rows = _overlapping(database, clips, standing, time.time() - grace_s if grace_s else math.inf)
+        labels = Timeline(StoredLabel(*row) for row in rows)
+        return [bool(labels.meeting(clip.sensor, clip.start_utc_s, clip.end_utc_s)) for clip in clips]
+
+    def orphans(self) -> set[str]:
+        """The ids of clips that were there before this database was, so that their labels may be lost."""
+        if not self._query("SELECT 1 FROM sqlite_master WHERE name = 'orphans'", ()):
+            return set()  # made by release 0.1.0
+        return {clip for (clip,) in self._query("SELECT clip FROM orphans", ())}
+
+    def check_whole(self) -> None:
+        """Raise if the file is damaged, since SQLite can read a damaged page as one without rows."""
+        with self._connected() as database:
+            (page_bytes,) = database.execute("PRAGMA page_size").fetchone()
+            (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
+            if verdict != "ok" or self.path.stat().st_size % page_bytes:
+                raise sqlite3.DatabaseError("it is damaged or cut off")
 
     def revision(self) -> int:
-        """Rises with every change."""
+        """A number that rises with every change to the labels."""
         return sum(number or 0 for (number,) in self._query("SELECT max(id) FROM changes", ()))
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Other writers wait until the block ends; readers do not."""
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self.path.exists():
-            self.path.touch(mode=0o600)  # SQLite's journal inherits the mode
         with self._connected() as database:
             database.execute("PRAGMA secure_delete = ON")
             database.execute("BEGIN IMMEDIATE")
@@ -174,6 +186,9 @@ class LabelStore:
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
+        if not self.path.exists():
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.touch(mode=0o600)  # SQLite's journal inherits the mode
         try:
             with closing(sqlite3.connect(self.path, timeout=20, isolation_level=None)) as database:
                 version = database.execute("PRAGMA user_version").fetchone()[0]
@@ -182,7 +197,7 @@ class LabelStore:
                         f"{self.path} has format {version}, newer than {LABELS_VERSION}. Upgrade radaredge."
                     )
                 if version == 0:
-                    database.executescript(_SCHEMA)
+                    self._create(database)
                 yield database
         except sqlite3.Error as error:
             raise RadarEdgeError(
@@ -190,16 +205,30 @@ class LabelStore:
                 "if it is a copy, copy it again."
             ) from error
 
+    def _create(self, database: sqlite3.Connection) -> None:
+        """A log gets its database before its first clip, so clips that are there now have lost theirs."""
+        database.execute("BEGIN IMMEDIATE")
+        if not database.execute("PRAGMA user_version").fetchone()[0]:  # or another writer came first
+            for statement in _SCHEMA.split(";"):
+                database.execute(statement)
+            orphans = [(path.stem,) for path in (self.path.parent / CLIPS_FOLDER).glob("[!.]*.clip")]
+            database.executemany("INSERT OR IGNORE INTO orphans VALUES (?)", orphans)
+        database.execute("COMMIT")
 
-def contradictions(labels: Iterable[StoredLabel]) -> list[tuple[StoredLabel, StoredLabel]]:
-    """Pairs that give one sensor two counts at one time. Every contradicted label is in at least one."""
-    pairs = []
-    still_open: dict[str, list[StoredLabel]] = defaultdict(list)
-    for label in sorted(labels, key=lambda label: label.start_utc_s):
-        others = [other for other in still_open[label.sensor] if other.end_utc_s > label.start_utc_s]
-        pairs += [(other, label) for other in others if other.count != label.count]
-        still_open[label.sensor] = [*others, label]
-    return pairs
+
+def _overlapping(
+    database: sqlite3.Connection, periods: Iterable[Period], condition: str, *parameters: float
+) -> list[tuple]:
+    """The labels between each sensor's first period and its last, in one pass for each sensor."""
+    times_utc_s = defaultdict(list)
+    for period in periods:
+        times_utc_s[period.sensor] += period.start_utc_s, period.end_utc_s
+    query = f"{_COLUMNS} WHERE sensor = ? AND end_utc_s >= ? AND start_utc_s <= ? AND {condition}"
+    return [
+        row
+        for sensor, times in times_utc_s.items()
+        for row in database.execute(query, (sensor, min(times), max(times), *parameters))
+    ]
 
 
 def _new_change(database: sqlite3.Connection, source: str) -> int | None:

@@ -9,12 +9,13 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def every(period_s: float, work: Callable[[], object], name: str) -> Iterator[None]:
+def every(period_s: float, work: Callable[[], object], name: str, at_once: bool = False) -> Iterator[None]:
     stop = threading.Event()
 
     def repeat() -> None:
-        last_fault = ""
-        while not stop.wait(period_s):
+        last_fault, wait_s = "", 0 if at_once else period_s
+        while not stop.wait(wait_s):
+            wait_s = period_s
             try:
                 work()
                 last_fault = ""

@@ -12,6 +12,7 @@ import zmq
 
 from edge.capture.watchdog import Watchdog
 from edge.clips import FrameLog
+from edge.clips.retention import FormerLogs
 from edge.config.site import SiteSettings
 from edge.config.watcher import ConfigWatcher
 from edge.outputs.http import build_app, listen, serving_http
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 
 _TICK_S = 0.25
 _HOUSEKEEPING_S = 1.0
+_EXPIRY_S = 600.0
 _MQTT_S = 0.1
 _STUCK_AFTER_S = 10.0
 
@@ -108,6 +110,8 @@ class Server:
             metrics.registry.register(frame_log)
             self._inbox = ClipInbox(frame_log)
             self._intake.on_chunk = self._inbox.add
+        former_logs = FormerLogs(self._config.path, settings.log)
+        stack.enter_context(every(_EXPIRY_S, former_logs.expire, "Expiring old clips", at_once=True))
         self._open_integrations(stack, context, settings)
         routes = stack.enter_context(web_page(self.site))
         app = build_app(metrics.registry, self._is_alive, lambda: self._counting and self._is_alive(), routes)

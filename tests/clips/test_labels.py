@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from edge.clips import LabelStore, Span
+from edge.clips import LabelStore, Span, labelling
 from edge.clips.survey import Survey
 from edge.clips.times import format_utc
 from edge.errors import RadarEdgeError
@@ -40,12 +40,26 @@ def test_adding_twice_changes_nothing_and_undo_takes_back_one_addition(tmp_path)
         span(1, 0, 1e6),
         span(1, 0, math.nan),
         span(1, 0, 1, ""),
+        span(1, 0, 1, "hall\n"),
+        span(1, 0, 1, "hall\udcff"),
     ],
 )
 def test_one_bad_span_adds_none(tmp_path, bad):
     with pytest.raises(RadarEdgeError):
         LabelStore(tmp_path).add([span(1, 0, 5), bad], "test")
     assert LabelStore(tmp_path).active() == []
+
+
+@pytest.mark.parametrize("name", ["room\xa01", "room\u30001", "room\u202f1"])
+def test_a_name_with_any_space_is_labelled_however_it_is_typed(log, tmp_path, name):
+    clip = clip_ending(log, 10, name)
+    log.close()
+    known = labelling.known_sensors(tmp_path / "log", [])
+    _, problems = labelling.add(
+        tmp_path / "log", [span(1, 0, 4, name), span(1, 4, 8, "Room 1")], "test", known
+    )
+    assert not problems and [label.sensor for label in log.labels.active()] == [name, name]
+    assert Survey(tmp_path / "log").trainable(name) == [clip]
 
 
 def test_a_newer_database_is_left_alone(tmp_path):
@@ -74,7 +88,7 @@ def test_sigkill_at_any_line_leaves_the_labels_whole(tmp_path):
 
 
 def test_contradicted_labels_and_skewed_clips_are_reported_and_never_trained_on(log, tmp_path):
-    sound, _, _ = clip_ending(log, 10), clip_ending(log, 110), clip_ending(log, 210, skew_s=-30)
+    valid, _, _ = clip_ending(log, 10), clip_ending(log, 110), clip_ending(log, 210, skew_s=-30)
     log.close()
     spans = [span(1, 0, 5), span(2, 5, 8), span(2, 6, 9), span(1, 100, 106), span(2, 105, 110)]
     labels = log.labels.add([*spans, span(1, 200, 210), span(1, 300, 310)], "test")
@@ -86,7 +100,7 @@ def test_contradicted_labels_and_skewed_clips_are_reported_and_never_trained_on(
         "Label 5" in contradiction and "Label 4" in contradiction and "Label 7" in empty and "-30.0 s" in skew
     )
     (group,) = logged_groups(survey, "hall")
-    assert group.clips == [sound]
+    assert group.clips == [valid]
     assert [frame.count for frame in group.frames()] == [1] * 20 + [2] * 16 + [None] * 4
     log.labels.undo([5])
     assert len(logged_groups(Survey(tmp_path / "log"), "hall")) == 2

@@ -66,8 +66,9 @@ def label(
     if undo:
         return typer.echo(labelling.undo(folder, undo))
     times = TimeReader(zone_named(timezone), date_order.value if date_order else None)
+    known = labelling.known_sensors(folder, site.sensors)
     if table:
-        spans = read_spans(table, times, sensor, count)
+        spans = read_spans(table, times, sensor, count, known)
     else:
         assert sensor is not None and count is not None and start is not None
         start_utc_s, end_utc_s = times.typed(start, "--from"), times.typed(end or "now", "--to")
@@ -75,7 +76,7 @@ def label(
         if 0 <= end_utc_s - start_utc_s < _SHORTEST_S:
             raise RadarEdgeError("This span ends as it starts. Give a later --to, such as +5m.")
         spans = [Span(sensor, count, start_utc_s, end_utc_s)]
-    summary, problems = labelling.add(folder, spans, table.name if table else "command line", site.sensors)
+    summary, problems = labelling.add(folder, spans, table.name if table else "command line", known)
     typer.echo(summary)
     for problem in problems:
         logger.warning("warning: %s", problem)
