@@ -220,7 +220,7 @@ def _overlapping(
     database: sqlite3.Connection, periods: Iterable[Period], condition: str, *parameters: float
 ) -> list[tuple]:
     """The labels between each sensor's first period and its last, in one pass for each sensor."""
-    times_utc_s = defaultdict(list)
+    times_utc_s: dict[str, list[float]] = defaultdict(list)
     for period in periods:
         times_utc_s[period.sensor] += period.start_utc_s, period.end_utc_s
     query = f"{_COLUMNS} WHERE sensor = ? AND end_utc_s >= ? AND start_utc_s <= ? AND {condition}"

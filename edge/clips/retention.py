@@ -16,7 +16,7 @@ from edge.files import atomic_file
 log = logging.getLogger(__name__)
 
 KEEP_DAYS_FILE = "keep_days"
-_DEFAULT = FrameLogSettings()
+_DEFAULT = FrameLogSettings.model_validate({})
 
 
 class FormerLogs:
