@@ -123,18 +123,28 @@ class MqttSettings(_Section):
     username: str | None = None
     password: SecretStr | None = None
     password_file: LocalPath | None = None
-    tls: bool = False
+    tls: bool | None = None
     ca_certificate: LocalPath | None = None
     topic: Topic = Field("radaredge", min_length=1)
     discovery_prefix: Topic = "homeassistant"
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
-        if self.ca_certificate and not self.tls:
+        if self.ca_certificate and not self.uses_tls:
             raise ValueError("ca_certificate is set but TLS is off. Add `tls: true`.")
         if (self.password or self.password_file) and not self.username:
             raise ValueError("A password needs a username. Add it.")
         return self
+
+    @property
+    def uses_tls(self) -> bool:
+        """By default, whenever a password would leave this machine."""
+        has_password = bool(self.password or self.password_file)
+        return has_password and not is_loopback(self.host) if self.tls is None else self.tls
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.host, self.port or (8883 if self.uses_tls else 1883)
 
     def secret(self) -> str | None:
         if self.password_file:
@@ -145,7 +155,7 @@ class MqttSettings(_Section):
 
     def tls_context(self) -> ssl.SSLContext | None:
         try:
-            return ssl.create_default_context(cafile=self.ca_certificate) if self.tls else None
+            return ssl.create_default_context(cafile=self.ca_certificate) if self.uses_tls else None
         except OSError as error:
             raise RadarEdgeError(
                 f"{self.ca_certificate} does not load: {error}. Give a PEM certificate."

@@ -3,102 +3,157 @@
 import hashlib
 import json
 import logging
+import queue
 import re
+import time
+import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
+from paho.mqtt.enums import MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.config.site import MqttSettings
+from edge.outputs.mqtt_client import describe_refusal, lacks_mqtt_5, new_client, tls_hint
 from edge.server.sensor import SensorStatus
 
 log = logging.getLogger(__name__)
 
+# A known count is sent again every REFRESH_S, and the broker drops it EXPIRY_S after the last time.
+REFRESH_S, EXPIRY_S = 3.0, 10
 _KEEPALIVE_S = 5
-# Home Assistant reads this payload as "unknown".
-_UNKNOWN = "None"
 _STATE_KEYS = ("count", "occupancy", "availability")
+# Home Assistant reads "None" as unknown.
+_UNKNOWN = ("None", "None", "offline")
+# Its default, whatever the discovery prefix is.
+_BIRTH_TOPIC = "homeassistant/status"
 
 
 class MqttBridge:
-    """Call `sync` often: it publishes, retained, whatever differs from what the broker was last told."""
+    """Call `sync` often: it publishes whatever differs from what the broker was last told.
+
+    Sites may share a topic. Each claims its sensors on `NAME/owner`, and clears those that nobody claims.
+    """
 
     def __init__(self, settings: MqttSettings, statuses: Callable[[], Iterable[SensorStatus]]) -> None:
         self._settings = settings
         self._statuses = statuses
+        self._run_id = uuid.uuid4().hex
         self._status_topic = f"{settings.topic}/status"
         self._published: dict[str, str] = {}
         self._discovery: dict[str, dict[str, str]] = {}
-        self._resend = False
-        self._complained = False
-        self._leftovers: set[str] = set()
-        self._client = client = Client(CallbackAPIVersion.VERSION2, f"radaredge-{slug(settings.topic)}")
-        if settings.username:
-            client.username_pw_set(settings.username, settings.secret())
-        if context := settings.tls_context():
-            client.tls_set_context(context)
-        client.will_set(self._status_topic, "offline", qos=1, retain=True)
-        client.reconnect_delay_set(1, 4)
-        client.on_connect, client.on_message = self._on_connect, self._on_message
-        client.on_connect_fail = lambda *_: self._complain(
-            "it is unreachable, or its certificate is not trusted"
-        )
-        client.connect_async(settings.host, settings.port or (8883 if settings.tls else 1883), _KEEPALIVE_S)
-        client.loop_start()
+        self._inbox: queue.SimpleQueue[MQTTMessage] = queue.SimpleQueue()
+        # When another site last claimed a sensor's topic, and when a retained state was found under one.
+        self._claimed_s: dict[str, float] = {}
+        self._found_s: dict[str, float] = {}
+        self._refresh_at_s = 0.0
+        self._resend = self._complained = self._broker_is_old = False
+        self._client = self._start_client(MQTTv5)
 
     @property
     def connected(self) -> bool:
         return self._client.is_connected()
 
     def sync(self) -> None:
+        if self._broker_is_old and self._client.protocol == MQTTv5:
+            self._client.loop_stop()
+            self._client = self._start_client(MQTTv311)
         if not self.connected:
             return
+        counts = {status.name: status.count for status in self._statuses()}
+        while not self._inbox.empty():
+            self._read(self._inbox.get(), counts)
         if self._resend:
-            self._resend, self._published = False, dict.fromkeys(self._published, "")
-        wanted = self._wanted()
-        while self._leftovers:
-            self._published.setdefault(self._leftovers.pop(), "")
-        # An empty retained message deletes the topic, and with it a removed sensor's entity.
-        for topic in self._published.keys() - wanted.keys():
-            self._client.publish(topic, "", retain=True)
-        for topic, payload in wanted.items():
-            if self._published.get(topic) != payload:
-                self._client.publish(topic, payload, retain=True)
-        self._published = wanted
+            self._resend, self._published, self._refresh_at_s = False, dict.fromkeys(self._published, ""), 0
+        self._discovery = {name: self._discovery.get(name) or self._announcement(name) for name in counts}
+        if refresh := time.monotonic() >= self._refresh_at_s:
+            self._refresh_at_s = time.monotonic() + REFRESH_S
+            self._clear_unclaimed(set(map(self._base, counts)))
+        self._publish_counts(counts, refresh)
 
     def close(self) -> None:
-        # For readers that ignore the status: a retained count would outlive serve.
         for name in self._discovery:
-            for topic, payload in self._state(name, None).items():
-                self._client.publish(topic, payload, retain=True)
+            self._withdraw(self._base(name))
         with suppress(RuntimeError):  # not connected: the broker has sent the last will
             self._client.publish(self._status_topic, "offline", qos=1, retain=True).wait_for_publish(1)
         self._client.disconnect()
         self._client.loop_stop()
 
-    def _wanted(self) -> dict[str, str]:
-        statuses = list(self._statuses())
-        self._discovery = {
-            s.name: self._discovery.get(s.name) or self._announcement(s.name) for s in statuses
-        }
+    def _publish_counts(self, counts: dict[str, int | None], refresh: bool) -> None:
         wanted: dict[str, str] = {}
-        for status in statuses:
-            wanted |= self._discovery[status.name] | self._state(status.name, status.count)
+        expiring: set[str] = set()
+        for name, count in counts.items():
+            base = self._base(name)
+            if refresh:
+                self._client.publish(f"{base}/owner", self._run_id)
+            known = None if base in self._claimed_s else count
+            state = _state(base, known)
+            wanted |= self._discovery[name] | state
+            expiring.update(() if known is None else state)
         # Last, so that an earlier run's retained counts are replaced before they become available.
-        return wanted | {self._status_topic: "online"}
+        wanted[self._status_topic] = "online"
+        # An empty retained message deletes the topic, and with it a removed sensor's entity.
+        for topic in self._published.keys() - wanted.keys():
+            self._client.publish(topic, "", retain=True)
+        for topic, payload in wanted.items():
+            changed = self._published.get(topic) != payload
+            if topic in expiring and (changed or refresh):
+                self._publish_expiring(topic, payload)
+            elif changed:
+                self._client.publish(topic, payload, retain=True)
+        self._published = wanted
+
+    def _publish_expiring(self, topic: str, payload: str) -> None:
+        """A count must not outlive a killed serve. MQTT 3.1.1 has no expiry, so there it is not retained."""
+        if self._client.protocol == MQTTv5:
+            properties = Properties(PacketTypes.PUBLISH)
+            properties.MessageExpiryInterval = EXPIRY_S
+            self._client.publish(topic, payload, retain=True, properties=properties)
+            return
+        if self._published.get(topic, "") in ("", *_UNKNOWN):  # delete what was retained
+            self._client.publish(topic, "", retain=True)
+        self._client.publish(topic, payload)
+
+    def _read(self, message: MQTTMessage, names: Iterable[str]) -> None:
+        base, _, key = message.topic.rpartition("/")
+        if message.topic == self._status_topic:
+            if message.payload == b"offline":  # another site's, or the late will of an earlier run
+                self._published.pop(self._status_topic, None)
+        elif key == "status":
+            self._resend |= message.payload == b"online"
+        elif key == "owner":
+            if base not in self._claimed_s and base in map(self._base, names):
+                log.error(
+                    "Another site also publishes %s, so it reads unknown on MQTT. Rename one of the two "
+                    "sensors, or give each site its own mqtt.topic.",
+                    base,
+                )
+                self._refresh_at_s = 0  # so that the other site learns of it at once
+            self._claimed_s[base] = time.monotonic()
+        else:
+            self._found_s[base] = time.monotonic()
+
+    def _clear_unclaimed(self, own: set[str]) -> None:
+        """Clear the sensors that were removed while serve was down, and those of a site that was killed."""
+        for base, heard_s in (self._found_s | self._claimed_s).items():
+            if time.monotonic() - heard_s < EXPIRY_S:
+                continue
+            self._found_s.pop(base, None)
+            self._claimed_s.pop(base, None)
+            if base not in own:
+                self._withdraw(base)
+                for topic in _state(base, None):
+                    self._client.publish(topic, "", retain=True)
+
+    def _withdraw(self, base: str) -> None:
+        for topic, payload in _state(base, None).items():
+            self._client.publish(topic, payload, retain=True)
 
     def _base(self, name: str) -> str:
         return f"{self._settings.topic}/{slug(name)}"
-
-    def _state(self, name: str, count: int | None) -> dict[str, str]:
-        payloads = (
-            (_UNKNOWN, _UNKNOWN, "offline")
-            if count is None
-            else (str(count), "ON" if count else "OFF", "online")
-        )
-        return {f"{self._base(name)}/{key}": text for key, text in zip(_STATE_KEYS, payloads, strict=True)}
 
     def _announcement(self, name: str) -> dict[str, str]:
         prefix, base = self._settings.discovery_prefix, self._base(name)
@@ -125,30 +180,52 @@ class MqttBridge:
             if prefix
         }
 
+    def _start_client(self, protocol: MQTTProtocolVersion) -> Client:
+        client = new_client(self._settings, protocol)
+        client.will_set(self._status_topic, "offline", qos=1, retain=True)
+        client.reconnect_delay_set(1, 4)
+        client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_connect_fail = lambda *_: self._complain(
+            f"It is unreachable, or its certificate is not trusted.{tls_hint(self._settings)}"
+        )
+        client.connect_async(*self._settings.address, _KEEPALIVE_S)
+        client.loop_start()
+        return client
+
     def _on_connect(
         self, client: Client, _data: object, _flags: object, code: ReasonCode, _properties: object
     ) -> None:
-        if code.is_failure:
-            self._complain(f"it answered '{code}'. Check mqtt.username and the password")
-            return
-        log.info("Connected to the MQTT broker at %s", self._settings.host)
-        self._complained, self._resend = False, True
-        # What an earlier run left retained is cleared, or a removed sensor would keep its last count.
-        for key in _STATE_KEYS:
-            client.subscribe(f"{self._settings.topic}/+/{key}")
-        if self._settings.discovery_prefix:
-            client.subscribe(f"{self._settings.discovery_prefix}/status")
+        if lacks_mqtt_5(client, code):
+            self._broker_is_old = True
+        elif code.is_failure:
+            self._complain(describe_refusal(code))
+        else:
+            log.info("Connected to the MQTT broker at %s", self._settings.host)
+            self._complained, self._resend = False, True
+            # Other sites get time to reconnect before their sensors count as unclaimed.
+            self._claimed_s = dict.fromkeys(self._claimed_s.copy(), time.monotonic())
+            topics = {
+                self._status_topic,
+                *(f"{self._settings.topic}/+/{key}" for key in (*_STATE_KEYS, "owner")),
+            }
+            if prefix := self._settings.discovery_prefix:
+                topics |= {_BIRTH_TOPIC, f"{prefix}/status"}
+            client.subscribe([(topic, 0) for topic in topics])
 
     def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        if message.topic == f"{self._settings.discovery_prefix}/status":
-            self._resend |= message.payload == b"online"
-        elif message.retain:
-            self._leftovers.add(message.topic)
+        is_state = message.topic.rpartition("/")[2] in _STATE_KEYS
+        if message.retain if is_state else message.payload != self._run_id.encode():
+            self._inbox.put(message)
 
     def _complain(self, cause: str) -> None:
         if not self._complained:
-            log.warning("No MQTT at %s: %s. Counting goes on.", self._settings.host, cause)
+            log.warning("No MQTT at %s. %s Counting goes on.", self._settings.host, cause)
         self._complained = True
+
+
+def _state(base: str, count: int | None) -> dict[str, str]:
+    payloads = _UNKNOWN if count is None else (str(count), "ON" if count else "OFF", "online")
+    return {f"{base}/{key}": payload for key, payload in zip(_STATE_KEYS, payloads, strict=True)}
 
 
 def slug(name: str) -> str:

@@ -15,7 +15,6 @@ from edge.boards.checkup import attempt, check_board
 from edge.boards.limits import Finding
 from edge.capture.sources import source_profile
 from edge.config.site import (
-    MqttSettings,
     RecordingSource,
     SimulatorSource,
     SiteSettings,
@@ -25,6 +24,7 @@ from edge.config.site import (
 from edge.errors import RadarEdgeError
 from edge.outputs.http import check_tls, listen
 from edge.outputs.http_guard import read_tokens
+from edge.outputs.mqtt_client import check_broker
 from edge.radar import ChirpProfile
 from edge.server.models import SITE, ServingModels
 from edge.stream import sockets
@@ -42,7 +42,7 @@ def examine(site: SiteSettings) -> Iterator[tuple[str, Finding]]:
         if site.log:
             yield "site", attempt("frame log", partial(_check_log, site.log.folder))
         if site.mqtt:
-            yield "site", attempt("MQTT", partial(_check_mqtt, site.mqtt))
+            yield "site", attempt("MQTT", partial(check_broker, site.mqtt))
         yield "site", attempt("model", partial(_check_model, site, SITE, None))
     else:
         yield "site", Finding("server", "ok", f"{site.stream} is another machine: run doctor there too")
@@ -105,12 +105,6 @@ def _check_log(folder: Path) -> str:
             "Run this as the service's user, or set log.folder to a folder that it owns."
         ) from error
     return f"{folder} can be written"
-
-
-def _check_mqtt(settings: MqttSettings) -> str:
-    settings.secret()
-    settings.tls_context()
-    return "its files load; the broker was not contacted"
 
 
 def _check_uplink(uplink: UplinkSettings, name: str) -> str:

@@ -3,18 +3,25 @@
 import getpass
 import json
 import os
+import select
 import shutil
 import socket
+import socketserver
 import subprocess
+import threading
 import time
-from contextlib import closing
+from collections import defaultdict
+from contextlib import ExitStack, closing
 
 import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from edge.config.site import MqttSettings
+from edge.errors import RadarEdgeError
+from edge.outputs import mqtt
 from edge.outputs.mqtt import MqttBridge, slug
+from edge.outputs.mqtt_client import check_broker
 from edge.server.sensor import SensorStatus
 from tests.sites import TestSite, free_ports, simulated, wait_for
 
@@ -27,7 +34,7 @@ class Broker:
 
     def __init__(self, folder, certificate):
         self.port, self.tls_port = free_ports(2)
-        self.messages, self.latest = [], {}
+        self.messages, self.latest, self.payloads = [], {}, defaultdict(set)
         passwords, self._config = folder / "passwords", folder / "mosquitto.conf"
         subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "radar", "s3cret"], check=True)
         self._config.write_text(
@@ -56,6 +63,20 @@ class Broker:
     def says(self, topic, payload):
         return self.latest.get(f"radaredge/{topic}") == payload
 
+    def retained(self):
+        """What a subscriber that comes now is told."""
+        found, client = {}, Client(CallbackAPIVersion.VERSION2)
+        client.on_message = lambda _c, _d, m: found.update(
+            {m.topic: m.payload.decode()} if m.retain or m.topic == "end" else {}
+        )
+        client.connect("127.0.0.1", self.port)
+        client.subscribe([("radaredge/#", 0), ("end", 0)])
+        client.publish("end", "now")
+        while "end" not in found:
+            client.loop()
+        client.disconnect()
+        return found
+
     def _listens(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.tls_port)) == 0
@@ -63,6 +84,7 @@ class Broker:
     def _note(self, _client, _data, message):
         self.messages.append(message.topic)
         self.latest[message.topic] = message.payload.decode()
+        self.payloads[message.topic].add(message.payload.decode())
 
 
 @pytest.fixture
@@ -73,17 +95,45 @@ def broker(tmp_path, certificate):
     broker.kill()
 
 
-def test_discovery_changes_removal_and_a_home_assistant_restart(broker):
+@pytest.fixture
+def quick(monkeypatch):
+    monkeypatch.setattr(mqtt, "REFRESH_S", 0.2)
+    monkeypatch.setattr(mqtt, "EXPIRY_S", 2)
+
+
+@pytest.fixture
+def start_site(broker):
+    """Starts a bridge whose sensors have these counts."""
+    with ExitStack() as stack:
+
+        def start(counts, **settings):
+            statuses = [SensorStatus(name, True, count, 0.9, None, "m") for name, count in counts.items()]
+            settings = MqttSettings(**{"host": "127.0.0.1", "port": broker.port} | settings)
+            return stack.enter_context(closing(MqttBridge(settings, lambda: statuses)))
+
+        yield start
+
+
+def sync_until(condition, *bridges):
+    wait_for(lambda: any(bridge.sync() for bridge in bridges) or condition())
+
+
+def sync_for(seconds, *bridges):
+    end_s = time.monotonic() + seconds
+    sync_until(lambda: time.monotonic() > end_s, *bridges)
+
+
+def test_discovery_changes_removal_and_a_home_assistant_restart(broker, monkeypatch):
+    monkeypatch.setattr(mqtt, "REFRESH_S", 1000)
     name = "Büro/#+ <b>"
     base = f"radaredge/{slug(name)}"
     statuses = [SensorStatus(name, True, 2, 0.9, None, "m")]
-    broker.observer.publish("radaredge/gone/count", "5", qos=1, retain=True).wait_for_publish()
     with closing(MqttBridge(MqttSettings(host="127.0.0.1", port=broker.port), lambda: statuses)) as bridge:
 
         def until(condition):
             wait_for(lambda: bridge.sync() or condition())
 
-        until(lambda: broker.says("status", "online") and broker.says("gone/count", ""))
+        until(lambda: broker.says("status", "online"))
         configs = {
             topic: json.loads(text) for topic, text in broker.latest.items() if topic.endswith("/config")
         }
@@ -100,6 +150,116 @@ def test_discovery_changes_removal_and_a_home_assistant_restart(broker):
         statuses.clear()
         until(lambda: not any(broker.latest[topic] for topic in (*configs, f"{base}/count")))
     wait_for(lambda: broker.says("status", "offline"))
+
+
+def test_home_assistants_birth_is_heard_under_any_discovery_prefix(broker, start_site):
+    site, topic = start_site({"hall": 1}, discovery_prefix="ha"), "ha/sensor/radaredge_hall/count/config"
+    sync_until(lambda: broker.says("status", "online"), site)
+    broker.messages.clear()
+    broker.observer.publish("homeassistant/status", "online")
+    sync_until(lambda: topic in broker.messages, site)
+
+
+def test_a_count_stays_retained_only_while_it_is_refreshed(broker, quick, start_site):
+    broker.observer.publish("radaredge/gone/count", "5", qos=1, retain=True).wait_for_publish()
+    site = start_site({"hall": 2})
+    sync_for(3.5, site)
+    assert broker.retained()["radaredge/hall/count"] == "2"
+    sync_until(lambda: "radaredge/gone/count" not in broker.retained(), site)
+    wait_for(lambda: not any("/hall/" in topic for topic in broker.retained()))
+
+
+def test_two_sites_with_default_settings_leave_each_other_alone(broker, quick, start_site):
+    first = start_site({"hall": 2})
+    sync_until(lambda: broker.says("hall/count", "2"), first)
+    second = start_site({"lobby": 3})
+    sync_until(lambda: broker.says("lobby/count", "3"), first, second)
+    broker.payloads.clear()
+    sync_for(3, first, second)
+    assert broker.payloads["radaredge/hall/count"] == {"2"}
+    assert broker.payloads["radaredge/lobby/count"] == {"3"}
+    assert "radaredge/status" not in broker.payloads
+
+    second._client.loop_stop()
+    second._client.socket().close()  # as SIGKILL would
+    sync_until(lambda: "None" in broker.payloads["radaredge/lobby/count"], first)
+    assert broker.payloads["radaredge/status"] == {"offline", "online"}
+    assert broker.says("status", "online") and broker.says("hall/count", "2")
+
+
+def test_a_name_that_two_sites_use_reads_unknown_until_one_is_gone(broker, quick, start_site, caplog):
+    first, second = start_site({"hall": 2, "office": 1}), start_site({"hall": 5})
+    sync_until(lambda: caplog.text.count("also publishes radaredge/hall") == 2, first, second)
+    sync_for(0.5, first, second)
+    assert broker.says("hall/count", "None") and broker.says("office/count", "1")
+    sync_until(lambda: broker.says("hall/count", "2"), first)
+
+
+class OldBroker(socketserver.BaseRequestHandler):
+    """Refuses MQTT 5 as the 3.1.1 standard says, and passes the rest on to Mosquitto."""
+
+    def handle(self):
+        hello = self.request.recv(4096)
+        if hello.partition(b"MQTT")[2][0] == 5:
+            return self.request.sendall(bytes([0x20, 2, 0, 1]))
+        with socket.create_connection(("127.0.0.1", self.server.broker_port)) as real:
+            real.sendall(hello)
+            other = {real: self.request, self.request: real}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(4096):
+                other[ready].sendall(data)
+        return None
+
+
+def test_a_broker_without_mqtt_5_gets_counts_but_retains_none(broker, quick, start_site):
+    broker.observer.publish("radaredge/hall/count", "5", qos=1, retain=True).wait_for_publish()
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), OldBroker) as old:
+        old.broker_port, old.daemon_threads, port = broker.port, True, old.server_address[1]
+        threading.Thread(target=old.serve_forever, daemon=True).start()
+        assert "accepts" in check_broker(MqttSettings(host="127.0.0.1", port=port))
+        site = start_site({"hall": 2}, port=port)
+        sync_until(lambda: broker.says("hall/count", "2"), site)
+        assert "radaredge/hall/count" not in broker.retained()
+        broker.latest.clear()
+        sync_until(lambda: broker.says("hall/count", "2"), site)
+        old.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("settings", "tls"),
+    [
+        ({"host": "broker.example", "password": "x"}, True),
+        ({"host": "192.0.2.1", "password_file": "password.txt"}, True),
+        ({"host": "broker.example", "password": "x", "tls": False}, False),
+        ({"host": "broker.example"}, False),
+        ({"host": "localhost", "password": "x"}, False),
+    ],
+)
+def test_tls_is_the_default_for_a_password_that_leaves_the_machine(settings, tls):
+    settings = MqttSettings(username="radar", **settings)
+    assert (bool(settings.tls_context()), settings.address[1]) == (tls, 8883 if tls else 1883)
+
+
+def test_a_plain_broker_on_another_machine_is_not_sent_the_password(broker, monkeypatch):
+    monkeypatch.setattr("edge.config.site.is_loopback", lambda host: False)
+    with pytest.raises(RadarEdgeError, match="TLS is on to protect the password"):
+        check_broker(MqttSettings(host="127.0.0.1", port=broker.port, username="radar", password="s3cret"))
+
+
+def test_doctor_logs_in_to_the_broker_and_publishes_nothing(radaredge, broker, certificate, tmp_path):
+    good = {"host": "localhost", "port": broker.tls_port, "username": "radar", "password": "s3cret"}
+    good |= {"tls": True, "ca_certificate": str(certificate[0])}
+    with TestSite(tmp_path, mqtt=good) as site:
+        assert "accepts the login, over TLS" in radaredge("doctor", "-c", site.path).stdout
+        site.update(mqtt=good | {"password": "wrong"})
+        assert "refused the login" in radaredge("doctor", "-c", site.path, fails=True).stdout
+    for change, cause in [
+        ({"port": free_ports(1)[0]}, "Cannot connect"),
+        ({"ca_certificate": None}, "certificate"),
+        ({"tls": False, "ca_certificate": None}, "does not answer"),
+    ]:
+        with pytest.raises(RadarEdgeError, match=cause):
+            check_broker(MqttSettings(**good | change))
+    assert not broker.messages
 
 
 def test_a_stop_withdraws_the_retained_counts(broker):
@@ -155,6 +315,9 @@ def test_capture_serve_and_the_broker_die_and_recover_in_any_order(broker, tmp_p
         wait_for(lambda: broker.says("status", "offline"))
         broker.kill()
         site.start("capture")
-        site.start("serve")
+        serve = site.start("serve")
         broker.start()
         wait_for(occupied)
+        assert broker.retained()["radaredge/lobby/occupancy"] == "ON"
+        serve.kill()
+        wait_for(lambda: not any("/lobby/" in topic for topic in broker.retained()), mqtt.EXPIRY_S + 5)

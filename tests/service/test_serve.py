@@ -143,7 +143,12 @@ def test_doctor_finds_what_would_stop_run(radaredge, tmp_path):
         site.update(
             counts=site.settings["stream"],
             http={"port": site.port, "tls_certificate": "cert.pem", "tls_key": "key.pem"},
-            mqtt={"host": "127.0.0.1", "username": "u", "password_file": "password.txt"},
+            mqtt={
+                "host": "127.0.0.1",
+                "port": free_ports(1)[0],
+                "username": "u",
+                "password_file": "password.txt",
+            },
             uplink={"address": "tcp://127.0.0.1:1", "keys": "absent"},
         )
         report = radaredge("doctor", "-c", site.path, fails=True).stdout
