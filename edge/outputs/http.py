@@ -8,7 +8,8 @@ import ssl
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -16,8 +17,7 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
-from starlette.types import ASGIApp
-from uvicorn.protocols.http.h11_impl import H11Protocol
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from edge.config.site import HttpSettings
 from edge.errors import RadarEdgeError
@@ -27,16 +27,26 @@ _FIRST_REQUEST_S = 5.0
 _STALLED_CLIENT_MS = 30_000
 
 
-class _ImpatientProtocol(H11Protocol):
-    """Uvicorn would wait for ever for a connection's first request, while it counts against the limit."""
+class Listener(socket.socket):
+    """Closes connections that send no request. Uvicorn would keep them, and count them against its limit."""
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.loop.call_later(_FIRST_REQUEST_S, self._close_if_unused)
+    def __init__(self, fileno: int) -> None:
+        super().__init__(fileno=fileno)
+        self._unused: dict[tuple[str, int], socket.socket] = {}
 
-    def _close_if_unused(self) -> None:
-        if self.cycle is None:
-            self.transport.close()
+    def accept(self) -> tuple[socket.socket, Any]:
+        connection, peer = super().accept()
+        self._unused[peer[:2]] = connection
+        asyncio.get_running_loop().call_later(_FIRST_REQUEST_S, self._close_if_unused, peer[:2], connection)
+        return connection, peer
+
+    def note_request(self, peer: tuple[str, int]) -> None:
+        self._unused.pop(peer, None)
+
+    def _close_if_unused(self, peer: tuple[str, int], connection: socket.socket) -> None:
+        if self._unused.get(peer) is connection:
+            with suppress(OSError):  # the client has closed it already
+                self._unused.pop(peer).shutdown(socket.SHUT_RDWR)
 
 
 def build_app(
@@ -59,7 +69,7 @@ def build_app(
     )
 
 
-def listen(settings: HttpSettings) -> socket.socket:
+def listen(settings: HttpSettings) -> Listener:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
@@ -71,7 +81,7 @@ def listen(settings: HttpSettings) -> socket.socket:
         ) from error
     if sys.platform == "linux":  # a browser that stops reading must not hold its connection for ever
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _STALLED_CLIENT_MS)
-    return listener
+    return Listener(listener.detach())
 
 
 def check_tls(settings: HttpSettings) -> None:
@@ -89,10 +99,19 @@ def check_tls(settings: HttpSettings) -> None:
 
 
 @contextmanager
-def serving_http(app: ASGIApp, listener: socket.socket, settings: HttpSettings) -> Iterator[None]:
+def serving_http(app: ASGIApp, listener: Listener, settings: HttpSettings) -> Iterator[None]:
+    async def noting_requests(scope: Scope, receive: Receive, send: Send) -> None:
+        listener.note_request(scope["client"])
+        await app(scope, receive, send)
+
+    def serve() -> None:
+        # Other event loops accept connections without calling the listener's `accept`.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(server.serve([listener]))
+
     config = uvicorn.Config(
-        app,
-        http=_ImpatientProtocol,
+        noting_requests,
+        http="h11",
         ws="none",
         lifespan="off",
         log_config=None,
@@ -107,7 +126,7 @@ def serving_http(app: ASGIApp, listener: socket.socket, settings: HttpSettings) 
     )
     check_tls(settings)
     server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
+    thread = threading.Thread(target=serve, name="http", daemon=True)
     thread.start()
     try:
         yield
