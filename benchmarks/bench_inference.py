@@ -10,10 +10,10 @@ import numpy as np
 
 from benchmarks.harness import Report, Table, median_seconds
 from edge.counting import SHIPPED_MODEL, SensorMemory
-from edge.counting.model import GRAPH_INPUT
+from edge.counting.model import GRAPH_INPUT, GRAPH_OUTPUT
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.runtime.card import GRAPH_FILE
-from edge.runtime.providers import open_session
+from edge.runtime.providers import Session
 from edge.simulation import MIXED, simulate_room
 
 BATCHES = (1, 8, 32)
@@ -38,9 +38,9 @@ def run() -> Report:
         graphs = {"float32, as shipped": (SHIPPED_MODEL / GRAPH_FILE).read_bytes(), "int8": int8.read_bytes()}
     rows, shipped = [], None
     for name, graph in graphs.items():
-        infer = partial(open_session(graph, "cpu", 1)[0].run, None)
+        infer = Session(graph, "cpu", 1).run
         counts = np.concatenate(
-            [infer({GRAPH_INPUT: part})[0] for part in np.array_split(inputs, 32)]
+            [infer({GRAPH_INPUT: part})[GRAPH_OUTPUT] for part in np.array_split(inputs, 32)]
         ).argmax(axis=1)
         shipped = counts if shipped is None else shipped
         seconds = median_seconds({str(n): partial(infer, {GRAPH_INPUT: inputs[:n]}) for n in BATCHES}, 20)

@@ -10,8 +10,6 @@ from edge.errors import RadarEdgeError
 from edge.runtime.card import GRAPH_FILE, ModelCard
 from edge.runtime.providers import Provider, open_session
 
-_WARM_UP_RUNS = 2
-
 
 class Model:
     """A stateless graph with a batch axis."""
@@ -25,14 +23,12 @@ class Model:
                 f"{path} is missing or differs from its card's checksum. Copy the model again."
             )
         try:
-            self._session, self.provider = open_session(graph, provider, threads)
-            self._outputs = [output.name for output in self._session.get_outputs()]
-            for _ in range(_WARM_UP_RUNS):
-                self.run({name: np.zeros(shape, np.float32) for name, shape in card.warm_up_shapes.items()})
+            self._session = open_session(graph, provider, threads, card.warm_up_shapes)
         except RadarEdgeError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise RadarEdgeError(f"{path} does not run here: {error}. Export the model again.") from error
+        self.provider = self._session.provider
 
     def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
+        return self._session.run(inputs)

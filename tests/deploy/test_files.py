@@ -43,12 +43,22 @@ def test_an_example_site_loads_and_the_shipped_model_covers_its_board(deploy, na
 def test_systemd_accepts_the_units_and_rates_them_confined(deploy, check, tmp_path):
     units = shutil.copytree(deploy / "systemd", tmp_path / "units")
     for unit in units.glob("*.service"):
-        unit.write_text(unit.read_text().replace("/opt/radaredge/bin/radaredge", sys.executable))
+        unit.write_text(re.sub(r"(?m)^ExecStart=\S+", f"ExecStart={sys.executable}", unit.read_text()))
     instances = [units / f"radaredge@{command}.service" for command in ("run", "serve", "capture")]
     others = [unit for unit in units.glob("radaredge-*") if unit.is_file()]
     # A misspelt setting is only a warning, which names the file.
     assert "radaredge" not in check("systemd-analyze", "verify", *instances, *others)
     check("systemd-analyze", "security", "--offline=true", "--threshold=25", *instances)
+
+
+def test_a_sandboxed_unit_that_may_use_a_gpu_starts_after_its_device_nodes_are_made(deploy):
+    units = {unit.name: unit.read_text() for unit in (deploy / "systemd").glob("*.service")}
+    maker = units.pop("radaredge-nvidia.service")
+    assert "nvidia-modprobe -u" in maker
+    assert not re.search(r"(?m)^(User|NoNewPrivileges|DevicePolicy|ProtectKernelModules)=", maker)
+    for text in units.values():
+        assert "DeviceAllow=char-nvidia*" in text
+        assert all(re.search(rf"(?m)^{key}=.*radaredge-nvidia.service", text) for key in ("Wants", "After"))
 
 
 def test_the_udev_rule_and_sysctl_fit_the_drivers(deploy):
