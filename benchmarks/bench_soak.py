@@ -14,10 +14,10 @@ import psutil
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.load import FakeSensor
 from benchmarks.workloads import model_covering
+from edge.outputs.site_view import DROP_REASONS
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.runtime import ModelStore
-from edge.server.sensor import DROP_REASONS
-from edge.stream import RdiSender
+from edge.stream import StepSender
 from tests.sites import TestSite, wait_for
 
 ROUNDS = 100
@@ -107,7 +107,7 @@ class _Soak:
     def _begin_streams(self, sensors: list[FakeSensor]) -> None:
         time.sleep(1.5)  # the links find the new serve
         for sensor in sensors:
-            sensor.sender = RdiSender(sensor.link, REFERENCE_PROFILE, live=True)
+            sensor.sender = StepSender(sensor.link, REFERENCE_PROFILE, live=True)
             sensor.offer()
             self._settle(sensor)
 

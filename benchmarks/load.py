@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.workloads import rdis_of
 from edge.radar import ChirpProfile
-from edge.stream import CountMessage, RdiSender, Subscriber
+from edge.stream import CountMessage, StepSender, Subscriber
 from tests.sites import TestSite
 
 
@@ -16,7 +16,7 @@ class FakeSensor:
     def __init__(self, site: TestSite, index: int, profile: ChirpProfile) -> None:
         self.name = f"room{index}"
         self.link = site.link(self.name)
-        self.sender = RdiSender(self.link, profile, live=True)
+        self.sender = StepSender(self.link, profile, live=True)
         self.clock_offset_s = 0.0
         self.offered = 0
         # Real sensors are not in step, so the model's runs are spread over the frames.

@@ -78,7 +78,7 @@ def _serial(path: Path) -> None:
 def _message(path: Path) -> None:
     message, payload = messages.decode([path.read_bytes(), bytes(64)])
     if isinstance(message, messages.RdiMessage):
-        assert np.isfinite(message.rdi(payload).to_float()).all()
+        assert np.isfinite(message.unpack(payload).to_float()).all()
 
 
 def _scene(path: Path) -> None:
@@ -90,7 +90,7 @@ def _clip(path: Path) -> None:
     """The checksum is made to fit, or no edit would get past it."""
     data = path.read_bytes()
     clip = decode_clip(data[:14] + hashlib.sha256(data[46:]).digest() + data[46:])
-    assert all(rdi.values.shape == clip.info.shape for rdi in clip.rdis())
+    assert all(rdi.values.shape == clip.info.shape for rdi in clip.steps())
 
 
 def _labels(path: Path) -> None:
@@ -147,7 +147,7 @@ def _clip_seed() -> bytes:
     times = dict.fromkeys(("history_utc_s", "start_utc_s", "end_utc_s", "skew_s"), 1.0)
     said = {"sensor": "a", "reason": "sample", "count": 1, "confidence": 0.5, "model": "m"}
     info = ClipInfo(profile=_SMALL, range_bins=4, **said, **times)
-    return encode_clip(Clip(info, [LoggedFrame(0, 0.0, 1.0, 1, 1.0, 1.0, 1, 0.5, pack(rdi.values)[0])]))
+    return encode_clip(Clip(info, [LoggedFrame(0, 0.0, 1.0, 1, 1.0, 1.0, 1, 0.5, pack(rdi))]))
 
 
 _PHOENIX = (

@@ -1,16 +1,15 @@
-"""The capture loop: one sensor's frames, as RDIs, to serve."""
+"""The capture loop: one sensor's frames, as steps, to serve."""
 
 import logging
 import threading
-import time
 
 import zmq
 
 from edge.capture.sources import open_source
 from edge.capture.watchdog import Watchdog
 from edge.config.site import RecordingSource, SiteSettings
-from edge.radar import FrameSource, FrontEnd
-from edge.stream import RdiSender
+from edge.radar import Source
+from edge.stream import StepSender
 from edge.stream.link import Link
 
 log = logging.getLogger(__name__)
@@ -31,9 +30,9 @@ def capture(site: SiteSettings, name: str, stop: threading.Event) -> None:
                 log.info("%s: %s, to %s", name, source.profile.describe(), site.stream)
                 while not stop.is_set():
                     watchdog.beat()
-                    sender = RdiSender(link, source.profile, live=recording is None)
+                    sender = StepSender(link, source.profile, recording is None, sensor.max_range_m)
                     try:
-                        _send_stream(source, sender, sensor.max_range_m, stop, watchdog)
+                        _send_stream(source, sender, stop, watchdog)
                     finally:
                         sender.end()
                     if recording and not recording.loop:
@@ -43,22 +42,14 @@ def capture(site: SiteSettings, name: str, stop: threading.Event) -> None:
             link.close()
 
 
-def _send_stream(
-    source: FrameSource,
-    sender: RdiSender,
-    max_range_m: float | None,
-    stop: threading.Event,
-    watchdog: Watchdog,
-) -> None:
+def _send_stream(source: Source, sender: StepSender, stop: threading.Event, watchdog: Watchdog) -> None:
     def wait_for_serve() -> None:
         sender.exchange(_WAIT_S)
         watchdog.beat()
 
-    front_end = FrontEnd(source.profile, max_range_m)
     for frame in source:
-        started_s = time.perf_counter()
-        rdi = front_end.process(frame)
-        sender.offer(rdi, dsp_s=time.perf_counter() - started_s)
+        sender.damaged_packets = getattr(source, "damaged_packets", {})
+        sender.feed(frame)
         sender.exchange()
         watchdog.beat()
         while sender.must_wait and not stop.is_set():

@@ -3,11 +3,14 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
-from edge.radar import Frame
+from edge.radar import Frame, PointFrame
+
+AnyFrame = TypeVar("AnyFrame", bound=Frame | PointFrame)
 
 
-def in_real_time(frames: Iterable[Frame], stop: threading.Event) -> Iterator[Frame]:
+def in_real_time(frames: Iterable[AnyFrame], stop: threading.Event) -> Iterator[AnyFrame]:
     origin_s = None
     for frame in frames:
         if origin_s is None:

@@ -1,4 +1,4 @@
-"""A clip: one file with a few seconds of one sensor's RDIs, their history and what the model said.
+"""A clip: a few seconds of one sensor's steps as they came over the wire, and what the model said.
 
 Clips arrive from other machines, so decoding trusts nothing.
 """
@@ -10,16 +10,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta
 
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile, RdiFrame
-from edge.stream.packing import inflate, unpack
+from edge.radar import Bounds, ChirpProfile, Mount, PointProfile, PointStep, RdiFrame
+from edge.stream.packing import inflate_rdi, unpack_points, unpack_rdi
 
-CLIP_VERSION = 1
+CLIP_VERSION = 2  # of point clouds; clips of RDIs stay at 1, so that older trainers read them
 MAX_CLIP_BYTES = 12_000_000
 MAX_CLIP_FRAMES = 1024
 MAX_CLIP_S = 600
@@ -40,12 +40,16 @@ _Scale = Annotated[float, Meta(ge=0, le=1e30)]
 _Count = Annotated[int, Meta(ge=0, le=1000)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 
+AnyProfile = TypeVar("AnyProfile", ChirpProfile, PointProfile)
+
 
 class NewerClip(RadarEdgeError):
     """A clip in a later release's format. It is not damaged, so the log must keep it."""
 
 
 class LoggedFrame(msgspec.Struct, frozen=True, gc=False):
+    """One step. For points, `micro_frames` is how many frames they came from, and the scales are 1."""
+
     number: Annotated[int, Meta(ge=0, le=2**62)]
     time_s: _Finite
     utc_s: _Utc
@@ -57,7 +61,7 @@ class LoggedFrame(msgspec.Struct, frozen=True, gc=False):
     data: bytes
 
 
-class ClipInfo(msgspec.Struct, frozen=True, kw_only=True):
+class ClipInfo(msgspec.Struct, Generic[AnyProfile], frozen=True, kw_only=True):
     """The clip proper runs from `start_utc_s` to `end_utc_s`; frames from `history_utc_s` lead up to it.
 
     `count` and `confidence` are the model's at the frame that the clip was kept for.
@@ -73,9 +77,12 @@ class ClipInfo(msgspec.Struct, frozen=True, kw_only=True):
     confidence: _Share
     model: _Name
     skew_s: _Finite
-    profile: ChirpProfile
-    range_bins: Annotated[int, Meta(ge=1)]
+    profile: AnyProfile
+    range_bins: Annotated[int, Meta(ge=0)] = 0
     excluded_ranges_m: Annotated[tuple[tuple[float, float], ...], Meta(max_length=64)] = ()
+    mount: Mount | None = None
+    bounds: Bounds | None = None
+    body_bytes: int | None = None  # what follows the header in the file; older clips do not say
 
     @property
     def skewed(self) -> bool:
@@ -84,6 +91,7 @@ class ClipInfo(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
+        assert isinstance(self.profile, ChirpProfile)
         return self.profile.antennas, 4, self.profile.chirps, self.range_bins
 
 
@@ -92,19 +100,24 @@ class Clip:
     info: ClipInfo
     frames: Sequence[LoggedFrame]
 
-    def rdi(self, frame: LoggedFrame) -> RdiFrame:
-        values = unpack(frame.data, self.info.shape)
+    def step(self, frame: LoggedFrame) -> Any:
+        """An `RdiFrame` or a `PointStep`, as the profile says."""
+        if isinstance(self.info.profile, PointProfile):
+            points = unpack_points(frame.data)
+            return PointStep(points, frame.micro_frames, frame.number, frame.time_s, frame.utc_s)
+        values = unpack_rdi(frame.data, self.info.shape)
         scales = frame.macro_scale, frame.micro_scale
         return RdiFrame(values, *scales, frame.micro_frames, frame.number, frame.time_s, frame.utc_s)
 
-    def rdis(self) -> Iterator[RdiFrame]:
-        return map(self.rdi, self.frames)
+    def steps(self) -> Iterator[Any]:
+        return map(self.step, self.frames)
 
 
 def encode_clip(clip: Clip) -> bytes:
-    header = msgspec.json.encode(msgspec.structs.replace(clip.info, id=""))
-    rest = header + msgspec.msgpack.encode(clip.frames)
-    return _PREFIX.pack(_MAGIC, CLIP_VERSION, len(header), hashlib.sha256(rest).digest()) + rest
+    body = msgspec.msgpack.encode(clip.frames)
+    header = msgspec.json.encode(msgspec.structs.replace(clip.info, id="", body_bytes=len(body)))
+    version = 2 if isinstance(clip.info.profile, PointProfile) else 1
+    return _PREFIX.pack(_MAGIC, version, len(header), hashlib.sha256(header + body).digest()) + header + body
 
 
 def decode_clip(data: bytes, name: str = "The clip") -> Clip:
@@ -133,7 +146,8 @@ def decode_info(data: bytes, name: str) -> tuple[ClipInfo, int]:
         raise NewerClip(f"{name} has format {version}, newer than {CLIP_VERSION}. Upgrade radaredge.")
     try:
         header = data[_PREFIX.size : _PREFIX.size + min(length, _MAX_HEADER_BYTES)]
-        info = msgspec.json.decode(header, type=ClipInfo)
+        kind: Any = ClipInfo[PointProfile] if version == 2 else ClipInfo[ChirpProfile]
+        info = msgspec.json.decode(header, type=kind)
     except (ValueError, RecursionError) as error:
         raise _damaged(name, error) from error
     return msgspec.structs.replace(info, id=digest[:8].hex()), _PREFIX.size + length
@@ -154,18 +168,22 @@ def read_info(path: Path) -> ClipInfo:
 def _check_frames(info: ClipInfo, frames: list[LoggedFrame]) -> None:
     if not 1 <= len(frames) <= MAX_CLIP_FRAMES:
         raise RadarEdgeError(f"it has {len(frames):,} frames, outside 1 to {MAX_CLIP_FRAMES:,}")
-    if info.range_bins > info.profile.range_bins:
-        raise RadarEdgeError("it has more range bins than its profile")
-    if 2 * math.prod(info.shape) * len(frames) > MAX_UNPACKED_BYTES:
-        raise RadarEdgeError(f"it unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
     if any(b.utc_s <= a.utc_s or b.time_s <= a.time_s or b.number <= a.number for a, b in pairwise(frames)):
         raise RadarEdgeError("its frames are out of order")
     if not frames[0].utc_s == info.history_utc_s <= info.start_utc_s <= info.end_utc_s == frames[-1].utc_s:
         raise RadarEdgeError("its times are not those of its frames")
     if info.end_utc_s - info.history_utc_s > MAX_CLIP_S:
         raise RadarEdgeError(f"it lasts longer than {MAX_CLIP_S} s")
+    if isinstance(info.profile, PointProfile):
+        for frame in frames:
+            unpack_points(frame.data)
+        return
+    if not 1 <= info.range_bins <= info.profile.range_bins:
+        raise RadarEdgeError("it has no range bins, or more range bins than its profile")
+    if 2 * math.prod(info.shape) * len(frames) > MAX_UNPACKED_BYTES:
+        raise RadarEdgeError(f"it unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
     for frame in frames:
-        inflate(frame.data, info.shape)
+        inflate_rdi(frame.data, info.shape)
 
 
 def _damaged(name: str, cause: object) -> RadarEdgeError:

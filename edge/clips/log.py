@@ -16,12 +16,13 @@ from prometheus_client.core import Metric
 from edge.clips.clip import Clip, ClipInfo, decode_clip, encode_clip
 from edge.clips.folder import ClipFolder, ClipRefused
 from edge.clips.labels import Span, StoredLabel
-from edge.clips.look_back import LOOK_BACK_S, LookBack, Sighting
+from edge.clips.look_back import LOOK_BACK_S, CountedStep, LookBack, Surroundings
 from edge.clips.metrics import log_metrics
 from edge.clips.settings import FrameLogSettings
-from edge.counting import Count, step_of
+from edge.counting import Count
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile, RdiFrame
+from edge.radar import Profile, Step
+from edge.stream.packing import pack
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ Result = TypeVar("Result")
 
 CORRECTION_S = 10.0
 _MAX_WAITING_BYTES = 2_500_000
+_MAX_WAITING_STEPS = 4096
 _MAX_REQUESTS = 256
 _TICK_S = 0.2
 _SILENT_S = 3.0
@@ -39,8 +41,7 @@ _WARN_S = 300.0
 class _Stream:
     def __init__(self, look_back: LookBack) -> None:
         self.look_back = look_back
-        self.waiting: deque[Sighting] = deque()
-        self.step = -1
+        self.waiting: deque[CountedStep] = deque()
         self.heard_s = time.monotonic()
 
 
@@ -70,31 +71,31 @@ class FrameLog:
     def observe(
         self,
         sensor: str,
-        profile: ChirpProfile,
-        rdi: RdiFrame,
+        profile: Profile,
+        step: Step,
         count: Count,
-        model_identity: str,
+        model: str,
         skew_s: float = 0.0,
-        excluded_ranges_m: Sequence[tuple[float, float]] = (),
+        surroundings: Surroundings = Surroundings(),  # noqa: B008 (it is immutable)
+        packed: bytes | None = None,
     ) -> None:
-        """For every counted frame. It waits for nothing and copies nothing, so leave `rdi` unchanged."""
+        """For every counted step, with its bytes from the wire if it has them. It waits for nothing."""
+        if step.fault:
+            return
         if (stream := self._streams.get(sensor)) is None:
             stream = self._streams[sensor] = _Stream(LookBack(sensor, self._settings))
-        # Counting reads only the first sound frame of each step.
-        if rdi.fault or (step := step_of(profile, rdi.number)) == stream.step:
-            return
-        stream.step = step
-        if len(stream.waiting) * rdi.values.nbytes > _MAX_WAITING_BYTES:
+        utc_s = time.time() if step.utc_s is None else step.utc_s
+        said = count.count, count.confidence, model
+        counted = CountedStep(profile, step, packed or pack(step), utc_s, *said, skew_s, surroundings)
+        if (
+            len(stream.waiting) * counted.unpacked_bytes > _MAX_WAITING_BYTES
+            or len(stream.waiting) > _MAX_WAITING_STEPS
+        ):
             self._frames_shed += 1
             return
-        if stream.waiting:  # frames come faster than the worker's tick
+        if stream.waiting:  # steps come faster than the worker's tick
             self._wake.set()
-        utc_s = time.time() if rdi.utc_s is None else rdi.utc_s
-        stream.waiting.append(
-            Sighting(
-                profile, rdi, utc_s, count.count, count.confidence, model_identity, skew_s, excluded_ranges_m
-            )
-        )
+        stream.waiting.append(counted)
 
     def keep_recent(self, sensor: str) -> "Future[ClipInfo | None]":
         """Save the sensor's last 30 s. The result is None if there are no frames, or no room for them."""

@@ -1,13 +1,14 @@
-"""One stream's recent frames, thinned and packed, and the choice of which to keep."""
+"""One stream's recent steps, and the choice of which to keep."""
 
 import math
 import random
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Float
 
 from edge.clips.clip import (
     MAX_CLIP_FRAMES,
@@ -21,14 +22,14 @@ from edge.clips.clip import (
 from edge.clips.labels import Span
 from edge.clips.settings import FrameLogSettings
 from edge.counting import HISTORY_S
-from edge.radar import ChirpProfile, RdiFrame
-from edge.stream.packing import pack
+from edge.radar import Bounds, Mount, PointStep, Profile, Step
+from edge.radar.points import Z_M
 
 LOOK_BACK_S = 30.0
 MAX_PACKED_BYTES = 10_000_000
 
 _AROUND_EVENT_S = 5.0
-# After an event's clip, so that one restless minute does not use up the allowance.
+# After an event's clip, so that one busy minute does not use up the allowance.
 _QUIET_S = 36.0
 _BURST_CLIPS = 20
 _DUPLICATE_DB = 3.0
@@ -37,18 +38,35 @@ _CLOCK_STEP_S = 2.0
 _ENTRY_OVERHEAD_BYTES = 600
 
 
-@dataclass(slots=True)
-class Sighting:
-    """A frame as the counting thread hands it over."""
+class Surroundings(NamedTuple):
+    """What counting was told of a sensor besides its profile."""
 
-    profile: ChirpProfile
-    rdi: RdiFrame
+    excluded_ranges_m: tuple[tuple[float, float], ...] = ()
+    mount: Mount | None = None
+    bounds: Bounds | None = None
+
+
+@dataclass(slots=True)
+class CountedStep:
+    """A step as the counting thread hands it over."""
+
+    profile: Profile
+    step: Step
+    packed: bytes
     utc_s: float
     count: int | None
     confidence: float
     model: str
     skew_s: float
-    excluded_ranges_m: Sequence[tuple[float, float]]
+    surroundings: Surroundings
+
+    @property
+    def unpacked_bytes(self) -> int:
+        return (self.step.points if isinstance(self.step, PointStep) else self.step.values).nbytes
+
+    @property
+    def range_bins(self) -> int:
+        return 0 if isinstance(self.step, PointStep) else self.step.values.shape[-1]
 
 
 @dataclass(slots=True)
@@ -56,7 +74,7 @@ class _Entry:
     frame: LoggedFrame
     model: str
     skew_s: float
-    level_db: Float32[np.ndarray, "2 range"]
+    level_db: Float[np.ndarray, "map range"]
     saved: bool = False
 
 
@@ -68,7 +86,7 @@ class LookBack:
         self._entries: deque[_Entry] = deque()
         self._bytes = 0
         self._period_s = 0.0
-        self._latest: Sighting | None = None
+        self._latest: CountedStep | None = None
         self._known_count: int | None = None
         self._event: tuple[Reason, _Entry] | None = None
         self._allowance = float(_BURST_CLIPS) if settings.clips_per_hour else 0.0
@@ -80,17 +98,17 @@ class LookBack:
     def newest_utc_s(self) -> float:
         return self._latest.utc_s if self._latest else math.inf
 
-    def continues(self, new: Sighting) -> bool:
+    def continues(self, new: CountedStep) -> bool:
         """False after a restart, a long silence, a step of the clock or a change of settings."""
         if (old := self._latest) is None:
             return True
-        elapsed_s = new.rdi.time_s - old.rdi.time_s
+        elapsed_s = new.step.time_s - old.step.time_s
         return (
             0 < elapsed_s < LOOK_BACK_S
-            and new.rdi.number > old.rdi.number
+            and new.step.number > old.step.number
             and 0 < new.utc_s - old.utc_s < elapsed_s + _CLOCK_STEP_S
-            and (new.profile, new.excluded_ranges_m) == (old.profile, old.excluded_ranges_m)
-            and new.rdi.values.shape == old.rdi.values.shape
+            and (new.profile, new.surroundings) == (old.profile, old.surroundings)
+            and new.range_bins == old.range_bins
         )
 
     def restart(self) -> None:
@@ -99,27 +117,28 @@ class LookBack:
         self._latest = self._event = self._known_count = None
         self._kept.clear()
 
-    def add(self, seen: Sighting) -> None:
+    def add(self, seen: CountedStep) -> None:
         elapsed_s = seen.utc_s - self._latest.utc_s if self._latest else 0.0
         if elapsed_s and elapsed_s < self._period_s:
             return
-        self._latest, rdi = seen, seen.rdi
-        data, magnitudes = pack(rdi.values)
-        scales = float(rdi.macro_scale), float(rdi.micro_scale)
+        self._latest, step = seen, seen.step
+        details = (
+            (int(step.frames), 1.0, 1.0)
+            if isinstance(step, PointStep)
+            else (int(step.micro_frames), float(step.macro_scale), float(step.micro_scale))
+        )
         frame = LoggedFrame(
-            int(rdi.number),
-            float(rdi.time_s),
+            int(step.number),
+            float(step.time_s),
             float(seen.utc_s),
-            int(rdi.micro_frames),
-            *scales,
+            *details,
             None if seen.count is None else int(seen.count),
             min(1.0, max(0.0, float(seen.confidence))),
-            data,
+            seen.packed,
         )
-        level_db = 20 * np.log10(magnitudes * np.array(scales, np.float32)[:, None] + 1e-20)
-        self._entries.append(entry := _Entry(frame, seen.model, float(seen.skew_s), level_db))
+        self._entries.append(entry := _Entry(frame, seen.model, float(seen.skew_s), _level_db(step)))
         self._bytes += _size(entry)
-        self._trim(rdi.values.nbytes)
+        self._trim(seen.unpacked_bytes)
         self._notice(entry, elapsed_s)
 
     def due(self, labels: Sequence[Span], ended: bool = False) -> list[Clip]:
@@ -138,7 +157,7 @@ class LookBack:
         oldest_utc_s = self._entries[-1].frame.utc_s - min(LOOK_BACK_S + HISTORY_S + 1, MAX_CLIP_S)
         while self._entries[0].frame.utc_s < oldest_utc_s:
             self._bytes -= _size(self._entries.popleft())
-        most_frames = min(MAX_CLIP_FRAMES, MAX_UNPACKED_BYTES // raw_bytes)
+        most_frames = min(MAX_CLIP_FRAMES, MAX_UNPACKED_BYTES // max(1, raw_bytes))
         too_large = self._bytes > MAX_PACKED_BYTES or len(self._entries) > most_frames
         if too_large and len(self._entries) > 1:  # large frames: keep the whole span, at half the rate
             span_s = self._entries[-1].frame.utc_s - self._entries[0].frame.utc_s
@@ -210,7 +229,7 @@ class LookBack:
         entries = self._between(start_utc_s - HISTORY_S, end_utc_s)
         for entry in body:
             entry.saved = True
-        info = ClipInfo(
+        info = ClipInfo[Any](
             sensor=self._sensor,
             reason=reason,
             history_utc_s=entries[0].frame.utc_s,
@@ -221,10 +240,20 @@ class LookBack:
             model=cause.model,
             skew_s=max((entry.skew_s for entry in entries), key=abs),
             profile=self._latest.profile,
-            range_bins=self._latest.rdi.values.shape[-1],
-            excluded_ranges_m=tuple((near, far) for near, far in self._latest.excluded_ranges_m),
+            range_bins=self._latest.range_bins,
+            **self._latest.surroundings._asdict(),
         )
         return Clip(info, [entry.frame for entry in entries])
+
+
+def _level_db(step: Step) -> Float[np.ndarray, "map range"]:
+    """How much happens at each range, to tell one scene from another."""
+    if isinstance(step, PointStep):
+        ranges_m = np.linalg.norm(step.points[:, : Z_M + 1], axis=1)
+        return 10 * np.log10(1 + np.histogram(ranges_m, 20, (0, 10))[0][None])
+    antennas, *_, ranges = step.values.shape
+    magnitudes = np.abs(step.values, dtype=np.float32).reshape(antennas, 2, -1, ranges).mean(axis=(0, 2))
+    return 20 * np.log10(magnitudes * np.array([[step.macro_scale], [step.micro_scale]], np.float32) + 1e-20)
 
 
 def _size(entry: _Entry) -> int:

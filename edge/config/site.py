@@ -87,6 +87,19 @@ class SimulatorSource(_Section):
 Source = Annotated[RecordingSource | SimulatorSource | BoardSettings, Field(discriminator="type")]
 
 
+class MountSettings(_Section):
+    """The fields of `edge.radar.Mount`. One that is left out keeps what the board's config states."""
+
+    x_m: float | None = Field(None, ge=-1e4, le=1e4)
+    y_m: float | None = Field(None, ge=-1e4, le=1e4)
+    height_m: float | None = Field(None, ge=0, le=100)
+    facing_deg: float | None = Field(None, ge=-360, le=360)
+    tilt_deg: float | None = Field(None, ge=-90, le=90)
+
+    def given(self) -> dict[str, float]:
+        return self.model_dump(exclude_none=True)
+
+
 class SensorSettings(_Section):
     """A sensor without a `source` is captured on another machine."""
 
@@ -95,6 +108,7 @@ class SensorSettings(_Section):
     excluded_ranges_m: tuple[Annotated[tuple[float, float], AfterValidator(_range)], ...] = Field(
         (), max_length=64
     )
+    mount: MountSettings = Field({}, validate_default=True)
     model: LocalPath | None = None
 
 

@@ -1,6 +1,6 @@
 """The model input, and the count over time."""
 
-from edge.counting.history import HISTORY_S, STEP_S, step_of
+from edge.counting.history import HISTORY_S
 from edge.counting.memory import SensorMemory
 from edge.counting.model import (
     SHIPPED_MODEL,
@@ -11,6 +11,7 @@ from edge.counting.model import (
 )
 from edge.counting.result import Count, Person
 from edge.counting.tracker import MAX_COUNT
+from edge.radar.step import STEP_S, step_of
 
 __all__ = [
     "HISTORY_S",

@@ -10,9 +10,8 @@ import numpy as np
 from jaxtyping import Float32
 
 from edge.counting.grid import MAP_ROWS, MAPS, RANGE_CELLS, SNAPSHOT_ROWS, Snapshot
-from edge.radar import ChirpProfile
+from edge.radar.step import STEP_S
 
-STEP_S = 0.25
 HISTORY_STEPS = MAP_ROWS  # so that a trace has a row for each
 HISTORY_S = HISTORY_STEPS * STEP_S
 # How many steps ago each snapshot that the input reads was taken.
@@ -24,11 +23,6 @@ INPUT_SHAPE = (len(PLANES), MAP_ROWS, RANGE_CELLS)
 TAP_WEIGHTS = (np.array(WINDOWS_S)[:, None] > TAP_AGES * STEP_S).astype(np.float32)
 
 ModelInput = Float32[np.ndarray, "plane row range"]
-
-
-def step_of(profile: ChirpProfile, frame_number: int) -> int:
-    """Counting reads the first sound frame of each step, so dropping the others changes no count."""
-    return int(frame_number * profile.frame_period_s / STEP_S + 1e-6)
 
 
 def summarise(taps: Any, seen: Any, watched: Any, weights: Any = TAP_WEIGHTS, arrays: ModuleType = np) -> Any:

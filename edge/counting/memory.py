@@ -7,17 +7,18 @@ from jaxtyping import Float32
 
 from edge.counting.coverage import check_countable
 from edge.counting.grid import Grid, RangeGates, Snapshot
-from edge.counting.history import STEP_S, History, ModelInput, step_of
+from edge.counting.history import History, ModelInput
 from edge.counting.result import WARMING_UP, Count
 from edge.counting.tracker import CountTracker
-from edge.radar import ChirpProfile, RdiFrame
+from edge.radar import Bounds, ChirpProfile, Mount, Profile, RdiFrame
+from edge.radar.step import STEP_S, StepClock
 
 # After a longer silence or fault, anything may have happened in the room.
 MAX_GAP_S = 5.0
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class GridStep:
     """A frame that counting reads. It stands for `steps` steps: more than one after a gap."""
 
     snapshot: Snapshot
@@ -26,8 +27,8 @@ class Step:
     restarted: bool
 
 
-class Stepper:
-    """Picks one sound frame a step from a sensor's RDIs, and puts it on the grid."""
+class StepGrid:
+    """Puts a sensor's steps on the grid. It ignores frames that lie between steps."""
 
     def __init__(self, profile: ChirpProfile, excluded_ranges_m: RangeGates = ()) -> None:
         check_countable(profile)
@@ -35,36 +36,44 @@ class Stepper:
         self._excluded_ranges_m = excluded_ranges_m
         self._grid: Grid | None = None
         self._range_bins = 0
-        self._last_number: int | None = None
+        self._clock = StepClock(profile)
 
-    def step(self, rdi: RdiFrame) -> Step | None:
+    def step(self, rdi: RdiFrame) -> GridStep | None:
         if rdi.fault:
             return None
-        last, self._last_number = self._last_number, rdi.number
+        steps = self._clock.advance(rdi.number)
         if self._grid is None or rdi.values.shape[-1] != self._range_bins:
             self._range_bins = rdi.values.shape[-1]
             self._grid = Grid(self._profile, self._range_bins, self._excluded_ranges_m)
-            last = None
-        steps = 0 if last is None else step_of(self._profile, rdi.number) - step_of(self._profile, last)
-        restarted = last is None or rdi.number < last or steps * STEP_S > MAX_GAP_S
-        if not (steps or restarted):
+            steps = None
+        if steps == 0:
             return None
-        return Step(self._grid.snapshot(rdi), self._grid.watched, 1 if restarted else steps, restarted)
+        if steps is None or steps * STEP_S > MAX_GAP_S:
+            return GridStep(self._grid.snapshot(rdi), self._grid.watched, 1, restarted=True)
+        return GridStep(self._grid.snapshot(rdi), self._grid.watched, steps, restarted=False)
 
 
 class SensorMemory:
     """Ranges in `excluded_ranges_m`, as (near, far), are hidden from the model."""
 
-    def __init__(self, profile: ChirpProfile, excluded_ranges_m: RangeGates = ()) -> None:
+    def __init__(
+        self,
+        profile: Profile,
+        excluded_ranges_m: RangeGates = (),
+        mount: Mount | None = None,
+        bounds: Bounds | None = None,
+    ) -> None:
+        assert isinstance(profile, ChirpProfile), "check_covers refuses point clouds"
         self.profile = profile
+        self.mount, self.bounds = mount, bounds
         self.excluded_ranges_m = excluded_ranges_m
         self.tracker = CountTracker()
         self.latest = Count(None, 0.0, WARMING_UP)
-        self._stepper = Stepper(profile, excluded_ranges_m)
+        self._stepper = StepGrid(profile, excluded_ranges_m)
         self._history = History()
         self._watched = np.zeros(0, np.float32)
 
-    def observe(self, rdi: RdiFrame) -> Step | None:
+    def observe(self, rdi: RdiFrame) -> GridStep | None:
         """Take in the next frame. The model input changes only if a step comes back."""
         if (step := self._stepper.step(rdi)) is None:
             return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -16,7 +17,8 @@ from edge.counting.result import WARMING_UP, Count
 from edge.counting.tracker import CLASSES, CountTracker, TrackerSettings
 from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
-from edge.radar import FAULTS, ChirpProfile, RdiFrame
+from edge.radar import FAULTS, ChirpProfile, Profile, RdiFrame, Step
+from edge.radar.step import STEP_S
 from edge.runtime import Model, load_model
 from edge.runtime.providers import Provider
 
@@ -31,6 +33,7 @@ class CountingDetails(msgspec.Struct, frozen=True, kw_only=True):
     """The counting part of a card. `network` and `width` tell the trainer what the weights belong to."""
 
     covers: list[Envelope]
+    step_s: Annotated[float, msgspec.Meta(ge=0.01, le=1)] = STEP_S
     tracker: TrackerSettings = TrackerSettings()
     network: str
     width: int
@@ -46,6 +49,7 @@ class CountingModel:
                 "have. Upgrade radaredge, or train the model again."
             )
         self.details = self.card.details_as(CountingDetails)
+        self.step_s = self.details.step_s
         self.input_shape = self.card.warm_up_shapes.get(GRAPH_INPUT, ())[1:]
         if not self._graph_fits():
             raise RadarEdgeError(
@@ -54,9 +58,11 @@ class CountingModel:
             )
 
     def check_covers(
-        self, profile: ChirpProfile, range_bins: int | None = None, excluded_ranges_m: RangeGates = ()
+        self, profile: Profile, range_bins: int | None = None, excluded_ranges_m: RangeGates = ()
     ) -> None:
         """Also that a crop to `range_bins`, and the range gates, leave something to count."""
+        if not isinstance(profile, ChirpProfile):
+            raise RadarEdgeError(f"The model {self.card.identity} counts from chirps, not from point clouds.")
         check_countable(profile)
         misses = shortfalls(self.details.covers, profile)
         raw_shape = (4 * profile.antennas, profile.chirps, profile.range_bins)
@@ -94,10 +100,11 @@ def load_counting_model(
     return CountingModel(load_model(path or SHIPPED_MODEL, TASK, provider, threads))
 
 
-def count_frames(model: CountingModel, frames: Sequence[tuple[SensorMemory, RdiFrame]]) -> list[Count]:
+def count_frames(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step]]) -> list[Count]:
     """A count for each frame, from at most one run of the graph. Each sensor's frames come in order."""
     steps, inputs = [], []
     for memory, rdi in frames:
+        assert isinstance(rdi, RdiFrame), "check_covers refuses point clouds"
         steps.append(step := memory.observe(rdi))
         if step:
             inputs.append(model.input_from(memory, rdi))

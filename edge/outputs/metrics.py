@@ -1,22 +1,22 @@
 """serve's Prometheus metrics. Those per sensor are read at scrape time, so a stale count is simply absent."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from edge.outputs.result import Result
+from edge.outputs.site_view import SensorState, SiteView
 from edge.runtime.metrics import model_info, stage_latency
-from edge.server.engine import Counted
-from edge.server.intake import Intake
-from edge.server.models import ServingModels
-from edge.server.roster import Roster
 
 
 class SiteMetrics(Collector):
-    def __init__(self, roster: Roster, intake: Intake, models: ServingModels) -> None:
-        self._roster, self._intake, self._models = roster, intake, models
+    """`rejected` has serve's running totals of rejected messages, by reason."""
+
+    def __init__(self, site: SiteView, rejected: Mapping[str, int]) -> None:
+        self._site, self._rejected = site, rejected
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -28,21 +28,21 @@ class SiteMetrics(Collector):
     def flag(self, name: str, meaning: str, is_set: Callable[[], bool]) -> None:
         Gauge(f"radaredge_{name}", meaning, registry=self.registry).set_function(is_set)
 
-    def observe(self, results: list[Counted]) -> None:
+    def observe(self, results: list[Result]) -> None:
         now_s = time.monotonic()
-        for counted in results:
-            header, _, received_s = counted.arrival
-            self._dsp.observe(header.dsp_s)
-            self._queue.observe(counted.started_s - received_s)
-            self._model.observe(counted.model_s)
-            self._total.observe(now_s - received_s)
+        for arrival in filter(None, (result.arrival for result in results)):
+            self._dsp.observe(arrival.header.dsp_s)
+            self._queue.observe(arrival.counted_s - arrival.received_s)
+            self._model.observe(arrival.model_s)
+            self._total.observe(now_s - arrival.received_s)
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._states()
-        yield from self._frames()
-        yield from self._model_metrics()
+        sensors = self._site.sensors()
+        yield from self._states(sensors)
+        yield from self._frames(sensors)
+        yield from self._models(sensors)
 
-    def _states(self) -> list[Metric]:
+    def _states(self, sensors: list[SensorState]) -> list[Metric]:
         people = _gauge("people", "People in the room; absent while unknown.")
         confidence = _gauge("confidence_ratio", "The estimated chance that the count is right.")
         unknown = _gauge("sensor_unknown", "1 while the count is unknown, with the reason.", "reason")
@@ -51,50 +51,46 @@ class SiteMetrics(Collector):
             "last_frame_timestamp_seconds", "When the sensor was last heard, on serve's clock."
         )
         skew = _gauge("clock_skew_seconds", "The sensor's clock minus serve's, less the transit time.")
-        for sensor in self._roster:
-            status = sensor.status()
-            up.add_metric([sensor.name], status.connected)
-            if status.count is None:
-                unknown.add_metric([sensor.name, status.reason or "other"], 1)
+        for sensor in sensors:
+            name, count = sensor.result.sensor, sensor.result.count
+            up.add_metric([name], sensor.result.connected)
+            if count.count is None:
+                unknown.add_metric([name, count.reason or "other"], 1)
             else:
-                people.add_metric([sensor.name], status.count)
-                confidence.add_metric([sensor.name], status.confidence)
+                people.add_metric([name], count.count)
+                confidence.add_metric([name], count.confidence)
             if sensor.heard_utc_s is not None:
-                last_frame.add_metric([sensor.name], sensor.heard_utc_s)
-            if status.connected:
-                skew.add_metric([sensor.name], sensor.skew_s)
+                last_frame.add_metric([name], sensor.heard_utc_s)
+            if sensor.result.connected:
+                skew.add_metric([name], sensor.skew_s)
         return [people, confidence, unknown, up, last_frame, skew]
 
-    def _frames(self) -> list[Metric]:
-        received = _counter("frames_received", "Frames that reached serve.", "sensor")
+    def _frames(self, sensors: list[SensorState]) -> list[Metric]:
+        received = _counter("frames_received", "Frames whose step reached serve.", "sensor")
         counted = _counter("frames_counted", "Frames that got a result, known or not.", "sensor")
         dropped = _counter("frames_dropped", "Frames that got no result.", "sensor", "reason")
         unknown = _counter("frames_unknown", "Frames whose result was unknown.", "sensor", "reason")
         rejected = _counter("messages_rejected", "Messages that serve dropped unread.", "reason")
-        for sensor in self._roster:
-            received.add_metric([sensor.name], sensor.received)
-            counted.add_metric([sensor.name], sensor.counted)
-            for family, totals in ((dropped, sensor.dropped), (unknown, sensor.unknown)):
-                for reason, total in totals.items():
-                    family.add_metric([sensor.name, reason], total)
-        for reason, total in self._intake.rejected.items():
+        damaged = _counter("damaged_packets", "Packets that a source could not read.", "sensor", "cause")
+        for sensor in sensors:
+            name, totals = sensor.result.sensor, sensor.totals
+            received.add_metric([name], totals.received)
+            counted.add_metric([name], totals.counted)
+            split = (dropped, totals.dropped), (unknown, totals.unknown), (damaged, totals.damaged_packets)
+            for family, by_reason in split:
+                for reason, total in by_reason.items():
+                    family.add_metric([name, reason], total)
+        for reason, total in self._rejected.items():
             rejected.add_metric([reason], total)
-        return [received, counted, dropped, unknown, rejected]
+        return [received, counted, dropped, unknown, damaged, rejected]
 
-    def _model_metrics(self) -> list[Metric]:
-        default = self._models.model_for("")
-        in_use = [("counting", default.card.identity, default.provider, "")]
+    def _models(self, sensors: list[SensorState]) -> list[Metric]:
+        in_use = {"": self._site.default_model()} | {sensor.result.sensor: sensor.model for sensor in sensors}
         refused = _gauge("model_refused", "1 while the deployed version is refused and an older one serves.")
-        refused.add_metric([""], self._models.is_refused(""))
-        for sensor in self._roster:
-            if report := sensor.report:
-                in_use.append(("counting", report.model, report.provider, sensor.name))
-                refused.add_metric([sensor.name], report.model_refused)
-            else:
-                model = self._models.model_for(sensor.name)
-                in_use.append(("counting", model.card.identity, model.provider, sensor.name))
-                refused.add_metric([sensor.name], self._models.is_refused(sensor.name))
-        return [model_info(in_use), refused]
+        for name, model in in_use.items():
+            refused.add_metric([name], model.refused)
+        rows = [("counting", model.identity, model.provider, name) for name, model in in_use.items()]
+        return [model_info(rows), refused]
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

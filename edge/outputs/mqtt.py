@@ -18,7 +18,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.config.site import MqttSettings
 from edge.outputs.mqtt_client import describe_refusal, lacks_mqtt_5, new_client, tls_hint
-from edge.server.sensor import SensorStatus
+from edge.outputs.result import Result
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ class MqttBridge:
     Sites may share a topic. Each claims its sensors on `NAME/owner`, and clears those that nobody claims.
     """
 
-    def __init__(self, settings: MqttSettings, statuses: Callable[[], Iterable[SensorStatus]]) -> None:
+    def __init__(self, settings: MqttSettings, statuses: Callable[[], Iterable[Result]]) -> None:
         self._settings = settings
         self._statuses = statuses
         self._run_id = uuid.uuid4().hex
@@ -63,7 +63,7 @@ class MqttBridge:
             self._client = self._start_client(MQTTv311)
         if not self.connected:
             return
-        counts = {status.name: status.count for status in self._statuses()}
+        counts = {status.sensor: status.count.count for status in self._statuses()}
         while not self._inbox.empty():
             self._read(self._inbox.get(), counts)
         if self._resend:

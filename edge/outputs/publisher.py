@@ -1,15 +1,14 @@
 """Republishes counts, and RDIs for those who ask, by PUB."""
 
-import time
-
+import msgspec
 import zmq
 
 from edge.errors import RadarEdgeError
-from edge.server.engine import Counted
-from edge.server.sensor import Sensor
+from edge.outputs.result import Result
+from edge.radar import RdiFrame
 from edge.stream import sockets
 from edge.stream.keys import KeyFolder
-from edge.stream.messages import VERSION, CountMessage, encode, topic
+from edge.stream.messages import RdiMessage, encode, topic
 
 
 class Publisher:
@@ -18,35 +17,16 @@ class Publisher:
         self._socket: zmq.Socket | None = self._bind()
         self._prefixes: tuple[bytes, ...] = ()
 
-    def publish(self, results: list[Counted]) -> None:
+    def publish(self, results: list[Result]) -> None:
         if not (socket := self._with_subscribers()):
             return
-        for counted in results:
-            sockets.send(socket, [topic("count", counted.sensor.name), counted.encoded])
-            if (rdi_topic := topic("rdi", counted.sensor.name)).startswith(self._prefixes):
-                header, rdi, _ = counted.arrival
-                sockets.send(socket, [rdi_topic, encode(header), rdi.values.data])
-
-    def publish_status(self, sensor: Sensor) -> None:
-        """For a count that no frame of ours carries: a silent sensor's, or one that counts by itself."""
-        if not (socket := self._with_subscribers()):
-            return
-        status = sensor.status()
-        message = CountMessage(
-            version=VERSION,
-            sensor=sensor.name,
-            stream=sensor.stream or "",
-            sequence=0,
-            frame=0,
-            time_s=0.0,
-            utc_s=time.time(),
-            count=status.count,
-            occupied=status.occupied,
-            confidence=status.confidence,
-            reason=status.reason,
-            model=status.model,
-        )
-        sockets.send(socket, [topic("count", sensor.name), encode(message)])
+        for result in results:
+            sockets.send(socket, [topic("count", result.sensor), encode(result.count_message())])
+            rdi_topic, arrival = topic("rdi", result.sensor), result.arrival
+            if arrival and isinstance(arrival.step, RdiFrame) and rdi_topic.startswith(self._prefixes):
+                # Subscribers get plain int16, however the step arrived.
+                header = RdiMessage(**msgspec.structs.asdict(arrival.header))
+                sockets.send(socket, [rdi_topic, encode(header), arrival.step.values.data])
 
     def disconnect_all(self) -> None:
         """The only way to shut out a revoked reader. The others reconnect by themselves."""

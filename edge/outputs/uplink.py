@@ -7,14 +7,13 @@ import uuid
 from collections import deque
 from concurrent.futures import Future
 
+import msgspec
 import zmq
 
 from edge.clips import ClipInfo
 from edge.config.site import UplinkSettings
 from edge.errors import RadarEdgeError
-from edge.outputs.maps import draw_maps
-from edge.server.sensor import Sensor
-from edge.server.site import Site
+from edge.outputs.site_view import SensorState, SiteView
 from edge.stream.keys import KeyFolder
 from edge.stream.link import Link
 from edge.stream.messages import (
@@ -43,22 +42,20 @@ _MAX_WAITING_CLIPS = 16
 class Uplink:
     """Call `tick` every `TICK_S`, from one thread."""
 
-    def __init__(self, context: zmq.Context, settings: UplinkSettings, site: Site) -> None:
+    def __init__(self, context: zmq.Context, settings: UplinkSettings, site: SiteView) -> None:
         keys = KeyFolder(settings.keys) if settings.keys else None
-        self._new_reporter = lambda sensor: _Reporter(
-            Link(context, settings.address, sensor.name, keys), sensor, site
-        )
+        self._new_reporter = lambda name: _Reporter(Link(context, settings.address, name, keys), name, site)
         self._site = site
-        self._reporters = {sensor: self._new_reporter(sensor) for sensor in site.roster}
+        self._reporters = {result.sensor: self._new_reporter(result.sensor) for result in site.results()}
 
     def tick(self) -> None:
-        sensors = set(self._site.roster)
-        for sensor in self._reporters.keys() - sensors:
-            self._reporters.pop(sensor).link.close()
-        for reporter in self._reporters.values():
-            reporter.tick()
-        for sensor in sensors - self._reporters.keys():
-            self._reporters[sensor] = self._new_reporter(sensor)
+        sensors = {sensor.result.sensor: sensor for sensor in self._site.sensors()}
+        for name in self._reporters.keys() - sensors.keys():
+            self._reporters.pop(name).link.close()
+        for name, reporter in self._reporters.items():
+            reporter.tick(sensors[name])
+        for name in sensors.keys() - self._reporters.keys():
+            self._reporters[name] = self._new_reporter(name)
 
     def close(self) -> None:
         for reporter in self._reporters.values():
@@ -68,7 +65,7 @@ class Uplink:
 class _Reporter:
     """Reports go first; maps and clips share what is left of the budget."""
 
-    def __init__(self, link: Link, sensor: Sensor, site: Site) -> None:
+    def __init__(self, link: Link, sensor: str, site: SiteView) -> None:
         self.link = link
         self._sensor, self._site = sensor, site
         self._stream = uuid.uuid4().hex
@@ -82,12 +79,12 @@ class _Reporter:
         self._sending: tuple[str, bytes] | None = None
         self._offset_bytes = 0
 
-    def tick(self) -> None:
+    def tick(self, sensor: SensorState) -> None:
         now_s = time.monotonic()
         self._allowance_bytes = min(1000, self._allowance_bytes + (now_s - self._ticked_s) * BUDGET_BYTES_S)
         self._ticked_s = now_s
         self._read_replies()
-        self._report(now_s)
+        self._report(sensor, now_s)
         if self._allowance_bytes > 0:
             # They take turns, so that an open page does not hold a clip back.
             maps_turn = self._maps_wanted and self._chunk_went_last
@@ -102,7 +99,7 @@ class _Reporter:
                 case RequestMessage(want="maps"):
                     self._maps_wanted = True
                 case RequestMessage(want="clip") if frame_log and len(self._clips) < _MAX_WAITING_CLIPS:
-                    self._clips.append(frame_log.keep_recent(self._sensor.name))
+                    self._clips.append(frame_log.keep_recent(self._sensor))
                 case ReceiptMessage() if self._sending and message.clip == self._sending[0]:
                     self._offset_bytes, self._chunk_sent_s = message.offset_bytes, -math.inf
                     if self._offset_bytes >= len(self._sending[1]):
@@ -111,37 +108,31 @@ class _Reporter:
                     self._refusal = message.detail
                     log.warning("The site's server says: %s", message.detail)
 
-    def _report(self, now_s: float) -> None:
-        sensor, status = self._sensor, self._sensor.status()
-        state = status.count, status.reason
+    def _report(self, sensor: SensorState, now_s: float) -> None:
+        result, totals = sensor.result, sensor.totals
+        state = result.count.count, result.count.reason
         if state == self._reported and now_s - self._reported_s < _HEARTBEAT_S:
             return
-        model = self._site.models.model_for(sensor.name)
         report = ReportMessage(
-            version=VERSION,
-            sensor=sensor.name,
+            **result.message_fields(),
+            model=sensor.model.identity,
             stream=self._stream,
             sent_utc_s=time.time(),
-            connected=status.connected,
-            count=status.count,
-            confidence=status.confidence,
-            reason=status.reason,
-            model=model.card.identity,
-            provider=model.provider,
-            model_refused=self._site.models.is_refused(sensor.name),
-            frames_received=sensor.received,
-            frames_counted=sensor.counted,
-            frames_dropped=sensor.dropped,
+            connected=result.connected,
+            provider=sensor.model.provider,
+            model_refused=sensor.model.refused,
+            frames_received=totals.received,
+            frames_counted=totals.counted,
+            frames_dropped=totals.dropped,
+            damaged_packets=totals.damaged_packets,
         )
         if self._send([encode(report)]):
             self._reported, self._reported_s = state, now_s
 
     def _send_maps(self) -> None:
-        if self._maps_wanted and (latest := self._sensor.latest):
-            header, pixels = draw_maps(
-                self._sensor.name, self._stream, latest.header.profile, latest.rdi, _MAPS_SIDE
-            )
-            self._maps_wanted = not self._send([encode(header), pixels])
+        if self._maps_wanted and (drawn := self._site.maps(self._sensor, _MAPS_SIDE)):
+            header = msgspec.structs.replace(drawn[0], stream=self._stream)
+            self._maps_wanted = not self._send([encode(header), drawn[1]])
 
     def _send_chunk(self, now_s: float) -> bool:
         if self._sending is None:
@@ -151,7 +142,7 @@ class _Reporter:
         clip, data = self._sending
         header = ChunkMessage(
             version=VERSION,
-            sensor=self._sensor.name,
+            sensor=self._sensor,
             stream=self._stream,
             clip=clip,
             size_bytes=len(data),

@@ -7,6 +7,7 @@ from edge.radar.mount import Bounds, Mount
 from edge.radar.points import PointFrame, PointProfile, PointStep
 from edge.radar.profile import SPEED_OF_LIGHT_M_S, ChirpProfile
 from edge.radar.rdi import RdiProcessor
+from edge.radar.step import Profile, Source, Step, Stepper
 
 __all__ = [
     "FAULTS",
@@ -20,6 +21,10 @@ __all__ = [
     "PointFrame",
     "PointProfile",
     "PointStep",
+    "Profile",
     "RdiFrame",
     "RdiProcessor",
+    "Source",
+    "Step",
+    "Stepper",
 ]

@@ -1,4 +1,4 @@
-"""From ADC frames to the quantised images that training, replay and the live service all read."""
+"""From ADC frames to range-Doppler images (RDIs): checked for faults, then quantised to int16."""
 
 from dataclasses import dataclass
 
@@ -42,21 +42,33 @@ class FrontEnd:
 
     def process(self, frame: Frame) -> RdiFrame:
         """A faulty frame gives maps of zeros, and the micro window treats it as lost."""
-        self._processor.check_shape(frame)
-        if fault := self._health.inspect(frame.samples):
-            maps = np.zeros(self._shape, np.int16), 1.0, 1.0
-        else:
-            maps = quantise(self._processor.process(Frame(self._health.chirps, frame.number, frame.time_s)))
-        return RdiFrame(*maps, self._processor.micro_frames, frame.number, frame.time_s, frame.utc_s, fault)
+        return self.faulty(frame, fault) if (fault := self.inspect(frame)) else self.finish(frame)
 
     def skip(self, frame: Frame) -> None:
         """Stand in for `process` on a frame whose maps are not needed. Later frames get the same maps."""
+        if not self.inspect(frame):
+            self.remember(frame)
+
+    def inspect(self, frame: Frame) -> str | None:
+        """The frame's fault. If it has none, call `finish` or `remember` next."""
         self._processor.check_shape(frame)
-        if not self._health.inspect(frame.samples):
-            self._processor.skip(Frame(self._health.chirps, frame.number, frame.time_s))
+        return self._health.inspect(frame.samples)
+
+    def faulty(self, frame: Frame, fault: str) -> RdiFrame:
+        maps = np.zeros(self._shape, np.int16), 1.0, 1.0
+        return RdiFrame(*maps, self._processor.micro_frames, frame.number, frame.time_s, frame.utc_s, fault)
+
+    def finish(self, frame: Frame) -> RdiFrame:
+        """Make the maps of the frame that was just inspected."""
+        maps = quantise(self._processor.process(Frame(self._health.chirps, frame.number, frame.time_s)))
+        return RdiFrame(*maps, self._processor.micro_frames, frame.number, frame.time_s, frame.utc_s)
+
+    def remember(self, frame: Frame) -> None:
+        """Add the frame that was just inspected to the micro window, and make no maps."""
+        self._processor.skip(Frame(self._health.chirps, frame.number, frame.time_s))
 
     def advance(self, mean_chirp: Inexact[np.ndarray, "antenna sample"], number: int) -> None:
-        """`skip` for a frame that is known to be sound, from its mean chirp alone."""
+        """`skip` for a frame that is known to be valid, from its mean chirp alone."""
         self._processor.advance(mean_chirp, number)
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
+from edge.outputs.result import Result
 from edge.replay.report import describe_count
-from edge.server.engine import Counted
 from edge.server.run import run_site
 
 # Zero comes twice, so that a run of one minute does not end just as somebody enters.
@@ -22,10 +22,11 @@ def run_demo(seconds: float, port: int, stop: threading.Event, say: Callable[[st
     """It runs until `stop` if `seconds` is 0, and leaves nothing behind."""
     next_line_s = 1.0
 
-    def report(results: list[Counted]) -> None:
+    def report(results: list[Result]) -> None:
         nonlocal next_line_s
-        for counted in results:
-            time_s, count = counted.arrival.rdi.time_s, counted.count
+        for result in results:
+            assert result.arrival is not None
+            time_s, count = result.arrival.step.time_s, result.count
             if time_s >= min(next_line_s, seconds or next_line_s) and not stop.is_set():
                 next_line_s = time_s // 1 + 1
                 truth = _PEOPLE[min(int(time_s // _STAY_S), _MAX_CHANGES - 1) % len(_PEOPLE)]

@@ -8,10 +8,12 @@ from matplotlib.figure import Figure
 
 from edge.counting import Count
 from edge.files import atomic_file, check_picture_name
-from edge.radar import RdiFrame
+from edge.radar import ChirpProfile, PointStep, Step
+from edge.radar.points import Z_M
 from edge.recordings import Recording
 
 _MAX_COLUMNS = 2000
+_POINT_EDGES_M = np.arange(0, 10.01, 0.1)
 
 
 class RangeTimePlot:
@@ -28,28 +30,29 @@ class RangeTimePlot:
         self._counts: list[float] = []
         self._end_s = 0.0
 
-    def add(self, rdi: RdiFrame, count: Count) -> None:
-        power = (
-            np.square(rdi.values[:, :2], dtype=np.float32).sum(axis=(0, 1)).max(axis=0) * rdi.macro_scale**2
-        )
+    def add(self, step: Step, count: Count) -> None:
+        power = _by_range(step)
         if self._frames % self._frames_per_column:
             np.maximum(self._columns[-1], power, out=self._columns[-1])
         else:
             self._columns.append(power)
-            self._times_s.append(rdi.time_s)
+            self._times_s.append(step.time_s)
             self._counts.append(math.nan if count.count is None else count.count)
         self._frames += 1
-        self._end_s = rdi.time_s + self._profile.frame_period_s
+        self._end_s = step.time_s + self._profile.frame_period_s
 
     def save(self, title: str) -> None:
-        decibels = 10 * np.log10(np.stack(self._columns, axis=1) + 1e-12)
-        decibels -= np.median(decibels)
+        levels, edges_m, meaning = np.stack(self._columns, axis=1), _POINT_EDGES_M, "Points in a step"
+        if isinstance(self._profile, ChirpProfile):
+            levels = 10 * np.log10(levels + 1e-12)
+            levels -= np.median(levels)
+            edges_m = (np.arange(len(levels) + 1) - 0.5) * self._profile.range_resolution_m
+            meaning = "Strongest mover (dB over the median)"
         edges_s = np.array([*self._times_s, self._end_s])
-        edges_m = (np.arange(len(decibels) + 1) - 0.5) * self._profile.range_resolution_m
         figure = Figure(figsize=(10, 5.5), layout="constrained")
         ranges, people = figure.subplots(2, sharex=True, height_ratios=(3, 1))
-        mesh = ranges.pcolormesh(edges_s, edges_m, decibels, vmin=0, cmap="magma", rasterized=True)
-        figure.colorbar(mesh, ax=ranges, label="Strongest mover (dB over the median)")
+        mesh = ranges.pcolormesh(edges_s, edges_m, levels, vmin=0, cmap="magma", rasterized=True)
+        figure.colorbar(mesh, ax=ranges, label=meaning)
         ranges.set_title(title, parse_math=False)
         ranges.set(ylabel="Range (m)", ylim=(0, None))
         counts = np.array([*self._counts, self._counts[-1]])
@@ -70,3 +73,10 @@ class RangeTimePlot:
         )
         with atomic_file(self._path) as scratch:
             figure.savefig(scratch, dpi=120)
+
+
+def _by_range(step: Step) -> np.ndarray:
+    """The number of points, or the power of the strongest mover, at each range."""
+    if isinstance(step, PointStep):
+        return np.histogram(np.linalg.norm(step.points[:, : Z_M + 1], axis=1), _POINT_EDGES_M)[0]
+    return np.square(step.values[:, :2], dtype=np.float32).sum(axis=(0, 1)).max(axis=0) * step.macro_scale**2

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge.counting import MAX_COUNT, Count, load_counting_model
+from edge.counting import Count, Person, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, printable
 from edge.recordings import open_recording
@@ -27,6 +27,11 @@ class FrameLine(msgspec.Struct):
     confidence: float
     model: str
     reason: str | None
+    at_least: bool
+    people: tuple[Person, ...] | None
+
+
+_CSV_FIELDS = FrameLine.__struct_fields__[:-1]  # `people` is a list, which only JSON holds
 
 
 @dataclass(frozen=True)
@@ -52,13 +57,14 @@ class Summary:
     seconds: float = 0.0
     frames_by_count: dict[int, int] = field(default_factory=dict)
     unknown_frames: dict[str, int] = field(default_factory=dict)
+    at_least: int | None = None  # the count that stood for "this many or more", if one did
 
     def describe(self) -> str:
         frames = sum(self.frames_by_count.values()) + sum(self.unknown_frames.values())
         occupied = sum(total for count, total in self.frames_by_count.items() if count)
         shares = {
             **{
-                f"{n}{'+' if n == MAX_COUNT else ''}": total
+                f"{n}{'+' if n == self.at_least else ''}": total
                 for n, total in sorted(self.frames_by_count.items())
             },
             **{f"unknown ({reason})": total for reason, total in self.unknown_frames.items()},
@@ -93,9 +99,7 @@ def recording_inputs(task: ReplayTask) -> list[Path]:
 def describe_count(count: Count) -> str:
     if count.count is None:
         return f"unknown ({count.reason})"
-    people = (
-        f"{count.count}{'+' if count.count == MAX_COUNT else ''} {'person' if count.count == 1 else 'people'}"
-    )
+    people = f"{count.count}{'+' if count.at_least else ''} {'person' if count.count == 1 else 'people'}"
     return f"{people:9}  {'occupied' if count.occupied else 'empty':8}  confidence {count.confidence:.2f}"
 
 
@@ -118,26 +122,29 @@ def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | N
         if task.csv_path:
             scratch = stack.enter_context(atomic_file(task.csv_path))
             rows = csv.writer(stack.enter_context(scratch.open("w", encoding="utf-8", newline="")))
-            rows.writerow(FrameLine.__struct_fields__)
-        for counted in replay(recording, model, task.options):
-            rdi, count = counted.arrival.rdi, counted.count
-            result = count.count, count.occupied, count.confidence, summary.model, count.reason
-            line = FrameLine(summary.sensor, rdi.number, round(rdi.time_s, 6), *result)
+            rows.writerow(_CSV_FIELDS)
+        for result in replay(recording, model, task.options):
+            assert result.arrival is not None
+            step, count = result.arrival.step, result.count
+            said = count.count, count.occupied, count.confidence, result.model, count.reason
+            line = FrameLine(
+                summary.sensor, step.number, round(step.time_s, 6), *said, count.at_least, count.people
+            )
             if count.count is None:
                 reasons[count.reason or "other"] += 1
             else:
                 counts[count.count] += 1
-            summary.seconds = rdi.time_s + recording.profile.frame_period_s
+                summary.at_least = count.count if count.at_least else summary.at_least
+            summary.seconds = step.time_s + recording.profile.frame_period_s
             if on_line:
                 on_line(line, describe_count(count))
             if json_file:
                 json_file.write(msgspec.json.encode(line) + b"\n")
             if rows:
-                rows.writerow(
-                    as_text(cell) if isinstance(cell, str) else cell for cell in msgspec.structs.astuple(line)
-                )
+                cells = (getattr(line, name) for name in _CSV_FIELDS)
+                rows.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
             if plot:
-                plot.add(rdi, count)
+                plot.add(step, count)
     if plot:
         plot.save(summary.sensor)
     summary.frames_by_count, summary.unknown_frames = dict(counts), dict(reasons)

@@ -19,11 +19,11 @@ from edge.stream.messages import (
     MapsMessage,
     Message,
     MessageError,
-    RdiMessage,
     ReceiptMessage,
     RefusalMessage,
     ReportMessage,
     RequestMessage,
+    StepMessage,
     decode,
     encode,
 )
@@ -48,7 +48,7 @@ class Intake:
     def __init__(self, socket: zmq.Socket, roster: Roster, gatekeeper: Gatekeeper | None = None) -> None:
         self.socket = socket
         self.rejected = dict.fromkeys(REJECTIONS, 0)
-        # Sensors with queued frames, longest waiting first.
+        # Sensors with queued steps, longest waiting first.
         self.waiting: dict[Sensor, None] = {}
         self.on_report: Callable[[Sensor], None] = lambda sensor: None
         self.on_chunk: Callable[[Sensor, ChunkMessage, Buffer], int | None] = lambda *_: None
@@ -82,8 +82,8 @@ class Intake:
         self.reply(peer, encode(refusal))
 
     def _accept(self, peer: bytes, message: Message, payload: Buffer) -> None:
-        if isinstance(message, RdiMessage):
-            self._accept_rdi(peer, message, payload)
+        if isinstance(message, StepMessage):
+            self._accept_step(peer, message, payload)
         elif isinstance(message, ReportMessage):
             self._accept_report(peer, message)
         elif not isinstance(message, EndMessage | MapsMessage | ChunkMessage):
@@ -91,7 +91,7 @@ class Intake:
         elif (sensor := self._roster.get(message.sensor)) is None or sensor.stream != message.stream:
             return  # left over from a stream that is no longer current
         elif isinstance(message, EndMessage):
-            sensor.ended = True
+            sensor.end(message.frames)
         elif isinstance(message, MapsMessage):
             if len(payload) != 2 * message.rows * message.columns:
                 raise MessageError("malformed", "the payload is not two maps of rows × columns")
@@ -106,8 +106,8 @@ class Intake:
             )
             self.reply(peer, encode(receipt))
 
-    def _accept_rdi(self, peer: bytes, header: RdiMessage, payload: Buffer) -> None:
-        rdi = header.rdi(payload)
+    def _accept_step(self, peer: bytes, header: StepMessage, payload: Buffer) -> None:
+        step = header.unpack(payload)
         if (sensor := self._claim(peer, header)) is None:
             return
         if latest := sensor.latest:
@@ -122,7 +122,7 @@ class Intake:
                     self.reply(peer, sensor.last_reply)
                 return
         sensor.hear(peer, header.sent_utc_s)
-        sensor.enqueue(header, rdi)
+        sensor.enqueue(header, step, payload)
         self.waiting.setdefault(sensor)
 
     def _accept_report(self, peer: bytes, report: ReportMessage) -> None:

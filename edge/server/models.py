@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edge.counting import SHIPPED_MODEL, CountingModel, load_counting_model
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile
+from edge.radar import Profile
 from edge.runtime import ModelStore
 from edge.runtime.card import CARD_FILE, GRAPH_FILE
 from edge.runtime.providers import Provider
@@ -29,7 +29,7 @@ class ServingModels:
         self._store = lru_cache(maxsize=64)(ModelStore)
         self._loaded: dict[object, CountingModel | RadarEdgeError] = {}
         self._refusals: dict[str, str] = {}
-        self._profiles: dict[str, ChirpProfile | None] = {}
+        self._profiles: dict[str, Profile | None] = {}
         self._refreshing = threading.Lock()
         self._serving = {name: self._first_model(name) for name in sources}
 
@@ -44,14 +44,14 @@ class ServingModels:
         source = self._source(sensor)
         return None if is_model(source) else self._store(source)
 
-    def refresh(self, profiles: Mapping[str, ChirpProfile | None]) -> None:
+    def refresh(self, profiles: Mapping[str, Profile | None]) -> None:
         """Take up what was deployed since. `profiles` has every sensor, with its profile once known."""
         with self._refreshing:
             known = {name: profile or self._profiles.get(name) for name, profile in profiles.items()}
             self._swap_in({SITE: None, **known})
             self._profiles = known
 
-    def _swap_in(self, profiles: Mapping[str, ChirpProfile | None]) -> None:
+    def _swap_in(self, profiles: Mapping[str, Profile | None]) -> None:
         serving, refusals = {}, {}
         for name, profile in profiles.items():
             serving[name] = self.model_for(name)
@@ -96,7 +96,7 @@ class ServingModels:
                     return model
             raise
 
-    def _latest_covering(self, name: str, profile: ChirpProfile) -> CountingModel:
+    def _latest_covering(self, name: str, profile: Profile) -> CountingModel:
         """The model in use was chosen before the profile was known. It stays if no other will do."""
         in_use = self.model_for(name)
         with suppress(RadarEdgeError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from edge.server.sensor import Ranges, Sensor
+from edge.server.sensor import Sensor, SensorSetup
 
 DEFAULT_MAX_SENSORS = 256
 
@@ -10,7 +10,7 @@ DEFAULT_MAX_SENSORS = 256
 class Roster:
     """Once sensors are listed, only those are let in. Until then any name is, up to `max_sensors`."""
 
-    def __init__(self, listed: Mapping[str, Ranges], max_sensors: int = DEFAULT_MAX_SENSORS) -> None:
+    def __init__(self, listed: Mapping[str, SensorSetup], max_sensors: int = DEFAULT_MAX_SENSORS) -> None:
         self.max_sensors = max_sensors
         self._sensors: dict[str, Sensor] = {}
         self._closed = False
@@ -22,17 +22,17 @@ class Roster:
     def get(self, name: str) -> Sensor | None:
         return self._sensors.get(name)
 
-    def relist(self, listed: Mapping[str, Ranges]) -> list[Sensor]:
-        """`listed` gives each sensor's excluded ranges. Returns those removed; the rest keep their state."""
+    def relist(self, listed: Mapping[str, SensorSetup]) -> list[Sensor]:
+        """Returns the sensors that were removed; the rest keep their state."""
         self._closed |= bool(listed)
         removed = [self._sensors.pop(name) for name in self._sensors.keys() - listed.keys() if self._closed]
         for sensor in removed:
             sensor.ended = True
             sensor.drop_queue()
-        for name, ranges_m in listed.items():
+        for name, setup in listed.items():
             sensor = self._sensors.setdefault(name, Sensor(name))
-            if tuple(ranges_m) != sensor.excluded_ranges_m:
-                sensor.excluded_ranges_m, sensor.memory = tuple(ranges_m), None
+            if setup != sensor.setup:
+                sensor.setup, sensor.memory = setup, None
         return removed
 
     def admit(self, name: str) -> Sensor | None:

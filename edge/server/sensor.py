@@ -3,53 +3,54 @@
 import math
 import time
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from edge.counting import UNKNOWN_REASONS, CountingModel, SensorMemory
+import msgspec
+
+from edge.counting import UNKNOWN_REASONS, Count, CountingModel, Person, SensorMemory
 from edge.counting.result import WARMING_UP
-from edge.radar import ChirpProfile, RdiFrame
-from edge.stream.messages import MapsMessage, RdiMessage, ReportMessage
+from edge.outputs.result import Arrival, Result
+from edge.outputs.site_view import DROP_REASONS, FrameTotals
+from edge.radar import Bounds, Mount, PointProfile, Profile, Step
+from edge.radar.step import StepClock
+from edge.stream.messages import (
+    MAX_CAUSES,
+    Buffer,
+    MapsMessage,
+    RdiMessage,
+    ReportMessage,
+    StepMessage,
+)
+from edge.stream.packing import pack
 from edge.stream.sender import REPLAY_CREDITS
 
 STALE_AFTER_S = 2.0
-LIVE_QUEUE_FRAMES = 4
+LIVE_QUEUE_STEPS = 4
 REASONS = (*UNKNOWN_REASONS, "never_connected", "stale", "ended", "not_covered", "other")
-DROP_REASONS = ("source", "capture", "overload", "refused")
 
 Ranges = Sequence[tuple[float, float]]
 
 
-class Arrival(NamedTuple):
-    header: RdiMessage
-    rdi: RdiFrame
-    received_s: float
-
-
-@dataclass(slots=True)
-class Reading:
-    count: int | None
-    confidence: float
-    reason: str | None
-    model: str
-    made_s: float
-
-
 @dataclass(frozen=True)
-class SensorStatus:
-    """`connected` says that messages arrive; the count can still be unknown, and `reason` then says why."""
+class SensorSetup:
+    """What the user says of a sensor. `mount` has only those fields of a `Mount` that they gave."""
 
-    name: str
-    connected: bool
-    count: int | None
-    confidence: float
-    reason: str | None
-    model: str
+    excluded_ranges_m: Ranges = ()
+    mount: Mapping[str, float] = field(default_factory=dict)
 
-    @property
-    def occupied(self) -> bool | None:
-        return None if self.count is None else self.count > 0
+    def placement(self, profile: Profile) -> tuple[Mount | None, Bounds | None]:
+        """The user's mount over the board config's. The config's bounds hold while the sensor stays put."""
+        stated, bounds = (
+            (profile.mount, profile.bounds) if isinstance(profile, PointProfile) else (None, None)
+        )
+        if not self.mount:
+            return stated, bounds
+        old = stated or Mount()
+        new = msgspec.structs.replace(old, **self.mount)
+        moved = (new.x_m, new.y_m, new.facing_deg) != (old.x_m, old.y_m, old.facing_deg)
+        return new, None if moved else bounds
 
 
 class Sensor:
@@ -57,19 +58,17 @@ class Sensor:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.excluded_ranges_m: Ranges = ()
+        self.setup = SensorSetup()
         self.stream: str | None = None
         self.peer = b""
         self.ended = False
         self.begun_s = self.heard_s = -math.inf
         self.heard_utc_s: float | None = None
         self.skew_s = 0.0
-        self.reading: Reading | None = None
-        self.received = 0
-        self.counted = 0
-        self.dropped = dict.fromkeys(DROP_REASONS, 0)
-        self.unknown = dict.fromkeys(UNKNOWN_REASONS, 0)
-        # For a sensor that streams RDIs.
+        self.totals = FrameTotals()
+        self.last_result: Result | None = None
+        self._source_damaged: Mapping[str, int] = {}
+        # For a sensor that streams steps.
         self.queue: deque[Arrival] = deque()
         self.latest: Arrival | None = None
         self.last_reply: bytes | None = None
@@ -77,6 +76,7 @@ class Sensor:
         self.covered_by: CountingModel | None = None
         self.refusal: str | None = None
         self.counted_alone = False  # after a batch that it was in failed
+        self._clock: StepClock | None = None
         # For a sensor that counts by itself.
         self.report: ReportMessage | None = None
         self.maps: tuple[MapsMessage, bytes] | None = None
@@ -84,68 +84,108 @@ class Sensor:
         self.requests: set[Literal["maps", "clip"]] = set()
 
     @property
-    def profile(self) -> ChirpProfile | None:
+    def profile(self) -> Profile | None:
         return latest.header.profile if (latest := self.latest) else None
-
-    @property
-    def has_fresh_result(self) -> bool:
-        return (reading := self.reading) is not None and self.is_fresh(reading.made_s)
 
     def is_fresh(self, then_s: float) -> bool:
         period_s = profile.frame_period_s if (profile := self.profile) else 0
         return not self.ended and time.monotonic() - then_s < max(STALE_AFTER_S, min(2.5 * period_s, 30))
 
-    def status(self) -> SensorStatus:
+    def fresh_result(self) -> Result | None:
+        if (last := self.last_result) is None:
+            return None
+        return last if self.is_fresh(last.arrival.received_s if last.arrival else self.heard_s) else None
+
+    def result(self) -> Result:
         """Staleness is judged when asked, so a stuck counting thread cannot freeze a count."""
-        reading, report = self.reading, self.report
-        connected = self.is_fresh(self.heard_s) and (report is None or report.connected)
-        if reading and self.is_fresh(reading.made_s):
-            return SensorStatus(
-                self.name, connected, reading.count, reading.confidence, reading.reason, reading.model
-            )
+        if fresh := self.fresh_result():
+            return fresh
+        last = self.last_result
         reason = "never_connected" if self.stream is None else "ended" if self.ended else "stale"
-        if reading is None and self.is_fresh(self.begun_s):
-            reason = WARMING_UP  # its first frame is still queued
+        if last is None and self.is_fresh(self.begun_s):
+            reason = WARMING_UP  # its first step is still queued
         # Capture ends when it is refused, and the refusal is what an operator needs to see.
         if self.refusal:
             reason = self.refusal if self.refusal in REASONS else "other"
-        return SensorStatus(self.name, connected, None, 0.0, reason, reading.model if reading else "")
+        model, connected = last.model if last else "", self.is_fresh(self.heard_s)
+        return Result(self.name, Count(None, 0.0, reason), model, connected, self.stream or "")
 
     def begin(self, stream: str) -> None:
         self.drop_queue()
-        self.reading, self.begun_s = None, time.monotonic()
+        self.last_result, self.begun_s, self._clock = None, time.monotonic(), None
         self.stream, self.ended, self.counted_alone = stream, False, False
         self.latest = self.last_reply = self.memory = self.covered_by = self.report = self.maps = None
+
+    def end(self, trailing_frames: int) -> None:
+        if not self.ended and self.last_result:
+            self.totals.received += trailing_frames
+            self.totals.counted += trailing_frames
+        self.ended = True
 
     def hear(self, peer: bytes, sent_utc_s: float) -> None:
         self.peer, self.heard_s, self.heard_utc_s = peer, time.monotonic(), time.time()
         self.skew_s = sent_utc_s - self.heard_utc_s
 
-    def enqueue(self, header: RdiMessage, rdi: RdiFrame) -> None:
+    def enqueue(self, header: StepMessage, step: Step, payload: Buffer) -> None:
         if self.latest:
-            shed = header.sequence - self.latest.header.sequence - 1
-            self.dropped["capture"] += shed
-            self.dropped["source"] += max(0, header.frame - self.latest.header.frame - 1 - shed)
-        self.received += 1
-        self.latest = Arrival(header, rdi, self.heard_s)
+            last = self.latest.header
+            read = header.sequence - last.sequence
+            self.totals.dropped["capture"] += max(0, read - header.frames)
+            self.totals.dropped["source"] += max(0, header.frame - last.frame - read)
+            # Counting keeps time by frame numbers, so it would repeat its last count for ever.
+            if header.frame == last.frame and not step.fault:
+                step = replace(step, fault="repeated")
+        self.totals.received += header.frames
+        self._add_damaged(header.damaged_packets)
+        self.latest = Arrival(header, step, self._packed(header, step, payload), self.heard_s)
         self.queue.append(self.latest)
-        if len(self.queue) > (LIVE_QUEUE_FRAMES if header.live else REPLAY_CREDITS):
-            self.queue.popleft()
-            self.dropped["overload"] += 1
+        if len(self.queue) > (LIVE_QUEUE_STEPS if header.live else REPLAY_CREDITS):
+            self.totals.dropped["overload"] += self.queue.popleft().header.frames
 
     def drop_queue(self) -> None:
-        self.dropped["refused"] += len(self.queue)
+        self.totals.dropped["refused"] += sum(arrival.header.frames for arrival in self.queue)
         self.queue.clear()
 
     def take_report(self, report: ReportMessage) -> None:
         # The first report of a stream only sets the baseline: its totals may have been added before.
-        previous = self.report or report
-        self.received += max(0, report.frames_received - previous.frames_received)
-        self.counted += max(0, report.frames_counted - previous.frames_counted)
+        previous, totals = self.report or report, self.totals
+        totals.received += max(0, report.frames_received - previous.frames_received)
+        totals.counted += max(0, report.frames_counted - previous.frames_counted)
         for cause in DROP_REASONS:
-            self.dropped[cause] += max(
+            totals.dropped[cause] += max(
                 0, report.frames_dropped.get(cause, 0) - previous.frames_dropped.get(cause, 0)
             )
+        self._add_damaged(report.damaged_packets)
         self.report = report
-        reason = None if report.count is not None else report.reason if report.reason in REASONS else "other"
-        self.reading = Reading(report.count, report.confidence, reason, report.model, self.heard_s)
+        self.last_result = Result(
+            self.name, _reported_count(report), report.model, report.connected, report.stream
+        )
+
+    def _packed(self, header: StepMessage, step: Step, payload: Buffer) -> bytes | None:
+        if step.fault:
+            return None
+        if type(header) is not RdiMessage:
+            return bytes(payload)
+        # This sender leaves the choice of steps, and their packing, to serve.
+        self._clock = self._clock or StepClock(header.profile)
+        if self.covered_by:
+            self._clock.step_s = self.covered_by.step_s
+        return pack(step) if self._clock.is_step(step.number) else None
+
+    def _add_damaged(self, running_totals: Mapping[str, int]) -> None:
+        """A source's totals outlive a stream, and one that falls has started again from zero."""
+        damaged = dict(self.totals.damaged_packets)  # a copy, since a scrape may be reading it
+        for cause, total in running_totals.items():
+            before = self._source_damaged.get(cause, 0)
+            if cause in damaged or len(damaged) < MAX_CAUSES:
+                damaged[cause] = damaged.get(cause, 0) + (total - before if total >= before else total)
+        self.totals.damaged_packets, self._source_damaged = damaged, running_totals
+
+
+def _reported_count(report: ReportMessage) -> Count:
+    if report.count is None:
+        return Count(None, 0.0, report.reason if report.reason in REASONS else "other")
+    if not report.connected:  # its radar is silent, so this count is an old one
+        return Count(None, 0.0, "stale")
+    people = msgspec.convert(report.people, tuple[Person, ...] | None, from_attributes=True)
+    return Count(report.count, report.confidence, None, people, report.at_least)

@@ -12,6 +12,7 @@ import zmq
 
 from edge.capture.watchdog import Watchdog
 from edge.clips import FrameLog
+from edge.clips.look_back import Surroundings
 from edge.clips.retention import FormerLogs
 from edge.config.site import SiteSettings
 from edge.config.watcher import ConfigWatcher
@@ -20,14 +21,15 @@ from edge.outputs.http_guard import Guard, read_tokens, usable_tokens
 from edge.outputs.metrics import SiteMetrics
 from edge.outputs.periodic import every
 from edge.outputs.publisher import Publisher
+from edge.outputs.result import Result
 from edge.outputs.web import web_page
 from edge.server.clip_inbox import ClipInbox
-from edge.server.engine import Counted, Engine
+from edge.server.engine import Engine
 from edge.server.intake import Intake
 from edge.server.models import SITE, ServingModels
 from edge.server.roster import Roster
-from edge.server.sensor import Ranges
-from edge.server.site import Site
+from edge.server.running_site import RunningSite
+from edge.server.sensor import SensorSetup
 from edge.stream import sockets
 from edge.stream.gatekeeper import Gatekeeper
 
@@ -44,7 +46,7 @@ class Server:
     """Entering it takes the ports and loads the models, or raises. `run` counts on the calling thread."""
 
     def __init__(self, config: ConfigWatcher) -> None:
-        self.on_counted: Callable[[list[Counted]], None] = lambda results: None
+        self.on_results: Callable[[list[Result]], None] = lambda results: None
         self._config = config
         self._applied = config.settings
         self._watchdog = Watchdog()  # before any capture process starts
@@ -92,7 +94,7 @@ class Server:
         stack.callback(context.destroy, linger=0)
         self._gatekeeper = Gatekeeper(context, keys) if keys else None
         tokens = read_tokens(keys) if keys else None
-        roster = Roster(_gates(settings), settings.max_sensors)
+        roster = Roster(_setups(settings), settings.max_sensors)
         self._intake = Intake(
             sockets.bind(context, zmq.ROUTER, settings.stream, keys), roster, self._gatekeeper
         )
@@ -100,10 +102,10 @@ class Server:
         listener = stack.enter_context(listen(settings.http))
         models = ServingModels(_model_sources(settings), settings.provider)
         self._engine = Engine(self._intake, models.model_for)
-        self._intake.on_report = self._publisher.publish_status
-        self._metrics = metrics = SiteMetrics(roster, self._intake, models)
+        self._intake.on_report = lambda sensor: self._publisher.publish([sensor.result()])
+        self.site = RunningSite(roster, models, FrameLog(settings.log) if settings.log else None)
+        self._metrics = metrics = SiteMetrics(self.site, self._intake.rejected)
         metrics.flag("config_refused", "1 while the site's file does not load.", lambda: self._config.refused)
-        self.site = Site(roster, models, FrameLog(settings.log) if settings.log else None)
         self._inbox = None
         if frame_log := self.site.frame_log:
             stack.callback(frame_log.close)
@@ -123,7 +125,7 @@ class Server:
         if settings.mqtt:
             from edge.outputs.mqtt import MqttBridge
 
-            bridge = MqttBridge(settings.mqtt, self.site.statuses)
+            bridge = MqttBridge(settings.mqtt, self.site.results)
             stack.callback(bridge.close)
             stack.enter_context(every(_MQTT_S, bridge.sync, "MQTT"))
             self._metrics.flag("mqtt_connected", "1 while the broker is connected.", lambda: bridge.connected)
@@ -134,33 +136,42 @@ class Server:
             stack.callback(uplink.close)
             stack.enter_context(every(TICK_S, uplink.tick, "Uplink"))
 
-    def _hand_on(self, results: list[Counted]) -> None:
+    def _hand_on(self, results: list[Result]) -> None:
         self._publisher.publish(results)
         self._metrics.observe(results)
         if frame_log := self.site.frame_log:
-            for counted in results:
-                sensor, count, model = counted.sensor, counted.count, counted.model
-                header, rdi, _ = counted.arrival
-                frame_log.observe(
-                    sensor.name, header.profile, rdi, count, model, sensor.skew_s, sensor.excluded_ranges_m
-                )
-        self.on_counted(results)
+            for result in results:
+                self._log(frame_log, result)
+        self.on_results(results)
+
+    def _log(self, frame_log: FrameLog, result: Result) -> None:
+        arrival, sensor = result.arrival, self.site.roster.get(result.sensor)
+        if sensor and arrival and arrival.packed:
+            profile, setup = arrival.header.profile, sensor.setup
+            frame_log.observe(
+                sensor.name,
+                profile,
+                arrival.step,
+                result.count,
+                result.model,
+                sensor.skew_s,
+                Surroundings(tuple(setup.excluded_ranges_m), *setup.placement(profile)),
+                arrival.packed,
+            )
 
     def _tick(self) -> None:
         """What only the counting thread may do, since it owns the sockets and the sensors."""
         self._ticked_s = time.monotonic()
         if (settings := self._config.settings) is not self._applied:
             self.site.roster.max_sensors = settings.max_sensors
-            for removed in self.site.roster.relist(_gates(settings)):
-                self._publisher.publish_status(removed)
+            for removed in self.site.roster.relist(_setups(settings)):
+                self._publisher.publish([removed.result()])
             self._applied = settings
         if self._readers_revoked:
             self._readers_revoked = False
             self._publisher.disconnect_all()
-        for sensor in self.site.roster:
-            # Repeated, since a subscriber may have joined since.
-            if not sensor.has_fresh_result:
-                self._publisher.publish_status(sensor)
+        # Repeated, since a subscriber may have joined since.
+        self._publisher.publish([sensor.result() for sensor in self.site.roster if not sensor.fresh_result()])
 
     def _keep_house(self) -> None:
         """What reads the disk, and so stays off the counting thread."""
@@ -182,8 +193,11 @@ class Server:
         return time.monotonic() - self._ticked_s < _STUCK_AFTER_S
 
 
-def _gates(settings: SiteSettings) -> dict[str, Ranges]:
-    return {name: sensor.excluded_ranges_m for name, sensor in settings.sensors.items()}
+def _setups(settings: SiteSettings) -> dict[str, SensorSetup]:
+    return {
+        name: SensorSetup(sensor.excluded_ranges_m, sensor.mount.given())
+        for name, sensor in settings.sensors.items()
+    }
 
 
 def _model_sources(settings: SiteSettings) -> dict[str, Path | None]:

@@ -1,15 +1,18 @@
 """What travels over ZeroMQ: a MessagePack header and, for some types, a binary payload."""
 
 import math
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, ClassVar, Literal
 from urllib.parse import quote
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from edge.radar import FAULTS, ChirpProfile, RdiFrame
+from edge.errors import RadarEdgeError
+from edge.radar import FAULTS, ChirpProfile, PointProfile, PointStep, RdiFrame
+from edge.stream.packing import unpack_points, unpack_rdi
 
 VERSION = 1
 MAX_HEADER_BYTES = 16 * 1024
@@ -25,6 +28,11 @@ Seconds = Annotated[float, Meta(ge=-1e11, le=1e11)]
 Scale = Annotated[float, Meta(ge=0, le=1e12)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Side = Annotated[int, Meta(ge=1, le=128)]
+Finite = Annotated[float, Meta(ge=-1e11, le=1e11)]
+Frames = Annotated[int, Meta(ge=0, le=10**6)]
+Cause = Annotated[str, Meta(pattern=r"^[a-z0-9_]{1,32}\Z")]
+MAX_CAUSES = 16
+Totals = Annotated[dict[Cause, Index], Meta(max_length=MAX_CAUSES)]
 
 Buffer = bytes | memoryview
 
@@ -35,52 +43,114 @@ class MessageError(ValueError):
         self.reason = reason
 
 
+@contextmanager
+def _as_malformed() -> Iterator[None]:
+    try:
+        yield
+    except RadarEdgeError as error:
+        raise MessageError("malformed", str(error)) from error
+
+
 class _Message(msgspec.Struct, tag_field="type", kw_only=True, frozen=True):
     version: int
     sensor: Name
     stream: Text
 
 
-class RdiMessage(_Message, tag="rdi", kw_only=True, frozen=True):
-    """Its payload is little-endian int16, (antenna, 4, doppler, range)."""
+class _StepHeader(_Message, kw_only=True, frozen=True):
+    """`sequence` counts the frames that capture read. This step stands for the last `frames` of them."""
 
     sequence: Index
+    frames: Frames = 1
     live: bool
     frame: Index
     time_s: Seconds
     utc_s: Seconds
     sent_utc_s: Seconds
     dsp_s: Annotated[float, Meta(ge=0, le=3600)] = 0
+    fault: Text | None = None
+    damaged_packets: Totals = {}
+
+    def __post_init__(self) -> None:
+        if self.fault is not None and self.fault not in FAULTS:
+            raise ValueError(f"the fault {self.fault!r} is not one of {FAULTS}")
+
+
+class RdiMessage(_StepHeader, tag="rdi", kw_only=True, frozen=True):
+    """Any frame's RDIs. Its payload is little-endian int16, (antenna, 4, doppler, range)."""
+
     profile: ChirpProfile
     range_bins: Annotated[int, Meta(ge=1)]
     macro_scale: Scale
     micro_scale: Scale
     micro_frames: Index
-    fault: Text | None = None
 
-    def rdi(self, payload: Buffer) -> RdiFrame:
+    def unpack(self, payload: Buffer) -> RdiFrame:
         profile = self.profile
         shape = (profile.antennas, 4, profile.chirps, self.range_bins)
         if self.range_bins > profile.range_bins or self.micro_frames > profile.chirps:
             raise MessageError("malformed", "range_bins or micro_frames exceeds what the profile allows")
+        if 2 * math.prod(shape) > MAX_PAYLOAD_BYTES:
+            raise MessageError("malformed", f"int16 {shape} is more than {MAX_PAYLOAD_BYTES} bytes")
+        values = self._values(payload, shape)
+        scales = self.macro_scale, self.micro_scale
+        fault = self.fault or ("constant" if self._is_blank(values) else None)
+        return RdiFrame(values, *scales, self.micro_frames, self.frame, self.time_s, self.utc_s, fault)
+
+    def _values(self, payload: Buffer, shape: tuple[int, ...]) -> np.ndarray:
         if len(payload) != 2 * math.prod(shape):
             raise MessageError("malformed", f"a payload of {len(payload)} bytes is not int16 {shape}")
-        if self.fault is not None and self.fault not in FAULTS:
-            raise MessageError("malformed", f"the fault {self.fault!r} is not one of {FAULTS}")
-        values = np.frombuffer(payload, "<i2").reshape(shape)
-        scales = self.macro_scale, self.micro_scale
-        # Noise alone fills a macro map, so a blank one is a dead sensor and not an empty room.
-        blank = not self.macro_scale or not (values[0, 0, 0].any() or values[:, :2].any())
-        fault = self.fault or ("constant" if blank else None)
-        return RdiFrame(values, *scales, self.micro_frames, self.frame, self.time_s, self.utc_s, fault)
+        return np.frombuffer(payload, "<i2").reshape(shape)
+
+    def _is_blank(self, values: np.ndarray) -> bool:
+        """Noise alone fills a macro map, so a blank one means a dead sensor and not an empty room."""
+        return not self.macro_scale or not (values[0, 0, 0].any() or values[:, :2].any())
+
+
+class RdiStepMessage(RdiMessage, tag="rdi_step", kw_only=True, frozen=True):
+    """A step's RDIs, packed."""
+
+    def _values(self, payload: Buffer, shape: tuple[int, ...]) -> np.ndarray:
+        if self.fault:
+            return np.zeros(shape, np.int16)
+        with _as_malformed():
+            return unpack_rdi(bytes(payload), shape)
+
+
+class PointStepMessage(_StepHeader, tag="point_step", kw_only=True, frozen=True):
+    """The points of `point_frames` frames, packed."""
+
+    profile: PointProfile
+    point_frames: Annotated[int, Meta(ge=1, le=4096)]
+    range_bins: ClassVar[None] = None
+
+    def unpack(self, payload: Buffer) -> PointStep:
+        with _as_malformed():
+            points = np.zeros((0, 5), np.float32) if self.fault else unpack_points(bytes(payload))
+        return PointStep(points, self.point_frames, self.frame, self.time_s, self.utc_s, self.fault)
+
+
+StepMessage = RdiMessage | PointStepMessage
 
 
 class EndMessage(_Message, tag="end", kw_only=True, frozen=True):
     """The stream is over: its sensor is unknown at once, and its name is free."""
 
+    frames: Frames = 0  # those that came after the last step
+
+
+class Position(msgspec.Struct, frozen=True):
+    """The fields of `edge.counting.Person`, with the bounds that a message must keep to."""
+
+    id: Index
+    x_m: Finite | None
+    y_m: Finite | None
+    range_m: Finite
+    speed_m_s: Finite
+
 
 class CountMessage(_Message, tag="count", kw_only=True, frozen=True):
-    """A frame's result. Sent back to capture, it returns the credits of all frames up to `sequence`."""
+    """A step's result. Sent back to capture, it returns the credits up to `sequence` and sets `step_s`."""
 
     sequence: Index
     frame: Index
@@ -91,6 +161,9 @@ class CountMessage(_Message, tag="count", kw_only=True, frozen=True):
     confidence: Share
     reason: Text | None
     model: Text
+    people: tuple[Position, ...] | None = None
+    at_least: bool = False
+    step_s: Annotated[float, Meta(ge=0.01, le=1)] | None = None
 
 
 class RefusalMessage(_Message, tag="refusal", kw_only=True, frozen=True):
@@ -112,16 +185,29 @@ class ReportMessage(_Message, tag="report", kw_only=True, frozen=True):
     frames_received: Index
     frames_counted: Index
     frames_dropped: dict[str, Index]
+    damaged_packets: Totals = {}
+    people: tuple[Position, ...] | None = None
+    at_least: bool = False
+
+    def __post_init__(self) -> None:
+        if self.people is not None and len(self.people) != self.count:
+            raise ValueError("count is not the length of people")
 
 
 class MapsMessage(_Message, tag="maps", kw_only=True, frozen=True):
-    """A picture for people. Its payload is uint8 (2, rows, columns): macro, then micro."""
+    """Two pictures for the page. Its payload is uint8 (2, rows, columns): macro, then micro.
 
+    From `above`, they show moving and still points. Rows then run to the sensor's right, the "speeds" are
+    their first and last x in metres, and columns run ahead from `min_range_m`.
+    """
+
+    view: Literal["range_doppler", "above"] = "range_doppler"
+    min_range_m: Finite = 0
     rows: Side
     columns: Side
     max_range_m: Scale
-    macro_speeds_m_s: tuple[Seconds, Seconds]
-    micro_speeds_m_s: tuple[Seconds, Seconds]
+    macro_speeds_m_s: tuple[Finite, Finite]
+    micro_speeds_m_s: tuple[Finite, Finite]
 
 
 class RequestMessage(_Message, tag="request", kw_only=True, frozen=True):
@@ -147,6 +233,8 @@ class ReceiptMessage(_Message, tag="receipt", kw_only=True, frozen=True):
 
 Message = (
     RdiMessage
+    | RdiStepMessage
+    | PointStepMessage
     | EndMessage
     | CountMessage
     | RefusalMessage

@@ -1,65 +1,142 @@
-"""An RDI in about a quarter of its bytes, by dropping the bits that lie under each range bin's noise."""
+"""The bytes of a step, on the wire and in clips.
+
+RDIs lose the bits that lie under each range bin's noise, and points are rounded to a centimetre.
+"""
 
 import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import zstandard
-from jaxtyping import Float32, Int16
+from jaxtyping import Float32, Int16, UInt16
 
 from edge.errors import RadarEdgeError
+from edge.radar import Frame, PointFrame, PointStep, Profile, Step, Stepper
+from edge.radar.points import INTENSITY, Points
+from edge.radar.step import STEP_S
 
-# A step of 0.75 mean magnitudes is at most 0.6 sigma, which adds 0.13 dB of noise.
-_STEP_PER_MAGNITUDE = 0.75
+MAX_POINTS = 32_768
+
+# A quantum of 0.75 mean magnitudes is at most 0.6 sigma, which adds 0.13 dB of noise.
+_QUANTUM_PER_MAGNITUDE = 0.75
 _DOPPLER_BLOCKS = 4
 # Noise repeats only by chance, so long matches are all that is worth looking for.
 _ZSTD = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6, write_content_size=True)
+_POINT_QUANTUM = 0.01  # metres, and metres a second
+_POINT_BYTES = 10
 
 
-def pack(
-    values: Int16[np.ndarray, "antenna 4 doppler range"],
-) -> tuple[bytes, Float32[np.ndarray, "2 range"]]:
-    """The bytes, and the mean magnitude at each range of the macro and the micro map."""
+def pack(step: Step) -> bytes:
+    """A faulty step has no bytes."""
+    if step.fault:
+        return b""
+    return pack_points(step.points) if isinstance(step, PointStep) else pack_rdi(step.values)
+
+
+def received_steps(
+    profile: Profile, frames: Iterable[Frame | PointFrame], step_s: float = STEP_S
+) -> Iterator[Any]:
+    """The steps of these frames exactly as serve would unpack them, for work that has no sockets."""
+    for step in filter(None, map(Stepper(profile, step_s).feed, frames)):
+        if step.fault:
+            yield step
+        elif isinstance(step, PointStep):
+            yield replace(step, points=unpack_points(pack(step)))
+        else:
+            yield replace(step, values=unpack_rdi(pack(step), step.values.shape))
+
+
+def pack_rdi(values: Int16[np.ndarray, "antenna 4 doppler range"]) -> bytes:
     antennas, _, dopplers, ranges = values.shape
     maps = values.astype(np.float32).reshape(antennas, 2, 2 * dopplers, ranges)
     blocks = _block_averager(dopplers) @ np.abs(maps)
     blocks = blocks.sum(axis=0) / antennas
-    steps = np.maximum(np.floor(blocks.min(axis=1) * _STEP_PER_MAGNITUDE), 1)
-    maps *= (1 / steps)[:, None]
+    quanta = np.maximum(np.floor(blocks.min(axis=1) * _QUANTUM_PER_MAGNITUDE), 1)
+    maps *= (1 / quanta)[:, None]
     maps += _dither(maps.shape)
-    codes = np.clip(np.rint(maps, out=maps), -32768, 32767, out=maps).astype(np.int16).ravel()
-    folded = ((codes << 1) ^ (codes >> 15)).view(np.uint16)  # small magnitudes leave the high byte zero
-    compressor = zstandard.ZstdCompressor(compression_params=_ZSTD).compressobj(2 * (steps.size + codes.size))
-    parts = [
-        compressor.compress(steps.astype("<u2").tobytes() + (folded >> 8).astype(np.uint8).tobytes()),
-        compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK),  # the low bytes get their own code table
-        compressor.compress(folded.astype(np.uint8).tobytes()),
-        compressor.flush(),
-    ]
-    return b"".join(parts), blocks.mean(axis=1)
+    high, low = _split_bytes(_fold(maps).ravel())
+    return _compress([quanta.astype("<u2").tobytes() + high, low])
 
 
-def unpack(data: bytes, shape: tuple[int, int, int, int]) -> Int16[np.ndarray, "antenna 4 doppler range"]:
+def unpack_rdi(data: bytes, shape: tuple[int, ...]) -> Int16[np.ndarray, "antenna 4 doppler range"]:
     antennas, _, dopplers, ranges = shape
-    raw = inflate(data, shape)
-    steps = np.frombuffer(raw, "<u2", 2 * ranges).reshape(2, 1, ranges)
-    high, low = np.frombuffer(raw, np.uint8, offset=steps.nbytes).reshape(2, -1).astype(np.uint16)
-    folded = high << 8 | low
-    codes = (folded >> 1).view(np.int16) ^ -(folded & 1).view(np.int16)
-    maps = codes.reshape(antennas, 2, 2 * dopplers, ranges) - _dither((antennas, 2, 2 * dopplers, ranges))
-    maps *= steps
-    return np.clip(np.rint(maps, out=maps), -32768, 32767, out=maps).astype(np.int16).reshape(shape)
+    raw = inflate_rdi(data, shape)
+    quanta = np.frombuffer(raw, "<u2", 2 * ranges).reshape(2, 1, ranges)
+    high, low = np.frombuffer(raw, np.uint8, offset=quanta.nbytes).reshape(2, -1).astype(np.uint16)
+    codes = _unfold(high << 8 | low).reshape(antennas, 2, 2 * dopplers, ranges)
+    maps = codes - _dither(codes.shape)
+    maps *= quanta
+    return _to_int16(maps).reshape(shape)
 
 
-def inflate(data: bytes, shape: tuple[int, int, int, int]) -> bytes:
-    """Never allocates more than the shape needs, whatever the data claims."""
+def inflate_rdi(data: bytes, shape: tuple[int, ...]) -> bytes:
     size = 2 * (2 * shape[3] + math.prod(shape))
+    return _inflate(data, range(size, size + 1))
+
+
+def pack_points(points: Points) -> bytes:
+    if len(points) > MAX_POINTS:
+        raise RadarEdgeError(
+            f"A step has {len(points):,} points; the limit is {MAX_POINTS:,}. Check the frame period, or "
+            "raise the board's detection threshold."
+        )
+    # Intensity has any unit, so it keeps the upper half of its float32: the whole range, to within 1%.
+    intensity = (points[:, INTENSITY].astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    columns = [*_fold(points[:, :INTENSITY].T / _POINT_QUANTUM), intensity]
+    return _compress([plane for column in columns for plane in _split_bytes(column)])
+
+
+def unpack_points(data: bytes) -> Points:
+    raw = _inflate(data, range(0, _POINT_BYTES * MAX_POINTS + 1, _POINT_BYTES))
+    planes = np.frombuffer(raw, np.uint8).reshape(_POINT_BYTES, len(raw) // _POINT_BYTES).astype(np.uint16)
+    columns = planes[0::2] << 8 | planes[1::2]
+    points = np.empty(columns.shape[::-1], np.float32)
+    points[:, :INTENSITY] = _unfold(columns[:INTENSITY]).T * _POINT_QUANTUM
+    points[:, INTENSITY] = (columns[INTENSITY].astype(np.uint32) << 16).view(np.float32)
+    if not np.isfinite(points).all():
+        raise RadarEdgeError("a point's intensity is not finite")
+    return points
+
+
+def _to_int16(values: Float32[np.ndarray, "..."]) -> Int16[np.ndarray, "..."]:
+    """`values` is used as scratch space."""
+    return np.clip(np.rint(values, out=values), -32768, 32767, out=values).astype(np.int16)
+
+
+def _fold(values: Float32[np.ndarray, "..."]) -> UInt16[np.ndarray, "..."]:
+    """Round, and map 0, -1, 1, -2... to 0, 1, 2, 3..., so that small magnitudes leave the high byte zero."""
+    codes = _to_int16(values)
+    return ((codes << 1) ^ (codes >> 15)).view(np.uint16)
+
+
+def _unfold(folded: UInt16[np.ndarray, "..."]) -> Int16[np.ndarray, "..."]:
+    return (folded >> 1).view(np.int16) ^ -(folded & 1).view(np.int16)
+
+
+def _split_bytes(words: UInt16[np.ndarray, " word"]) -> tuple[bytes, bytes]:
+    return (words >> 8).astype(np.uint8).tobytes(), words.astype(np.uint8).tobytes()
+
+
+def _compress(planes: list[bytes]) -> bytes:
+    """One zstd frame, in which each plane is a block with its own code table."""
+    compressor = zstandard.ZstdCompressor(compression_params=_ZSTD).compressobj(sum(map(len, planes)))
+    blocks = [
+        compressor.compress(plane) + compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for plane in planes
+    ]
+    return b"".join(blocks) + compressor.flush()
+
+
+def _inflate(data: bytes, sizes: range) -> bytes:
+    """Never allocates more than the largest of `sizes`, whatever the data claims."""
     try:
-        if zstandard.frame_content_size(data) == size:
+        if zstandard.frame_content_size(data) in sizes:
             return zstandard.ZstdDecompressor().decompress(data)
     except zstandard.ZstdError as error:
-        raise RadarEdgeError(f"a frame does not unpack ({error})") from error
-    raise RadarEdgeError("a frame's size does not fit the clip's shape")
+        raise RadarEdgeError(f"a step does not unpack ({error})") from error
+    raise RadarEdgeError("a step's size does not fit its profile")
 
 
 @lru_cache(maxsize=16)

@@ -31,7 +31,7 @@ class Subscriber:
             return None
         message, payload = decode(self._socket.recv_multipart()[1:])
         if isinstance(message, RdiMessage):
-            return message, message.rdi(payload)
+            return message, message.unpack(payload)
         return message if isinstance(message, CountMessage) else None
 
     def __enter__(self) -> Self:

@@ -13,6 +13,7 @@ from edge.boards.emulated import room_config
 from edge.boards.live import driver_for
 from edge.radar import FrontEnd
 from edge.recordings import open_recording
+from edge.stream.packing import pack, unpack_rdi
 from edge.stream.subscriber import Subscriber
 from tests.sites import TestSite, wait_for
 
@@ -152,6 +153,6 @@ def test_emulator_to_driver_to_zeromq_to_a_count(rig, board, tmp_path):
         process.terminate()
         assert process.wait(60) == 0
     sent = FrontEnd(rig.profile).process(list(rig)[rdi.number % 64])
-    assert np.array_equal(rdi.values[:, :2], sent.values[:, :2])
+    assert np.array_equal(rdi.values[:, :2], unpack_rdi(pack(sent), sent.values.shape)[:, :2])
     assert count.sensor == "room" and count.model.startswith("shipped")
     wait_for(lambda: not rig.emulator.streaming, 3)

@@ -15,7 +15,7 @@ from edge.clips.clip import encode_clip
 from edge.counting import SensorMemory
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.stream.packing import pack, unpack
+from edge.stream.packing import pack_rdi, unpack_rdi
 from tests.clips.streams import clip_ending, metric, open_log
 from tests.sites import walker_rdis
 
@@ -31,8 +31,8 @@ def data(tmp_path_factory):
 def test_packing_shrinks_a_frame_and_stays_under_its_noise():
     memories = SensorMemory(REFERENCE_PROFILE), SensorMemory(REFERENCE_PROFILE)
     for rdi in walker_rdis()[::5]:
-        packed = pack(rdi.values)[0]
-        restored = unpack(packed, rdi.values.shape)
+        packed = pack_rdi(rdi.values)
+        restored = unpack_rdi(packed, rdi.values.shape)
         assert len(packed) < rdi.values.nbytes / 3.5
         memories[0].observe(rdi)
         memories[1].observe(replace(rdi, values=restored))
@@ -44,14 +44,14 @@ def test_packing_shrinks_a_frame_and_stays_under_its_noise():
 
 @given(arrays(np.int16, st.tuples(st.integers(1, 2), st.just(4), st.integers(1, 9), st.integers(1, 5))))
 def test_any_values_come_back_within_a_step(values):
-    error = np.abs(unpack(pack(values)[0], values.shape).astype(int) - values)
+    error = np.abs(unpack_rdi(pack_rdi(values), values.shape).astype(int) - values)
     assert error.max() <= np.abs(values.astype(int)).max() * 0.4
 
 
 def test_the_stored_format_stays_readable():
     """Steps 2 and 1000, then the high and the low bytes of the folded codes 1, -1, 200 and 0."""
     raw = bytes([2, 0, 232, 3, 0, 0, 0, 0, 2, 1, 40, 0])
-    assert unpack(zstandard.compress(raw), (1, 4, 1, 1)).ravel().tolist() == [3, -2, 20262, -351]
+    assert unpack_rdi(zstandard.compress(raw), (1, 4, 1, 1)).ravel().tolist() == [3, -2, 20262, -351]
 
 
 def test_a_clip_travels_to_the_server_once(data, log):
@@ -92,7 +92,7 @@ def test_size_and_version_are_refused_by_name(data):
     with pytest.raises(RadarEdgeError, match="larger than the limit"):
         decode_clip(data + bytes(MAX_CLIP_BYTES))
     with pytest.raises(RadarEdgeError, match="Upgrade"):
-        decode_clip(data[:8] + b"\x02" + data[9:])
+        decode_clip(data[:8] + b"\x03" + data[9:])
 
 
 @given(st.floats(0, 1, exclude_max=True))
@@ -106,4 +106,4 @@ def test_altered_bytes_give_a_clip_or_a_message(data, offset, junk):
     rest = data[46 : 46 + offset] + junk + data[46 + offset + len(junk) :]
     with suppress(RadarEdgeError):
         clip = decode_clip(data[:14] + hashlib.sha256(rest).digest() + rest)
-        assert all(rdi.values.shape == clip.info.shape for rdi in clip.rdis())
+        assert all(rdi.values.shape == clip.info.shape for rdi in clip.steps())

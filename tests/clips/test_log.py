@@ -14,6 +14,7 @@ from edge.clips import ClipFolder, Span
 from edge.counting import HISTORY_S, Count
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.stream.packing import pack
 from tests.clips.streams import EPOCH, SMALL, clip_ending, feed, metric, open_log, rdi_at
 
 
@@ -34,15 +35,14 @@ def test_a_change_is_logged_with_its_history_prediction_and_model(log):
     assert (clip.info.count, clip.info.confidence, clip.info.model) == (2, 0.8, "m-1")
     assert clip.info.start_utc_s - clip.info.history_utc_s == HISTORY_S
     assert [frame.count for frame in clip.frames[-41:]] == [1] * 20 + [2] * 21
-    assert [rdi.number for rdi in clip.rdis()] == list(range(164, 221))
+    assert [rdi.number for rdi in clip.steps()] == list(range(164, 221))
 
 
-def test_only_the_frames_that_counting_reads_are_kept(log):
-    fast = msgspec.structs.replace(SMALL, frame_period_s=0.05)
-    feed(log, 0, 0.35, profile=fast, fault="blocked")
-    feed(log, 0.35, 1, profile=fast)
+def test_faulty_steps_are_left_out_and_the_wires_bytes_are_kept(log):
+    feed(log, 0, 1, fault="covered")
+    log.observe("hall", SMALL, rdi_at(4), Count(1, 1), "m", packed=(packed := pack(rdi_at(99))))
     clip = log.folder.read(log.keep_recent("hall").result(60).id)
-    assert [frame.number for frame in clip.frames] == [7, 10, 15]
+    assert [(frame.number, frame.data) for frame in clip.frames] == [(4, packed)]
 
 
 def test_near_duplicates_are_skipped_until_the_scene_changes(log):
@@ -60,7 +60,7 @@ def test_samples_are_drawn_when_nothing_happens(log):
 
 
 @pytest.mark.parametrize("log", [{"clips_per_hour": 1}], indirect=True)
-def test_a_restless_sensor_is_rationed(log):
+def test_a_busy_sensor_is_rate_limited(log):
     for minute in range(23):
         feed(log, 45 * minute, 45 * minute + 45, count=minute, level=2.0**minute)
     assert len(periods(log)) == 20

@@ -8,6 +8,7 @@ from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import RecordingWriter
 from edge.recordings.labels import Label
 from edge.simulation import simulate_room
+from edge.stream.packing import pack_rdi, unpack_rdi
 from trainer.counting.data.recorded import LabelledRecording
 
 
@@ -38,7 +39,13 @@ def test_skipping_the_frames_between_steps_changes_no_map(path):
     read = list(each.step_rdis(each.labels, lead_s=0))
     assert [rdi.number for rdi in read if not rdi.fault] == [0, 5, 11, 15, 22, 25, 30, 35]
     for rdi in read:
-        assert np.array_equal(rdi.to_float(), served[rdi.number].to_float())
+        whole = served[rdi.number]
+        assert (rdi.fault, rdi.macro_scale, rdi.micro_scale) == (
+            whole.fault,
+            whole.macro_scale,
+            whole.micro_scale,
+        )
+        assert np.array_equal(rdi.values, unpack_rdi(pack_rdi(whole.values), whole.values.shape))
         assert rdi.micro_frames == served[rdi.number].micro_frames
 
 

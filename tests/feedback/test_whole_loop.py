@@ -13,7 +13,7 @@ from edge.clips import ClipFolder
 from edge.radar import FrontEnd
 from edge.runtime import ModelStore, read_card
 from edge.simulation import WALKING, simulate_room
-from edge.stream.sender import RdiSender
+from edge.stream.sender import StepSender
 from tests.sites import TestSite, wait_for
 
 QUICK = ["--rounds", "1", "--steps", "40", "--learning-rate", "0.02", "--scenes", "2", "--jobs", "1"]
@@ -22,7 +22,7 @@ QUICK += ["--weighting", "localised"]
 
 def send(link, profile, rdis):
     """Every frame's result. Serve has to answer each once, in order."""
-    sender, results = RdiSender(link, profile, live=False), []
+    sender, results = StepSender(link, profile, live=False), []
     for rdi in rdis:
         sender.offer(rdi)
         while sender.must_wait:

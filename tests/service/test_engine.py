@@ -7,14 +7,14 @@ import msgspec
 import pytest
 import zmq
 
-from edge.counting import load_counting_model
+from edge.counting import Count, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.server.engine import Engine
 from edge.server.intake import Intake
 from edge.server.roster import Roster
-from edge.server.sensor import LIVE_QUEUE_FRAMES
-from edge.stream import RdiSender, sockets
+from edge.server.sensor import LIVE_QUEUE_STEPS, SensorSetup
+from edge.stream import StepSender, sockets
 from edge.stream.link import Link
 from edge.stream.sender import LIVE_CREDITS
 from tests.sites import walker_rdis
@@ -31,7 +31,7 @@ class Bench:
         return Link(self.context, "inproc://serve", name)
 
     def sender(self, name, live=True, profile=REFERENCE_PROFILE):
-        return RdiSender(self.link(name), profile, live)
+        return StepSender(self.link(name), profile, live)
 
     def drain(self):
         results = []
@@ -63,7 +63,7 @@ class Tap:
 
 
 def message(name="odd", rdi=None, **changes):
-    sender = RdiSender(tap := Tap(name), REFERENCE_PROFILE, live=True)
+    sender = StepSender(tap := Tap(name), REFERENCE_PROFILE, live=True)
     sender.offer(rdi or walker_rdis()[0])
     sender.exchange()
     header, payload = tap.sent[0]
@@ -103,20 +103,21 @@ def test_live_sheds_the_oldest_and_accounts_for_every_frame(bench):
     first = [counted.arrival.header.sequence for counted in bench.drain()]
     sender.exchange()
     second = [counted.arrival.header.sequence for counted in bench.drain()]
-    assert first == list(range(LIVE_CREDITS - LIVE_QUEUE_FRAMES, LIVE_CREDITS))
+    assert first == list(range(LIVE_CREDITS - LIVE_QUEUE_STEPS, LIVE_CREDITS))
     assert second == [28, 29]
     sensor = bench.roster.get("a")
-    assert sensor.counted + sensor.dropped["capture"] + sensor.dropped["overload"] == 30
+    assert sensor.totals.counted + sensor.totals.dropped["capture"] + sensor.totals.dropped["overload"] == 30
 
 
 def test_frames_lost_before_capture_are_counted_apart(bench):
     bench.count(bench.sender("a"), [replace(walker_rdis()[0], number=number) for number in (0, 1, 5)])
-    assert bench.roster.get("a").dropped == {"source": 3, "capture": 0, "overload": 0, "refused": 0}
+    assert bench.roster.get("a").totals.dropped == {"source": 3, "capture": 0, "overload": 0, "refused": 0}
 
 
 def test_replay_waits_and_resends_what_serve_lost(bench, later):
     sender = bench.sender("a", live=False)
     rdis = iter(walker_rdis())
+    bench.count(sender, [next(rdis)])
     while not sender.must_wait:
         sender.offer(next(rdis))
     offered = sender.unanswered
@@ -128,7 +129,7 @@ def test_replay_waits_and_resends_what_serve_lost(bench, later):
     later(1.5)
     sender.exchange()  # a second copy of each, which must not be counted twice
     assert len(bench.drain()) == offered
-    assert [result.sequence for result in sender.exchange()] == list(range(offered))
+    assert [result.sequence for result in sender.exchange()] == list(range(1, offered + 1))
 
 
 @pytest.mark.parametrize(
@@ -181,10 +182,10 @@ def test_hostile_neighbours_leave_a_sensors_counts_unchanged(bench, model):
         bench.engine.turn()
     results += sender.exchange()
     assert [result.count for result in results] == [count for count, _ in expected]
-    assert not any(bench.roster.get("a").dropped.values())
+    assert not any(bench.roster.get("a").totals.dropped.values())
     assert bench.intake.rejected["name_taken"] == 30
     assert bench.intake.rejected["profile_changed"] == 15
-    assert bench.roster.get("flood").dropped["overload"] > 1000
+    assert bench.roster.get("flood").totals.dropped["overload"] > 1000
 
 
 def test_overload_is_shared_fairly(bench):
@@ -194,7 +195,7 @@ def test_overload_is_shared_fairly(bench):
             sender.offer(rdi)
             sender.exchange()
         bench.engine.turn()
-    counted = [sensor.counted for sensor in bench.roster]
+    counted = [sensor.totals.counted for sensor in bench.roster]
     assert max(counted) < 40
     assert max(counted) - min(counted) <= 1
 
@@ -204,26 +205,26 @@ def test_a_first_frame_in_the_queue_is_warming_up_until_it_is_overdue(bench, lat
     sender.offer(walker_rdis()[0])
     sender.exchange()
     bench.intake.read()
-    assert bench.roster.get("a").status().reason == "warming_up"
+    assert bench.roster.get("a").result().count.reason == "warming_up"
     later(2.1)
-    assert bench.roster.get("a").status().reason == "stale"
+    assert bench.roster.get("a").result().count.reason == "stale"
 
 
 def test_a_frame_is_in_the_totals_before_it_is_answered(bench):
     totals = []
-    bench.intake.reply = lambda *_: totals.append(bench.roster.get("a").counted)
+    bench.intake.reply = lambda *_: totals.append(bench.roster.get("a").totals.counted)
     bench.count(bench.sender("a"), walker_rdis()[:2])
     assert totals == [1, 2]
 
 
 def test_silence_reads_unknown_and_frees_the_name(bench, later):
     bench.count(bench.sender("a"), walker_rdis()[:30])
-    assert bench.roster.get("a").status().occupied
+    assert bench.roster.get("a").result().count.occupied
     successor = bench.sender("a")
     assert not bench.count(successor, walker_rdis()[:1])
     later(2.1)
-    status = bench.roster.get("a").status()
-    assert (status.count, status.occupied, status.reason, status.connected) == (None, None, "stale", False)
+    result = bench.roster.get("a").result()
+    assert (result.count, result.connected) == (Count(None, 0.0, "stale"), False)
     assert len(bench.count(successor, walker_rdis()[1:4])) == 3
 
 
@@ -232,7 +233,7 @@ def test_an_ended_stream_reads_unknown_at_once(bench):
     bench.count(sender, walker_rdis()[:30])
     sender.end()
     bench.drain()
-    assert bench.roster.get("a").status().reason == "ended"
+    assert bench.roster.get("a").result().count.reason == "ended"
 
 
 def test_an_uncovered_profile_is_refused_and_never_counted(bench):
@@ -242,7 +243,11 @@ def test_an_uncovered_profile_is_refused_and_never_counted(bench):
     sender.end()
     bench.drain()
     sensor = bench.roster.get("a")
-    assert (sensor.counted, sensor.dropped["refused"], sensor.status().reason) == (0, 1, "not_covered")
+    assert (sensor.totals.counted, sensor.totals.dropped["refused"], sensor.result().count.reason) == (
+        0,
+        1,
+        "not_covered",
+    )
 
 
 def test_a_sensor_that_sees_nothing_is_unknown_and_not_empty(bench):
@@ -250,7 +255,7 @@ def test_a_sensor_that_sees_nothing_is_unknown_and_not_empty(bench):
     unscaled = [replace(rdi, macro_scale=0.0) for rdi in walker_rdis()]
     for name, rdis in (("blank", blank), ("unscaled", unscaled)):
         assert {(r.count, r.reason) for r in bench.count(bench.sender(name), rdis)} == {(None, "constant")}
-    bench.roster.relist({"gated": [(0, 100)]})
+    bench.roster.relist({"gated": SensorSetup([(0, 100)])})
     with pytest.raises(RadarEdgeError, match="leave 0 m to watch"):
         bench.count(bench.sender("gated"), walker_rdis()[:1])
 
@@ -263,8 +268,8 @@ def test_a_sensor_that_breaks_counting_is_set_apart(bench, model, monkeypatch):
         bad.send(message("bad", sequence=index, frame=5 * index, utc_s=0))
         good.send(message("good", sequence=index, frame=5 * index))
         bench.drain()
-    assert (bench.roster.get("good").counted, bench.roster.get("bad").counted) == (3, 0)
-    assert bench.roster.get("bad").status().reason == "other"
+    assert (bench.roster.get("good").totals.counted, bench.roster.get("bad").totals.counted) == (3, 0)
+    assert bench.roster.get("bad").result().count.reason == "other"
 
 
 def test_only_listed_sensors_join_and_an_open_site_has_a_limit(bench, later):
@@ -274,9 +279,9 @@ def test_only_listed_sensors_join_and_an_open_site_has_a_limit(bench, later):
         bench.count(bench.sender("second"), walker_rdis()[:1])
     later(3)
     assert bench.count(bench.sender("second"), walker_rdis()[:1])
-    bench.roster.relist({"listed": ()})
+    bench.roster.relist({"listed": SensorSetup()})
     with pytest.raises(RadarEdgeError, match="does not list"):
         bench.count(bench.sender("second"), walker_rdis()[:1])
-    assert [(s.name, s.status().reason) for s in bench.roster] == [("listed", "never_connected")]
-    assert [sensor.status().reason for sensor in bench.roster.relist({})] == ["never_connected"]
+    assert [(s.name, s.result().count.reason) for s in bench.roster] == [("listed", "never_connected")]
+    assert [sensor.result().count.reason for sensor in bench.roster.relist({})] == ["never_connected"]
     assert bench.roster.admit("second") is None

@@ -10,14 +10,15 @@ import zmq
 from edge.clips import FrameLog, FrameLogSettings
 from edge.config.site import UplinkSettings
 from edge.counting import Count
+from edge.outputs.result import Result
 from edge.outputs.uplink import TICK_S, Uplink
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.server.clip_inbox import ClipInbox
 from edge.server.intake import Intake
 from edge.server.models import SITE, ServingModels
 from edge.server.roster import Roster
-from edge.server.sensor import Reading
-from edge.server.site import Site
+from edge.server.running_site import RunningSite
+from edge.server.sensor import SensorSetup
 from edge.stream import Subscriber, sockets
 from edge.stream.keys import KeyFolder
 from edge.stream.messages import MessageError
@@ -34,7 +35,11 @@ def test_a_clip_and_maps_cross_a_lossy_link_within_50_kbit_s(tmp_path, monkeypat
         stack.callback(context.destroy, linger=0)
         quiet = {"clips_per_hour": 0, "samples_per_hour": 0}
         local, server = (
-            Site(Roster({"lobby": ()}), models, FrameLog(FrameLogSettings(folder=tmp_path / name, **quiet)))
+            RunningSite(
+                Roster({"lobby": SensorSetup()}),
+                models,
+                FrameLog(FrameLogSettings(folder=tmp_path / name, **quiet)),
+            )
             for name in ("local", "server")
         )
         stack.callback(local.frame_log.close)
@@ -46,7 +51,7 @@ def test_a_clip_and_maps_cross_a_lossy_link_within_50_kbit_s(tmp_path, monkeypat
         )
         intake.on_chunk = inbox.add
         uplink, sensor = Uplink(context, UplinkSettings(address=address), local), local.roster.get("lobby")
-        link = uplink._reporters[sensor].link
+        link = uplink._reporters["lobby"].link
         real_send = link.send
 
         def lossy_send(parts):
@@ -58,15 +63,13 @@ def test_a_clip_and_maps_cross_a_lossy_link_within_50_kbit_s(tmp_path, monkeypat
         for rdi in walker_rdis()[:20]:
             local.frame_log.observe("lobby", REFERENCE_PROFILE, rdi, Count(1, 0.9), "m")
         sensor.latest = SimpleNamespace(
-            header=SimpleNamespace(profile=REFERENCE_PROFILE), rdi=walker_rdis()[19]
+            header=SimpleNamespace(profile=REFERENCE_PROFILE), step=walker_rdis()[19]
         )
 
         def tick():
             clock[0] += TICK_S
             sensor.hear(b"", time.time())
-            sensor.reading = Reading(
-                1 + len(sent_bytes) % 2, 0.9, None, "m", time.monotonic()
-            )  # always changing
+            sensor.last_result = Result("lobby", Count(1 + len(sent_bytes) % 2, 0.9), "m")  # always changing
             uplink.tick()
             intake.socket.poll(5)
             intake.read()

@@ -18,11 +18,12 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from edge.config.site import MqttSettings
+from edge.counting import Count
 from edge.errors import RadarEdgeError
 from edge.outputs import mqtt
 from edge.outputs.mqtt import MqttBridge, slug
 from edge.outputs.mqtt_client import check_broker
-from edge.server.sensor import SensorStatus
+from edge.outputs.result import Result
 from tests.sites import TestSite, free_ports, simulated, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -107,7 +108,7 @@ def start_site(broker):
     with ExitStack() as stack:
 
         def start(counts, **settings):
-            statuses = [SensorStatus(name, True, count, 0.9, None, "m") for name, count in counts.items()]
+            statuses = [Result(name, Count(count, 0.9), "m") for name, count in counts.items()]
             settings = MqttSettings(**{"host": "127.0.0.1", "port": broker.port} | settings)
             return stack.enter_context(closing(MqttBridge(settings, lambda: statuses)))
 
@@ -127,7 +128,7 @@ def test_discovery_changes_removal_and_a_home_assistant_restart(broker, monkeypa
     monkeypatch.setattr(mqtt, "REFRESH_S", 1000)
     name = "Büro/#+ <b>"
     base = f"radaredge/{slug(name)}"
-    statuses = [SensorStatus(name, True, 2, 0.9, None, "m")]
+    statuses = [Result(name, Count(2, 0.9), "m")]
     with closing(MqttBridge(MqttSettings(host="127.0.0.1", port=broker.port), lambda: statuses)) as bridge:
 
         def until(condition):
@@ -142,7 +143,7 @@ def test_discovery_changes_removal_and_a_home_assistant_restart(broker, monkeypa
         assert {broker.latest[config["state_topic"]] for config in configs.values()} == {"2", "ON"}
         assert {broker.latest[a["topic"]] for c in configs.values() for a in c["availability"]} == {"online"}
         broker.messages.clear()
-        statuses[0] = SensorStatus(name, True, 3, 0.8, None, "m")
+        statuses[0] = Result(name, Count(3, 0.8), "m")
         until(lambda: broker.latest[f"{base}/count"] == "3")
         assert broker.messages == [f"{base}/count"]
         broker.observer.publish("homeassistant/status", "online")
@@ -263,7 +264,7 @@ def test_doctor_logs_in_to_the_broker_and_publishes_nothing(radaredge, broker, c
 
 
 def test_a_stop_withdraws_the_retained_counts(broker):
-    statuses = [SensorStatus("hall", True, 0, 0.9, None, "m")]
+    statuses = [Result("hall", Count(0, 0.9), "m")]
 
     def state():
         return [broker.latest.get(f"radaredge/hall/{key}") for key in ("count", "occupancy", "availability")]

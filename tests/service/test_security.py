@@ -12,7 +12,7 @@ from starlette.responses import PlainTextResponse
 from edge.errors import RadarEdgeError
 from edge.outputs.http_guard import Guard, Tokens, read_tokens, usable_tokens
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.stream import RdiSender, Subscriber, sockets
+from edge.stream import StepSender, Subscriber, sockets
 from edge.stream.keys import KeyFolder
 from tests.sites import TestSite, simulated, wait_for, walker_rdis
 
@@ -39,7 +39,7 @@ def site(tmp_path_factory, radaredge):
 
 
 def answered(link, seconds):
-    sender, deadline = RdiSender(link, REFERENCE_PROFILE, live=True), time.monotonic() + seconds
+    sender, deadline = StepSender(link, REFERENCE_PROFILE, live=True), time.monotonic() + seconds
     try:
         while time.monotonic() < deadline:
             sender.offer(walker_rdis()[0])

@@ -35,20 +35,20 @@ def test_capture_may_start_first_and_a_recording_loses_no_frame(tmp_path):
         wait_for(lambda: "lobby:" in site.output())
         site.start("serve")
         assert early.wait(60) == 0
-        assert site.metric("frames_counted_total", sensor="lobby") == len(expected)
         wait_for(lambda: site.metric("sensor_unknown", sensor="lobby", reason="ended"))
+        assert site.metric("frames_counted_total", sensor="lobby") == len(expected)
         assert site.metric("sensor_unknown", sensor="hall", reason="never_connected") == 1
         assert site.metric("people") is None
         assert reader.follow_counts("lobby").follow_rdis("lobby").receive(30).count is None
         assert site.start("capture").wait(60) == 0
         counts, shapes = [], set()
-        while len(counts) < len(expected):
+        while len(counts) < len(expected[::5]):
             message = reader.receive(30)
             if isinstance(message, tuple):
                 shapes.add(message[1].values.shape)
             elif message.reason not in ("ended", "stale"):
                 counts.append(message.count)
-        assert (counts, shapes) == (expected, {(3, 4, 64, 64)})
+        assert (counts, shapes) == (expected[::5], {(3, 4, 64, 64)})
 
 
 def test_a_killed_capture_reads_unknown_and_both_ends_recover(tmp_path):

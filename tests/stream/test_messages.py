@@ -46,7 +46,7 @@ values = st.recursive(
 
 def read(parts):
     message, payload = decode(parts)
-    return message.rdi(payload) if isinstance(message, RdiMessage) else message
+    return message.unpack(payload) if isinstance(message, RdiMessage) else message
 
 
 def test_the_documented_layout_decodes_and_unknown_fields_are_ignored():
@@ -62,7 +62,7 @@ def test_junk_is_a_message_error(parts):
 
 
 @given(st.sampled_from([*HEADER, *HEADER["profile"], "fault", "antenna_positions_m", "adc_range"]), values)
-def test_any_value_in_any_field_is_refused_or_gives_a_sound_frame(field, value):
+def test_any_value_in_any_field_is_refused_or_gives_a_valid_frame(field, value):
     header = HEADER | {field: value, "profile": HEADER["profile"] | {field: value}}
     with contextlib.suppress(MessageError):
         rdi = read([msgspec.msgpack.encode(header), PAYLOAD])

@@ -33,6 +33,12 @@ def replay(
     exclude_m: Annotated[
         list[str] | None, typer.Option(metavar="NEAR:FAR", help="Ignore these ranges.")
     ] = None,
+    height_m: Annotated[
+        float | None, typer.Option(min=0, max=100, help="The sensor's height above the floor.")
+    ] = None,
+    tilt_deg: Annotated[
+        float | None, typer.Option(min=-90, max=90, help="How far it looks down: 90 on a ceiling.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="Write NAME.csv, or NAME.jsonl, for each recording here.")
     ] = None,
@@ -46,7 +52,11 @@ def replay(
     from edge.replay.report import ReplayTask, sensor_name
 
     model = None if means_shipped(model) else model
-    settings = ReplayOptions(realtime, max_range_m, tuple(map(_parse_range, exclude_m or ())))
+    given = {"height_m": height_m, "tilt_deg": tilt_deg}
+    mount = {name: value for name, value in given.items() if value is not None}
+    if any(map(math.isnan, mount.values())):
+        raise RadarEdgeError("--height-m and --tilt-deg must be numbers.")
+    settings = ReplayOptions(realtime, max_range_m, tuple(map(_parse_range, exclude_m or ())), mount)
     if out is None:
         if len(paths) > 1 or cluster:
             raise RadarEdgeError("A batch needs a folder for its results. Add --out DIR.")

@@ -1,10 +1,10 @@
-"""A sensor's state, in words for the person who has to mend it."""
+"""A sensor's state, in words for the person who has to fix it."""
 
 from typing import Literal
 
 import msgspec
 
-from edge.server.sensor import SensorStatus
+from edge.outputs.result import Result
 
 
 class Health(msgspec.Struct, frozen=True):
@@ -47,9 +47,9 @@ _BY_REASON = {
 }
 
 
-def health_of(status: SensorStatus) -> Health:
-    if status.count is not None:
+def health_of(result: Result) -> Health:
+    if result.count.count is not None:
         return _COUNTING
-    if status.reason == "stale" and status.connected:
+    if result.count.reason == "stale" and result.connected:
         return _BEHIND
-    return _BY_REASON.get(status.reason or "", _BY_REASON["other"])
+    return _BY_REASON.get(result.count.reason or "", _BY_REASON["other"])

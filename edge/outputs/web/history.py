@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from jaxtyping import UInt8
 
-from edge.server.sensor import SensorStatus
+from edge.outputs.result import Result
 
 SAMPLE_S = 0.4
 POINTS = 300
@@ -41,17 +41,18 @@ class History:
         self._rings: dict[str, UInt8[np.ndarray, " second"]] = {}
         self._lock = threading.Lock()
 
-    def record(self, statuses: Iterable[SensorStatus]) -> None:
-        """Sensors that are not among `statuses` are forgotten."""
+    def record(self, results: Iterable[Result]) -> None:
+        """Sensors that are not among `results` are forgotten."""
         second = int(self._clock())
         skipped = np.arange(max(self._latest + 1, second - DAY_S), second) % DAY_S
         rings = {}
         with self._lock:
-            for status in statuses:
-                ring = self._rings.get(status.name)
-                rings[status.name] = ring = np.zeros(DAY_S, np.uint8) if ring is None else ring
+            for result in results:
+                count = result.count.count
+                ring = self._rings.get(result.sensor)
+                rings[result.sensor] = ring = np.zeros(DAY_S, np.uint8) if ring is None else ring
                 ring[skipped] = _UNKNOWN
-                ring[second % DAY_S] = _UNKNOWN if status.count is None else min(status.count + 1, _LARGEST)
+                ring[second % DAY_S] = _UNKNOWN if count is None else min(count + 1, _LARGEST)
             self._rings, self._latest = rings, second
 
     def traces(self, span_s: int, sensor: str | None = None) -> Traces:

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from edge.errors import RadarEdgeError
-from edge.server.site import Site
+from edge.outputs.site_view import SiteView
 
 Body = TypeVar("Body")
 
@@ -34,6 +34,6 @@ async def read_body(request: Request, kind: type[Body]) -> Body:
         raise HTTPException(400, f"The request's JSON is refused: {error}.") from error
 
 
-def check_known(site: Site, sensor: str) -> None:
-    if site.roster.get(sensor) is None:
+def check_known(site: SiteView, sensor: str) -> None:
+    if not site.has_sensor(sensor):
         raise HTTPException(404, "There is no such sensor. Give `sensor` a name from /api/sensors.")

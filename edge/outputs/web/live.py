@@ -7,13 +7,13 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from edge.counting import Person
+from edge.outputs.site_view import SensorState, SiteView
 from edge.outputs.web.health import Health, health_of
 from edge.outputs.web.history import SPANS_S, History
 from edge.outputs.web.json_routes import check_known, json_route
 from edge.outputs.web.pictures import Pictures, pictures_of
-from edge.outputs.web.rate_limit import Ration
-from edge.server.sensor import Sensor
-from edge.server.site import Site
+from edge.outputs.web.rate_limit import RateLimiter
 
 API_VERSION = 1
 _SENSORS_FRESH_S = 0.1
@@ -26,6 +26,8 @@ class SensorView(msgspec.Struct):
     count: int | None
     occupied: bool | None
     confidence: float | None
+    people: tuple[Person, ...] | None
+    at_least: bool
     connected: bool
     reason: str | None
     health: Health
@@ -39,9 +41,9 @@ class SensorView(msgspec.Struct):
 
 
 class LiveApi:
-    def __init__(self, site: Site, history: History) -> None:
+    def __init__(self, site: SiteView, history: History) -> None:
         self._site, self._history = site, history
-        self._ration = Ration()
+        self._limiter = RateLimiter()
         self._views, self._viewed_s = msgspec.Raw(b"[]"), -math.inf
         self.routes = [
             json_route("GET", "/api/sensors", self._sensors),
@@ -50,12 +52,10 @@ class LiveApi:
         ]
 
     async def _sensors(self, request: Request) -> bytes:
-        # Counts never wait for the ration, so pictures cannot hold them up.
+        # Counts never wait for the rate limiter, so pictures cannot hold them up.
         if time.monotonic() - self._viewed_s > _SENSORS_FRESH_S:
             self._viewed_s = time.monotonic()
-            self._views = msgspec.Raw(
-                msgspec.json.encode([self._view(sensor) for sensor in self._site.roster])
-            )
+            self._views = msgspec.Raw(msgspec.json.encode([_view(sensor) for sensor in self._site.sensors()]))
         return msgspec.json.encode(
             {
                 "version": API_VERSION,
@@ -72,7 +72,7 @@ class LiveApi:
             raise HTTPException(400, f"span_s must be one of {', '.join(map(str, SPANS_S))}.")
         if name is not None:
             check_known(self._site, name)
-        return await self._ration.answer(
+        return await self._limiter.answer(
             ("history", span, name), _HISTORY_FRESH_S, lambda: self._history.traces(int(span), name)
         )
 
@@ -82,23 +82,26 @@ class LiveApi:
 
         name = request.query_params.get("sensor", "")
         check_known(self._site, name)
-        return await self._ration.answer(("maps", name), _MAPS_FRESH_S, draw)
+        return await self._limiter.answer(("maps", name), _MAPS_FRESH_S, draw)
 
-    def _view(self, sensor: Sensor) -> SensorView:
-        status, report = sensor.status(), sensor.report
-        return SensorView(
-            name=sensor.name,
-            count=status.count,
-            occupied=status.occupied,
-            confidence=None if status.count is None else round(float(status.confidence), 3),
-            connected=status.connected,
-            reason=status.reason,
-            health=health_of(status),
-            model=status.model or None,
-            model_refused=report.model_refused if report else self._site.models.is_refused(sensor.name),
-            counts_locally=report is not None,
-            last_heard_utc_s=sensor.heard_utc_s,
-            clock_skew_s=round(sensor.skew_s, 3) if status.connected else None,
-            frames_counted=sensor.counted,
-            frames_dropped=sum(sensor.dropped.values()),
-        )
+
+def _view(sensor: SensorState) -> SensorView:
+    result, count = sensor.result, sensor.result.count
+    return SensorView(
+        name=result.sensor,
+        count=count.count,
+        occupied=count.occupied,
+        confidence=None if count.count is None else round(float(count.confidence), 3),
+        people=count.people,
+        at_least=count.at_least,
+        connected=result.connected,
+        reason=count.reason,
+        health=health_of(result),
+        model=result.model or None,
+        model_refused=sensor.model.refused,
+        counts_locally=sensor.counts_locally,
+        last_heard_utc_s=sensor.heard_utc_s,
+        clock_skew_s=round(sensor.skew_s, 3) if result.connected else None,
+        frames_counted=sensor.totals.counted,
+        frames_dropped=sum(sensor.totals.dropped.values()),
+    )

@@ -9,28 +9,28 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from edge.outputs.periodic import every
+from edge.outputs.site_view import SiteView
 from edge.outputs.web.history import SAMPLE_S, History
 from edge.outputs.web.live import LiveApi
-from edge.outputs.web.rate_limit import Ration
+from edge.outputs.web.rate_limit import RateLimiter
 from edge.outputs.web.review import ReviewApi
 from edge.outputs.web.versions import versions_route
-from edge.server.site import Site
 
 _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 @contextmanager
-def web_page(site: Site) -> Iterator[list[Route]]:
+def web_page(site: SiteView) -> Iterator[list[Route]]:
     """History is recorded for as long as the block lasts, whether or not anyone is looking."""
-    history, disk = History(), Ration()
+    history, disk = History(), RateLimiter()
     routes = [
         *(_file_route(path) for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES),
         *LiveApi(site, history).routes,
         *ReviewApi(site, disk).routes,
         versions_route(site, disk),
     ]
-    with every(SAMPLE_S, lambda: history.record(site.statuses()), "History"):
+    with every(SAMPLE_S, lambda: history.record(site.results()), "History"):
         yield routes
 
 

@@ -1,4 +1,4 @@
-"""Range-Doppler maps as the page draws them."""
+"""Maps as the page draws them."""
 
 from collections.abc import Sequence
 
@@ -13,10 +13,12 @@ _CLIP_SIDE = 64
 
 
 class Pictures(msgspec.Struct):
-    """Each of `frames` is uint8 (2, rows, columns): macro, then micro."""
+    """Each of `frames` is uint8 (2, rows, columns): macro, then micro. The rest is as in a `MapsMessage`."""
 
+    view: str
     rows: int
     columns: int
+    min_range_m: float
     max_range_m: float
     macro_speeds_m_s: tuple[float, float]
     micro_speeds_m_s: tuple[float, float]
@@ -32,8 +34,8 @@ class ClipPictures(msgspec.Struct):
 
 def pictures_of(drawn: Sequence[tuple[MapsMessage, bytes]]) -> Pictures:
     header = drawn[0][0]
-    axes = header.max_range_m, header.macro_speeds_m_s, header.micro_speeds_m_s
-    return Pictures(header.rows, header.columns, *axes, SPAN_DB, [pixels for _, pixels in drawn])
+    axes = header.min_range_m, header.max_range_m, header.macro_speeds_m_s, header.micro_speeds_m_s
+    return Pictures(header.view, header.rows, header.columns, *axes, SPAN_DB, [pixels for _, pixels in drawn])
 
 
 def clip_pictures(clip: Clip) -> ClipPictures:
@@ -41,7 +43,9 @@ def clip_pictures(clip: Clip) -> ClipPictures:
     info = clip.info
     frames = [frame for frame in clip.frames if frame.utc_s >= info.start_utc_s]
     frames = frames[:: 1 + (len(frames) - 1) // _MAX_CLIP_PICTURES]
-    drawn = [draw_maps(info.sensor, info.id, info.profile, clip.rdi(frame), _CLIP_SIDE) for frame in frames]
+    drawn = [
+        draw_maps(info.sensor, info.profile, clip.step(frame), info.mount, _CLIP_SIDE) for frame in frames
+    ]
     return ClipPictures(
         pictures_of(drawn), [frame.utc_s for frame in frames], [frame.count for frame in frames]
     )

@@ -11,7 +11,7 @@ CORE_SHARE = 0.2
 _KEPT_ANSWERS = 16
 
 
-class Ration:
+class RateLimiter:
     """Makes one answer at a time, off the event loop, resting so as to stay within `CORE_SHARE` of a core."""
 
     def __init__(self) -> None:

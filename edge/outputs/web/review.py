@@ -10,10 +10,10 @@ from starlette.requests import Request
 
 from edge.clips import ClipInfo, FrameLog, StoredLabel
 from edge.clips.labels import MAX_COUNT
+from edge.outputs.site_view import SiteView
 from edge.outputs.web.json_routes import check_known, json_route, read_body
 from edge.outputs.web.pictures import clip_pictures
-from edge.outputs.web.rate_limit import Ration
-from edge.server.site import Site
+from edge.outputs.web.rate_limit import RateLimiter
 
 MAX_LISTED = 100
 _RECENT_S = 30 * 86_400
@@ -48,7 +48,7 @@ class _Undo(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class ReviewApi:
-    def __init__(self, site: Site, disk: Ration) -> None:
+    def __init__(self, site: SiteView, disk: RateLimiter) -> None:
         self._site, self._disk = site, disk
         self.routes = [
             json_route("GET", "/api/clips", self._queue),
@@ -98,7 +98,7 @@ class ReviewApi:
         return await self._write(lambda: self._log.labels.undo([body.label])[0])
 
     async def _write(self, write: Callable[[], StoredLabel]) -> bytes:
-        # Not rationed: a correction is about this very moment.
+        # Not rate limited: a correction is about this very moment.
         label = await run_in_threadpool(write)
         await self._disk.forget()
         return msgspec.json.encode(label)

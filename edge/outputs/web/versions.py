@@ -5,11 +5,10 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from edge.errors import RadarEdgeError
+from edge.outputs.site_view import ModelInUse, SiteView
 from edge.outputs.web.json_routes import json_route
-from edge.outputs.web.rate_limit import Ration
+from edge.outputs.web.rate_limit import RateLimiter
 from edge.runtime.card import ModelCard
-from edge.server.models import SITE
-from edge.server.site import Site
 
 _FRESH_S = 1.0
 
@@ -29,38 +28,35 @@ class ModelView(msgspec.Struct):
     fault: str | None = None
 
 
-def versions_route(site: Site, disk: Ration) -> Route:
+def versions_route(site: SiteView, disk: RateLimiter) -> Route:
     async def answer(_: Request) -> bytes:
         return await disk.answer("models", _FRESH_S, lambda: _survey(site))
 
     return json_route("GET", "/api/models", answer)
 
 
-def _survey(site: Site) -> dict[str, object]:
+def _survey(site: SiteView) -> dict[str, object]:
     views, faults = _stored(site)
     by_identity = {view.model: view for view in sorted(views, key=lambda view: view.deployed)}
 
-    def in_use(fresh: ModelView, provider: str) -> ModelView:
-        if (view := by_identity.setdefault(fresh.model, fresh)) is fresh:
-            views.append(view)
-        view.provider = view.provider or provider
+    def in_use(model: ModelInUse) -> ModelView:
+        if (view := by_identity.get(model.identity)) is None:
+            view = (
+                _view_of(model.card) if model.card else ModelView(model.identity, None, "Kept on the sensor.")
+            )
+            views.append(by_identity.setdefault(model.identity, view))
+        view.provider = view.provider or model.provider
         return view
 
-    default = site.models.model_for(SITE)
-    in_use(_view_of(default.card), default.provider).site_default = True
-    for sensor in site.roster:
-        if report := sensor.report:
-            view = in_use(ModelView(report.model, description="Kept on the sensor."), report.provider)
-        else:
-            model = site.models.model_for(sensor.name)
-            view = in_use(_view_of(model.card), model.provider)
-        view.sensors.append(sensor.name)
+    in_use(site.default_model()).site_default = True
+    for sensor in site.sensors():
+        in_use(sensor.model).sensors.append(sensor.result.sensor)
     return {"models": views, "faults": faults}
 
 
-def _stored(site: Site) -> tuple[list[ModelView], list[str]]:
+def _stored(site: SiteView) -> tuple[list[ModelView], list[str]]:
     views, faults = [], []
-    for store in filter(None, dict.fromkeys(map(site.models.store_for, list(site.models.sources)))):
+    for store in site.stores():
         try:
             versions = store.versions()
         except RadarEdgeError as error:

@@ -1,12 +1,14 @@
 import pytest
 
+from edge.counting import Count
+from edge.outputs.result import Result
 from edge.outputs.web.health import health_of
 from edge.outputs.web.history import DAY_S, POINTS, SPANS_S, History
-from edge.server.sensor import REASONS, SensorStatus
+from edge.server.sensor import REASONS
 
 
 def status(count, name="a", reason=None, connected=True):
-    return SensorStatus(name, connected, count, 0.9, reason, "m")
+    return Result(name, Count(count, 0.9, reason), "m", connected)
 
 
 def recorded(counts_by_second):

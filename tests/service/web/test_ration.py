@@ -2,7 +2,7 @@ import asyncio
 import threading
 import time
 
-from edge.outputs.web.rate_limit import CORE_SHARE, Ration
+from edge.outputs.web.rate_limit import CORE_SHARE, RateLimiter
 
 
 def test_browsers_share_one_answer_until_a_write():
@@ -13,7 +13,7 @@ def test_browsers_share_one_answer_until_a_write():
         return len(threads)
 
     async def ask():
-        ration = Ration()
+        ration = RateLimiter()
         shared = await asyncio.gather(*(ration.answer("key", 600, make) for _ in range(50)))
         await ration.forget()
         return shared, await ration.answer("key", 600, make)
@@ -29,7 +29,7 @@ def test_a_flood_of_different_requests_gets_only_its_share_of_a_core():
             pass
 
     async def flood():
-        ration = Ration()
+        ration = RateLimiter()
         await asyncio.gather(*(ration.answer(key, 600, burn) for key in range(11)))
 
     started_s = time.monotonic()

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from edge.counting import HISTORY_S, step_of
+from edge.counting import HISTORY_S
 from edge.counting.coverage import check_countable
 from edge.counting.model import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.files import sha256_of
-from edge.radar import FrontEnd, RdiFrame
+from edge.radar import RdiFrame
 from edge.recordings import Recording, open_recording
 from edge.recordings.labels import Label
+from edge.stream.packing import received_steps
 from trainer.counting.data.runs import LabelledRdi, Run, runs_of
 
 log = logging.getLogger(__name__)
@@ -62,14 +63,9 @@ class LabelledRecording:
         return label if label and time_s + _ROUNDING_S < (label.end_s or math.inf) else None
 
     def step_rdis(self, labels: Sequence[Label], lead_s: float) -> Iterator[RdiFrame]:
-        """From `lead_s` before these labels to their end, only the frames that counting reads."""
-        profile, front_end, read_step = self.recording.profile, FrontEnd(self.recording.profile), None
-        for frame in self.recording.between(min(map(_start_s, labels)) - lead_s, last_end_s(labels)):
-            if (step := step_of(profile, frame.number)) == read_step:
-                front_end.skip(frame)
-            else:
-                yield (rdi := front_end.process(frame))
-                read_step = None if rdi.fault else step
+        """The steps from `lead_s` before these labels to their end."""
+        frames = self.recording.between(min(map(_start_s, labels)) - lead_s, last_end_s(labels))
+        return received_steps(self.recording.profile, frames)
 
     def runs(self, recipe: str = GRID_RECIPE) -> Iterator[Run]:
         for own in self.groups.values():

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Float16, Float32, Int8, Num
 
 from edge.counting.grid import RANGE_AXIS_M, RANGE_CELLS, RangeGates
-from edge.counting.memory import Stepper
+from edge.counting.memory import StepGrid
 from edge.counting.model import GRID_RECIPE, RAW_RECIPE
 from edge.counting.raw_input import raw_input
 from edge.counting.tracker import MAX_COUNT
@@ -58,7 +58,7 @@ def runs_of(
     recipe: str = GRID_RECIPE,
 ) -> Iterator[Run]:
     """A new run starts wherever serving would forget, and every few minutes, which bounds memory."""
-    stepper = Stepper(profile, excluded_ranges_m)
+    stepper = StepGrid(profile, excluded_ranges_m)
     rows: list[tuple[np.ndarray, int, np.ndarray]] = []
     watched = np.ones(RANGE_CELLS, np.float32)
 

@@ -8,8 +8,8 @@ import msgspec
 
 from edge.batch import Job, Workers, run_batch
 from edge.counting import CountingModel, load_counting_model
-from edge.radar import FrontEnd
 from edge.recordings.labels import Label
+from edge.stream.packing import received_steps
 from trainer.counting.data.recorded import LabelledRecording, by_recording, last_end_s, open_labelled
 from trainer.counting.evaluate.scoring import GroupTally, Scores, energy_baseline, scores_of, tally_frames
 
@@ -93,7 +93,7 @@ def score_recording(
     recording = labelled.recording
     frames = (
         (rdi, label.count, label.group) if (label := labelled.label_at(rdi.time_s)) else (rdi, None, "")
-        for rdi in map(FrontEnd(recording.profile).process, recording.between(None, last_end_s(labels)))
+        for rdi in received_steps(recording.profile, recording.between(None, last_end_s(labels)))
     )
     groups = tally_frames(_loaded(versions), recording.profile, frames)
     return RecordingResult(str(labels[0].recording), labelled.sha256(), groups)

@@ -9,12 +9,12 @@ from edge.clips import Clip, read_clip
 from edge.clips.folder import is_log
 from edge.clips.survey import Survey
 from edge.config.site_folders import SiteFolders
-from edge.counting import HISTORY_S
 from edge.counting.grid import RangeGates
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile, FrontEnd, RdiFrame
+from edge.radar import ChirpProfile, RdiFrame
 from edge.recordings import Recording
 from edge.recordings.notes import open_with_notes
+from edge.stream.packing import received_steps
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ def find_moment(source: str, at_s: float | None, log: Path | None, profile: Path
 def _in_recording(recording: Recording, at_s: float | None) -> Moment:
     times_s = recording.timestamps_s
     at_s = _within(at_s, float(times_s[0]), float(times_s[-1]), recording.path)
-    frames = recording.between(at_s - HISTORY_S - recording.profile.micro_window_s, at_s + 1e-6)
-    rdis = map(FrontEnd(recording.profile).process, frames)
+    # From the start, as in `replay`: the tracker's count depends on all that came before.
+    rdis = received_steps(recording.profile, recording.between(None, at_s + 1e-6))
     return Moment(f"{recording.path.name} at {at_s:.2f} s", recording.profile, rdis)
 
 
@@ -61,7 +61,7 @@ def _in_clip(clip: Clip, at_s: float | None, survey: Survey | None) -> Moment:
     at_s = _within(at_s, 0, info.end_utc_s - info.start_utc_s, f"Clip {info.id}")
     frames = [frame for frame in clip.frames if frame.utc_s <= info.start_utc_s + at_s + 1e-3]
     title, label = f"{info.sensor}, clip {info.id} at {at_s:.2f} s", labels.get(frames[-1].utc_s)
-    return Moment(title, info.profile, map(clip.rdi, frames), info.excluded_ranges_m, info.sensor, label)
+    return Moment(title, info.profile, map(clip.step, frames), info.excluded_ranges_m, info.sensor, label)
 
 
 def _within(at_s: float | None, first_s: float, last_s: float, name: object) -> float:

@@ -81,7 +81,7 @@ class LoggedGroup:
             clip, frame = found[utc_s]
             is_history = utc_s < clip.info.start_utc_s
             yield LabelledRdi(
-                clip.rdi(frame), None if is_history else self.survey.count_at(self.sensor, utc_s)
+                clip.step(frame), None if is_history else self.survey.count_at(self.sensor, utc_s)
             )
 
     def runs(self) -> Iterator[Run]:

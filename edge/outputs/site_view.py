@@ -1,0 +1,70 @@
+"""What the outputs may know of a running site, and ask of it. The server provides it."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from edge.clips import FrameLog, StoredLabel
+from edge.counting import UNKNOWN_REASONS
+from edge.outputs.result import Result
+from edge.runtime import ModelStore
+from edge.runtime.card import ModelCard
+from edge.stream.messages import MapsMessage
+
+DROP_REASONS = ("source", "capture", "overload", "refused")
+
+
+@dataclass(slots=True)
+class FrameTotals:
+    """One sensor's frames since serve started. Those between steps share the fate of the next step."""
+
+    received: int = 0
+    counted: int = 0
+    dropped: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DROP_REASONS, 0))
+    unknown: dict[str, int] = field(default_factory=lambda: dict.fromkeys(UNKNOWN_REASONS, 0))
+    damaged_packets: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInUse:
+    """`refused` means that a newer version was deployed but cannot be used. A sensor's own has no `card`."""
+
+    identity: str
+    provider: str
+    refused: bool
+    card: ModelCard | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SensorState:
+    result: Result
+    model: ModelInUse
+    totals: FrameTotals
+    heard_utc_s: float | None
+    skew_s: float
+
+    @property
+    def counts_locally(self) -> bool:
+        return self.model.card is None
+
+
+class SiteView(Protocol):
+    """Any thread may call it."""
+
+    @property
+    def frame_log(self) -> FrameLog | None: ...
+
+    def need_log(self) -> FrameLog: ...
+
+    def has_sensor(self, name: str) -> bool: ...
+
+    def results(self) -> list[Result]: ...
+
+    def sensors(self) -> list[SensorState]: ...
+
+    def default_model(self) -> ModelInUse: ...
+
+    def stores(self) -> list[ModelStore]: ...
+
+    def maps(self, name: str, max_side: int = 128) -> tuple[MapsMessage, bytes] | None: ...
+
+    def correct(self, name: str, count: int) -> StoredLabel: ...
