@@ -15,6 +15,9 @@ Profile = Annotated[
 Board = Annotated[
     str | None, typer.Option("--board", help="The board, such as IWR6843AOP, if its config does not say.")
 ]
+FramePeriod = Annotated[
+    float | None, typer.Option("--frame-s", help="Seconds between frames, for points with no usable times.")
+]
 Model = Annotated[
     Path | None, typer.Option("--model", help="A model folder or store.", show_default="shipped")
 ]

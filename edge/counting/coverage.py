@@ -1,11 +1,15 @@
 """Which chirp profiles a model may run on."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from pathlib import Path
 
 from edge.counting.grid import antenna_pairs
 from edge.errors import RadarEdgeError
-from edge.radar import SPEED_OF_LIGHT_M_S, ChirpProfile
+from edge.radar import SPEED_OF_LIGHT_M_S, ChirpProfile, PointProfile
+from edge.runtime import read_card
 
+SHIPPED_MODEL = Path(__file__).parent / "shipped"
 MIN_CHIRPS = 4
 MAX_FRAME_PERIOD_S = 1.0
 
@@ -57,3 +61,21 @@ def shortfalls(envelopes: Sequence[Envelope], profile: ChirpProfile) -> list[str
         for envelope in envelopes
     ]
     return min(misses, key=len, default=["its card lists no profile"])
+
+
+def why_not_countable(profile: ChirpProfile | PointProfile) -> str | None:
+    """Why the shipped model cannot count from this profile, or None if it can. It reads only the card."""
+    if isinstance(profile, PointProfile):
+        return "The shipped model counts from chirps, not from point clouds."
+    try:
+        check_countable(profile)
+    except RadarEdgeError as error:
+        return str(error)
+    if misses := shortfalls(_shipped_envelopes(), profile):
+        return f"The shipped model does not cover it: {'; '.join(misses)}."
+    return None
+
+
+@cache
+def _shipped_envelopes() -> list[Envelope]:
+    return read_card(SHIPPED_MODEL).details["covers"]

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from jaxtyping import Float32
 
-from edge.counting.coverage import Envelope, check_countable, shortfalls
+from edge.counting.coverage import SHIPPED_MODEL, Envelope, check_countable, shortfalls
 from edge.counting.grid import RangeGates
 from edge.counting.history import INPUT_SHAPE
 from edge.counting.memory import SensorMemory
@@ -22,7 +22,6 @@ from edge.radar.step import STEP_S
 from edge.runtime import Model, load_model
 from edge.runtime.providers import Provider
 
-SHIPPED_MODEL = Path(__file__).parent / "shipped"
 TASK = "counting"
 GRID_RECIPE, RAW_RECIPE = "grid-2", "raw-1"
 GRAPH_INPUT, GRAPH_OUTPUT = "maps", "logits"

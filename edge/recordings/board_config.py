@@ -1,13 +1,13 @@
 """Finds and reads board configs: Infineon's JSON, TI's .cfg and mmWave Studio's JSON."""
 
 import json
-import os
 from os import PathLike
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
 from edge.recordings.infineon.config import InfineonConfig, parse_infineon_config
+from edge.recordings.listing import names_in, once_a_folder
 from edge.recordings.ti.cli_config import parse_cli_config
 from edge.recordings.ti.config import TiConfig
 from edge.recordings.ti.studio_config import parse_studio_config
@@ -64,9 +64,9 @@ def is_board_config(path: Path) -> bool:
     return path.suffix.lower() == ".cfg"
 
 
+@once_a_folder
 def configs_in(folder: Path) -> list[Path]:
-    # By name first: this runs for each recording in the folder, and a Path for each file would dominate.
-    names = [name for name in os.listdir(folder) if name.lower().endswith(_SUFFIXES)]  # noqa: PTH208
+    names = [name for name in names_in(folder) if name.lower().endswith(_SUFFIXES)]
     return sorted(filter(is_board_config, map(folder.joinpath, names)))
 
 
@@ -75,7 +75,7 @@ def config_beside(path: Path) -> Path:
     if len(found) == 1:
         return found[0]
     beside = (
-        f"several lie beside it ({', '.join(file.name for file in found)})"
+        f"several lie beside it ({', '.join(file.name for file in found[:10])})"
         if found
         else "none lies beside it"
     )

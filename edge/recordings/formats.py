@@ -22,7 +22,7 @@ from edge.recordings.infineon.reader import find_sensor_folder, open_infineon
 from edge.recordings.mcap.format import first_part
 from edge.recordings.mcap.reader import open_mcap
 from edge.recordings.points.parts import visualiser_files
-from edge.recordings.points.reader import TABLE_SUFFIXES, GivenProfile, open_points
+from edge.recordings.points.reader import TABLE_SUFFIXES, GivenProfile, open_points, point_profile
 from edge.recordings.points.table import is_point_table
 from edge.recordings.recording import AnyRecording, Recording, Timeline
 from edge.recordings.ti.capture import open_ti_capture
@@ -115,8 +115,7 @@ def _open_file(path: Path, profile: GivenProfile, board: str | None, frame_s: fl
     if not head:
         raise RadarEdgeError(f"{path} is empty. Copy or record it again.")
     if head.startswith(_MCAP_MAGIC):
-        config = _chirp_config(profile, board)
-        return _check_range_axis(open_mcap(path, profile_of(config) if config else None), RangeAxis.MIRRORED)
+        return _open_mcap(path, profile, board)
     if head.startswith(NPY_MAGIC) or path.suffix.lower() == ".npy":
         return _open_npy(path, _chirp_config(profile, board) or read_board_config(config_beside(path), board))
     if head.startswith(_FIRMWARE_MAGIC):
@@ -131,6 +130,19 @@ def _open_file(path: Path, profile: GivenProfile, board: str | None, frame_s: fl
     if isinstance(config, InfineonConfig):
         raise RadarEdgeError(f"{path} is a TI capture, but the config is Infineon's. Give the board's .cfg.")
     return open_ti_capture(path, config)
+
+
+def _open_mcap(path: Path, given: GivenProfile, board: str | None) -> AnyRecording:
+    recording = open_mcap(path)
+    own = recording.profile
+    if isinstance(own, PointProfile):
+        return replace(recording, profile=point_profile(given) or own)
+    profile = profile_of(_chirp_config(given, board) or own)
+    if (profile.frame_shape, profile.complex_samples) != (own.frame_shape, own.complex_samples):
+        raise RadarEdgeError(
+            f"{path} was recorded with {own.describe()}, not {profile.describe()}. Omit --profile."
+        )
+    return _check_range_axis(replace(recording, profile=profile), RangeAxis.MIRRORED)
 
 
 def _open_npy(path: Path, config: BoardConfig | ChirpProfile) -> Recording:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import onnxruntime as ort
 
 from edge.errors import RadarEdgeError
 
@@ -32,6 +31,8 @@ class Session:
     def __init__(
         self, graph: bytes, provider: str, threads: int, provider_options: Mapping[str, str] | None = None
     ) -> None:
+        import onnxruntime as ort  # slow to load, and `info` reads cards without it
+
         self.provider = provider
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
@@ -111,6 +112,8 @@ def _shape_ranges(shapes: Shapes) -> dict[str, str]:
 
 def _engine_cache(graph: bytes) -> dict[str, str]:
     """A folder for each graph: ONNX Runtime's own key ignores weights, so retraining would change nothing."""
+    import onnxruntime as ort
+
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = caches / "radaredge" / "tensorrt" / ort.__version__ / hashlib.sha256(graph).hexdigest()
     folder.mkdir(parents=True, exist_ok=True)

@@ -11,16 +11,26 @@ commands = typer.Typer()
 @commands.command(rich_help_panel="Recordings")
 def export(
     path: Annotated[Path, typer.Argument(help="A recording.")],
-    out: Annotated[Path, typer.Option("--out", help="The .npy file; its axes go to a .json beside it.")],
+    out: Annotated[
+        Path, typer.Option("--out", help="A .npy file, whose axes go beside it; for points, a .csv.")
+    ],
     profile: options.Profile = None,
     board: options.Board = None,
+    frame_s: options.FramePeriod = None,
     max_range_m: options.MaxRange = None,
     force: options.Force = False,
 ) -> None:
-    """Write a recording's range-Doppler images to a .npy file."""
+    """Write a recording's range-Doppler images to a .npy file, or its points to a CSV."""
+    from edge.radar import PointProfile
+    from edge.recordings.export import export_points, export_rdis, output_path
     from edge.recordings.notes import open_with_notes
-    from edge.recordings.rdi_export import export_rdis
 
-    out = out if out.suffix == ".npy" or out.is_dir() else Path(f"{out}.npy")
-    shape = export_rdis(open_with_notes(path, profile, board), out, max_range_m, force)
-    typer.echo(f"{out}: float32 {shape} (frame, antenna, channel, doppler, range)")
+    recording = open_with_notes(path, profile, board, frame_s=frame_s)
+    if isinstance(recording.profile, PointProfile):
+        out = output_path(out, ".csv")
+        points = export_points(recording, out, max_range_m, force)
+        typer.echo(f"{out}: {points} points in {len(recording)} frames")
+    else:
+        out = output_path(out, ".npy")
+        shape = export_rdis(recording, out, max_range_m, force)
+        typer.echo(f"{out}: float32 {shape} (frame, antenna, channel, doppler, range)")

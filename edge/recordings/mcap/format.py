@@ -1,18 +1,20 @@
 """What radaredge stores inside an MCAP file. docs/recordings.md describes it for other readers."""
 
-import glob
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from jaxtyping import Num
 
-from edge.radar import ChirpProfile, Frame
+from edge.radar import ChirpProfile, Frame, PointFrame, PointProfile
+from edge.recordings.listing import names_in
+from edge.recordings.points.packets import Cloud
 
 VERSION = 1
-TOPIC = "/radar/frames"
+DEFAULT_PART_BYTES = 256 * 2**20
+END_NAME = "radaredge-end"  # a metadata record that says whether another part follows
 INDEX_NAME = "radaredge-index"
 # `offset` is the place of a frame's chunk in the file, and `slot` the frame's place in the chunk.
 INDEX_ROW = np.dtype(
@@ -20,12 +22,19 @@ INDEX_ROW = np.dtype(
 )
 
 
-class StoredFrame(msgspec.Struct, frozen=True):
-    """`samples` is (antenna, chirp, sample) of `dtype`, with a last axis of (real, imaginary) if complex."""
-
+class Stored(msgspec.Struct, frozen=True):
     number: int
     time_s: float
     utc_s: float | None
+
+    def index_row(self, offset: int, slot: int = 0) -> bytes:
+        utc_s = np.nan if self.utc_s is None else self.utc_s
+        return np.array((self.number, self.time_s, utc_s, offset, slot), INDEX_ROW).tobytes()
+
+
+class StoredFrame(Stored, frozen=True):
+    """`samples` is (antenna, chirp, sample) of `dtype`, with a last axis of (real, imaginary) if complex."""
+
     dtype: Annotated[str, msgspec.Meta(pattern=r"^(u?int(8|16|32|64)|float(16|32|64))$")]
     samples: memoryview
 
@@ -38,19 +47,44 @@ class StoredFrame(msgspec.Struct, frozen=True):
                 codes = values.astype("<i2")
             if values.dtype == np.float32 and np.array_equal(codes, values):
                 values = codes
-        utc_s = None if frame.utc_s is None else float(frame.utc_s)
-        return cls(int(frame.number), float(frame.time_s), utc_s, values.dtype.name, values.data.cast("B"))
+        return cls(*_when(frame), values.dtype.name, values.data.cast("B"))
 
-    def to_array(self, profile: ChirpProfile) -> Num[np.ndarray, "antenna chirp sample"]:
+    def unpack(self, profile: ChirpProfile) -> Num[np.ndarray, "antenna chirp sample"]:
         values = np.frombuffer(self.samples, np.dtype(self.dtype).newbyteorder("<"))
         if not profile.complex_samples:
             return values.reshape(profile.frame_shape).copy()
         floats, pairs = (np.float64, np.complex128) if self.dtype == "float64" else (np.float32, np.complex64)
         return values.astype(floats).view(pairs).reshape(profile.frame_shape)
 
-    def index_row(self, offset: int, slot: int = 0) -> bytes:
-        utc_s = np.nan if self.utc_s is None else self.utc_s
-        return np.array((self.number, self.time_s, utc_s, offset, slot), INDEX_ROW).tobytes()
+
+class StoredPoints(Stored, frozen=True):
+    """Rows of float32: five values for a point, and three for a track."""
+
+    points: bytes
+    board_tracks_m: bytes | None
+
+    @classmethod
+    def of(cls, frame: PointFrame) -> "StoredPoints":
+        tracks = None if frame.board_tracks_m is None else frame.board_tracks_m.astype("<f4").tobytes()
+        return cls(*_when(frame), frame.points.astype("<f4").tobytes(), tracks)
+
+    def unpack(self, _: PointProfile) -> Cloud:
+        points = np.frombuffer(self.points, "<f4").reshape(-1, 5).copy()
+        if self.board_tracks_m is None:
+            return points, None
+        return points, np.frombuffer(self.board_tracks_m, "<f4").reshape(-1, 3).copy()
+
+
+CHIRPS_TOPIC, POINTS_TOPIC = "/radar/frames", "/radar/points"
+# The types of each topic's profile and messages.
+TOPICS: dict[str, tuple[Any, Any]] = {
+    CHIRPS_TOPIC: (ChirpProfile, StoredFrame),
+    POINTS_TOPIC: (PointProfile, StoredPoints),
+}
+
+
+def _when(frame: Frame | PointFrame) -> tuple[int, float, float | None]:
+    return int(frame.number), float(frame.time_s), None if frame.utc_s is None else float(frame.utc_s)
 
 
 def part_path(first: Path, part: int) -> Path:
@@ -59,7 +93,9 @@ def part_path(first: Path, part: int) -> Path:
 
 def later_parts(first: Path) -> list[Path]:
     """The files that rotation made after `first`, in order."""
-    found = first.parent.glob(f"{glob.escape(first.stem)}.part*{glob.escape(first.suffix)}")
+    found = map(
+        first.with_name, names_in(first.parent, f"{first.stem}.part") if first.parent.is_dir() else ()
+    )
     return sorted((path for path in found if first_part(path) == first), key=lambda p: (len(p.name), p.name))
 
 

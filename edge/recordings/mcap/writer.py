@@ -11,11 +11,24 @@ import msgspec
 import numpy as np
 
 from edge.errors import RadarEdgeError
-from edge.files import refuse_overwrite
-from edge.radar import ChirpProfile, Frame, FrameSource
-from edge.recordings.mcap.format import INDEX_NAME, TOPIC, VERSION, StoredFrame, later_parts, part_path
+from edge.files import private_opener, refuse_overwrite
+from edge.radar import ChirpProfile, Frame, PointFrame, PointProfile, Source
+from edge.recordings.mcap.format import (
+    CHIRPS_TOPIC,
+    DEFAULT_PART_BYTES,
+    END_NAME,
+    INDEX_NAME,
+    POINTS_TOPIC,
+    VERSION,
+    Stored,
+    StoredFrame,
+    StoredPoints,
+    later_parts,
+    part_path,
+)
 
-DEFAULT_PART_BYTES = 256 * 2**20
+# The library keeps an entry for each frame until a part ends, and frames of points are small.
+_MAX_PART_FRAMES = 100_000
 
 
 class RecordingWriter:
@@ -27,7 +40,7 @@ class RecordingWriter:
     def __init__(
         self,
         path: str | PathLike[str],
-        profile: ChirpProfile,
+        profile: ChirpProfile | PointProfile,
         *,
         part_bytes: int = DEFAULT_PART_BYTES,
         force: bool = False,
@@ -44,25 +57,22 @@ class RecordingWriter:
         self._identity = uuid.uuid4().hex
         self._part: _Part | None = None
 
-    def write(self, frame: Frame) -> None:
-        samples, profile = frame.samples, self.profile
-        if samples.shape != profile.frame_shape or np.iscomplexobj(samples) != profile.complex_samples:
-            raise RadarEdgeError(
-                f"Frame {frame.number} is {samples.dtype} {samples.shape}, which does not fit the "
-                f"recording's profile ({profile.describe()}). Record each profile to its own file."
-            )
+    def write(self, frame: Frame | PointFrame) -> None:
+        stored = self._stored(frame)
         try:
-            if self._part and self._part.file.tell() >= self._part_bytes:
-                self._finish_part()
+            if self._part and (
+                self._part.file.tell() >= self._part_bytes or self._part.frames >= _MAX_PART_FRAMES
+            ):
+                self._finish_part(last=False)
             self._part = self._part or self._begin_part()
-            self._part.write(StoredFrame.of(frame))
+            self._part.write(stored)
         except OSError as error:
             raise self._give_up(error) from error
         self.frames += 1
 
     def close(self) -> None:
         try:
-            self._finish_part()
+            self._finish_part(last=True)
         except OSError as error:
             raise self._give_up(error) from error
 
@@ -71,6 +81,22 @@ class RecordingWriter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _stored(self, frame: Frame | PointFrame) -> Stored:
+        profile = self.profile
+        values = frame.points if isinstance(frame, PointFrame) else frame.samples
+        if isinstance(profile, PointProfile):
+            if isinstance(frame, PointFrame) and values.shape[1:] == (5,):
+                return StoredPoints.of(frame)
+        elif isinstance(frame, Frame) and (values.shape, np.iscomplexobj(values)) == (
+            profile.frame_shape,
+            profile.complex_samples,
+        ):
+            return StoredFrame.of(frame)
+        raise RadarEdgeError(
+            f"Frame {frame.number} is {values.dtype} {values.shape}, which does not fit the "
+            f"recording's profile ({profile.describe()}). Record each profile to its own file."
+        )
 
     def _begin_part(self) -> "_Part":
         while self._replaced:
@@ -83,13 +109,15 @@ class RecordingWriter:
             "part": str(len(self.files)),
             "profile": msgspec.json.encode(self.profile).decode(),
         }
-        part = _Part(path, description)
+        part = _Part(
+            path, POINTS_TOPIC if isinstance(self.profile, PointProfile) else CHIRPS_TOPIC, description
+        )
         self.files.append(path)
         return part
 
-    def _finish_part(self) -> None:
+    def _finish_part(self, last: bool) -> None:
         if self._part:
-            self._part.finish()
+            self._part.finish(last)
             self._part = None
 
     def _give_up(self, error: OSError) -> RadarEdgeError:
@@ -104,28 +132,31 @@ class RecordingWriter:
 
 
 class _Part:
-    def __init__(self, path: Path, description: dict[str, str]) -> None:
+    def __init__(self, path: Path, topic: str, description: dict[str, str]) -> None:
         from mcap.writer import CompressionType, Writer  # slow to load
 
-        self.file = path.open("xb")
+        self.file = open(path, "xb", opener=private_opener)  # noqa: SIM115, as `finish` closes it
         # Samples are mostly noise: compressing them gains little and costs a sensor's CPU.
         self._writer = Writer(self.file, compression=CompressionType.NONE)
         self._writer.start()
-        self._channel = self._writer.register_channel(TOPIC, "msgpack", 0, description)
+        self._channel = self._writer.register_channel(topic, "msgpack", 0, description)
         self._index = bytearray()
+        self.frames = 0
 
-    def write(self, frame: StoredFrame) -> None:
+    def write(self, frame: Stored) -> None:
         offset = self.file.tell()
         time_ns = max(0, round((frame.time_s if frame.utc_s is None else frame.utc_s) * 1e9))
         message = msgspec.msgpack.encode(frame)
         self._writer.add_message(self._channel, time_ns, message, time_ns, frame.number % 2**32)
         self._writer.flush()
         self._index += frame.index_row(offset)
+        self.frames += 1
 
-    def finish(self) -> None:
+    def finish(self, last: bool) -> None:
         # The index begins with its own offset, which shows a reader whether a tool has since moved things.
         index = self.file.tell().to_bytes(8, "little") + self._index
         self._writer.add_attachment(0, 0, INDEX_NAME, "application/octet-stream", index)
+        self._writer.add_metadata(END_NAME, {"last": str(last).lower()})
         self._writer.finish()
         self.file.flush()
         os.fsync(self.file.fileno())
@@ -134,7 +165,7 @@ class _Part:
 
 def write_recording(
     path: str | PathLike[str],
-    source: FrameSource,
+    source: Source,
     *,
     part_bytes: int = DEFAULT_PART_BYTES,
     force: bool = False,

@@ -28,6 +28,7 @@ class PointConfig:
     profile: PointProfile
     firmware: Firmware
     has_tracker: bool
+    streams_samples: bool  # to a DCA1000
     doppler_bin_m_s: float | None
 
 
@@ -58,7 +59,11 @@ def parse_point_config(text: str, path: Path) -> PointConfig:
         doppler_bin_m_s = _doppler_bin_m_s(latest) if "profilecfg" in latest else None
     except (msgspec.ValidationError, RadarEdgeError) as error:
         raise RadarEdgeError(f"{path}: {error}. Correct it.") from error
-    return PointConfig(commands, profile, firmware, "trackingcfg" in latest, doppler_bin_m_s)
+    streams_samples = any(
+        name in latest and latest[name].arguments[place : place + 1] != ("0",)
+        for name, place in (("lvdsstreamcfg", 2), ("adclogging", 0))
+    )
+    return PointConfig(commands, profile, firmware, "trackingcfg" in latest, streams_samples, doppler_bin_m_s)
 
 
 def _profile_fields(latest: dict[str, Command]) -> dict[str, object]:

@@ -35,16 +35,18 @@ def open_points(
     elif path.is_dir() or MAGIC in head:
         recording = open_uart_dump(path, files, _config(profile), frame_s)
     elif is_point_table(path):
-        config = _config(profile)
-        recording = open_point_table(
-            path, config.profile if isinstance(config, PointConfig) else config, frame_s
-        )
+        recording = open_point_table(path, point_profile(profile), frame_s)
     else:
         return None
     if frame_s and not math.isclose(frame_s, period_s := recording.profile.frame_period_s, rel_tol=0.05):
         note = f"{path} has its own times, {period_s:g} s apart, so --frame-s is not used."
         return replace(recording, notes=[*recording.notes, note])
     return recording
+
+
+def point_profile(given: GivenProfile) -> PointProfile | None:
+    config = _config(given)
+    return config.profile if isinstance(config, PointConfig) else config
 
 
 def _config(profile: GivenProfile) -> PointConfig | PointProfile | None:

@@ -12,6 +12,7 @@ import numpy as np
 from edge.errors import RadarEdgeError
 from edge.radar import PointProfile
 from edge.recordings.board_config import configs_in
+from edge.recordings.listing import once_a_folder
 from edge.recordings.points import tlvs
 from edge.recordings.points.config import Firmware, PointConfig, read_point_config
 from edge.recordings.points.packets import Cloud, Packets, PacketStream, firmware_of, parse_packets
@@ -129,8 +130,13 @@ def _config_beside(path: Path, firmware: Firmware | None) -> PointConfig | None:
     """The .cfg of the dump's name or, failing that, the one for its firmware."""
     if path.with_suffix(".cfg").is_file():
         return read_point_config(path.with_suffix(".cfg"))
+    return _only_config_for(path.parent, firmware)
+
+
+@once_a_folder
+def _only_config_for(folder: Path, firmware: Firmware | None) -> PointConfig | None:
     fitting = {}
-    for candidate in configs_in(path.parent):
+    for candidate in configs_in(folder):
         with suppress(RadarEdgeError):  # it belongs to something else
             config = read_point_config(candidate)
             if firmware in (config.firmware, None):

@@ -3,7 +3,6 @@
 import bisect
 import io
 import itertools
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.errors import RadarEdgeError
+from edge.recordings.listing import names_in, once_a_folder
 
 _NUMBERED = re.compile(r"(.*)_(\d{1,6})(\.bin)", re.IGNORECASE)
 _SPLIT_BYTES = 10**9
@@ -47,18 +47,22 @@ def _is_named_as_part(path: Path) -> bool:
 
 def _numbered_siblings(path: Path) -> dict[int, str]:
     """The names that differ from `path`'s only in their final number, in numeric order."""
-    if not (own := _NUMBERED.fullmatch(path.name)):
-        return {}
-    # Names only: this runs for each recording in the folder, and a Path for each file would dominate.
-    names = [name for name in os.listdir(path.parent) if name.startswith(own[1])]  # noqa: PTH208
-    return dict(sorted((int(m[2]), m[0]) for m in map(_NUMBERED.fullmatch, names) if m and m[1] == own[1]))
+    return _numbered_files(path.parent, own[1]) if (own := _NUMBERED.fullmatch(path.name)) else {}
+
+
+@once_a_folder
+def _numbered_files(folder: Path, stem: str) -> dict[int, str]:
+    matches = map(_NUMBERED.fullmatch, names_in(folder, f"{stem}_"))
+    return dict(sorted((int(match[2]), match[0]) for match in matches if match and match[1] == stem))
 
 
 def _were_split(folder: Path, siblings: dict[int, str], frame_bytes: int) -> bool:
     """Users number separate captures too, but those are not all cut off at the same size."""
     if len(siblings) < (2 if 0 in siblings else 3):
         return False
-    sizes = ((folder / name).stat().st_size for name in list(siblings.values())[:-1])
+    sizes = (
+        (folder / name).stat().st_size for name in itertools.islice(siblings.values(), len(siblings) - 1)
+    )
     first = next(sizes)
     return (first % frame_bytes > 0 or first >= _SPLIT_BYTES) and all(size == first for size in sizes)
 
