@@ -33,7 +33,7 @@ class Antennas:
             positions = (tx + rx).reshape(-1, 2)
         by_tx = (-2 * np.pi * positions).astype(np.float32).reshape(profile.tx, profile.rx, 2)
         self._rx_rad, self._tx_rad = by_tx[0], by_tx[:, 0] - by_tx[0, 0]
-        errors = rng.normal(0, 0.12, profile.antennas) + 1j * rng.normal(0, 0.3, profile.antennas)
+        errors = plan.site.antenna_error * (rng.normal(0, [0.4, 1], (profile.antennas, 2)) @ [1, 1j])
         self._errors = np.exp(errors).astype(np.complex64)[:, None]
 
     def pattern(self, directions: Float32[np.ndarray, "3 ..."]) -> Float32[np.ndarray, "..."]:

@@ -1,15 +1,15 @@
-"""What one person or pet does: walks, stands, sits, fidgets, breathes, enters and leaves."""
+"""Where one person or pet goes: walks, stands, sits, steps round others, enters and leaves."""
 
 import cmath
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float64
 
 from edge.errors import RadarEdgeError
-from edge.simulation.floor_plan import FloorPlan, Place
+from edge.simulation.floor_plan import FloorPlan, Lane, Obstacle, Place
 from edge.simulation.track import STEP_S
 
 OUTSIDE_S = 2.0
@@ -17,22 +17,22 @@ _TURN_RAD_S = 3.0
 _ACCELERATION_M_S2 = 1.4
 _RISING_S = 1.25
 _BOUT_S = {"walk": 8.0, "stand": 10.0, "sit": 30.0}
-_GESTURES = 10  # three axes for each hand, two for the head and two for the trunk
-
-# The columns of a pose.
-X, Y, HEADING, SEATED, GAIT, STRIDE, BREATH, DEPTH = range(8)
-HANDS, HEAD, TRUNK = slice(8, 14), slice(14, 16), slice(16, 18)
-_GESTURE_REACH_M = np.repeat([0.1, 0.025, 0.025], [6, 2, 2])
+_LOOK_AHEAD_M = 0.9
+_PATIENCE_S = 25.0
 
 
 @dataclass(frozen=True)
 class Habits:
-    """`walk`, `stand` and `sit` are rough shares of the time. `fidget` runs from 0 (only breathing) to 1."""
+    """`walk`, `stand` and `sit` are rough shares of the time. `fidget` runs from 0 (only breathing) to 1.
+
+    With `in_lanes`, people walk to and fro side by side, as in a corridor.
+    """
 
     walk: float = 0.0
     stand: float = 0.0
     sit: float = 0.0
     fidget: float = 0.5
+    in_lanes: bool = False
 
     def __post_init__(self) -> None:
         shares = (self.walk, self.stand, self.sit)
@@ -50,6 +50,16 @@ def random_habits(rng: np.random.Generator) -> Habits:
     return Habits(walk, stand, sit, fidget=max(0.0, rng.uniform(-0.1, 1)))
 
 
+class Stance(NamedTuple):
+    """`seated` runs from 0 (upright) to 1."""
+
+    x_m: float
+    y_m: float
+    heading_rad: float
+    seated: float
+    speed_m_s: float
+
+
 class Behaviour:
     """Set `leave_s` some seconds ahead, and the walk to the door ends exactly then.
 
@@ -63,98 +73,86 @@ class Behaviour:
         rng: np.random.Generator,
         enter_s: float,
         taken: Callable[[], Sequence[Place]],
+        lane: Lane | None = None,
     ) -> None:
         self.enter_s, self.leave_s = enter_s, math.inf
-        self.goal = plan.door
-        self._plan, self._habits, self._rng, self._taken = plan, habits, rng, taken
-        self._pace_m_s = rng.uniform(0.6, 1.35)
+        self.start_s = (math.floor(max(enter_s - OUTSIDE_S, 0) / STEP_S) - 2) * STEP_S
+        self.place = self.goal = plan.door
         self.restlessness = habits.fidget * rng.uniform(0.3, 1.7)
-        self._breaths_hz = rng.uniform(0.17, 0.38)
-        self._place = plan.door
+        self._plan, self._habits, self._rng, self._taken, self._lane = plan, habits, rng, taken, lane
+        self._pace_m_s = lane.pace_m_s * rng.uniform(0.95, 1.05) if lane else rng.uniform(0.6, 1.4)
         self._heading = rng.uniform(-math.pi, math.pi)
-        self._speed_m_s = self._seated = self._until_s = 0.0
+        self._speed_m_s = self._seated = self._until_s = self._give_up_s = 0.0
         self._activity = "walk"
-        self._arrived = False
+        self._arrived = self._begun = False
         self._haste = 1.0
 
-    def poses(self, start_s: float) -> Iterator[Float64[np.ndarray, " column"]]:
-        """One pose every STEP_S from `start_s`, for ever."""
-        rng, time_s = self._rng, start_s
-        self._begin(start_s)
-        gait, breath = rng.uniform(0, 2 * math.pi, 2)
-        gestures, targets = np.zeros(_GESTURES), np.zeros(_GESTURES)
-        mood, gesturing = 0.0, rng.random() < 0.4 * self.restlessness
-        while True:
-            self._step(time_s)
-            noise = rng.standard_normal(2 * _GESTURES + 1)
-            if rng.random() < STEP_S * (0.5 if gesturing else 0.3 * self.restlessness):
-                gesturing = not gesturing
-            if gesturing:
-                targets = 0.7 * targets + 0.5 * noise[:_GESTURES] * _GESTURE_REACH_M * rng.random()
-            sway = (0.06 - 0.028 * self._seated) * min(1.0, 3 * self.restlessness) * math.exp(
-                0.6 * mood
-            ) + 0.002
-            gestures = gestures + 0.5 * (targets - gestures) + sway * noise[_GESTURES:-1] * 0.05
-            mood = 0.97 * mood + 0.24 * noise[-1]
-            breath += 2 * math.pi * self._breaths_hz * STEP_S * math.exp(0.15 * mood)
-            gait += 2 * math.pi * STEP_S * 0.85 * math.sqrt(self._speed_m_s)
-            stride = min(1.3, math.sqrt(self._speed_m_s))
-            place = self._place
-            state = [place.real, place.imag, self._heading, self._seated, gait, stride, breath, -0.2 * mood]
-            yield np.concatenate([state, gestures])
-            time_s += STEP_S
+    def step(self, time_s: float, obstacles: Sequence[Obstacle]) -> Stance:
+        """Move on by STEP_S, to `time_s`."""
+        if not self._begun:
+            self._begin(time_s)
+        plan, pace_m_s = self._plan, self._pace_m_s
+        left_s = self.leave_s - time_s
+        if time_s < self.enter_s + 0.6 and left_s > 0:
+            self.place = plan.door + plan.outward * pace_m_s * (self.enter_s - time_s)
+            self._speed_m_s = pace_m_s
+        elif left_s <= 0:
+            self.place = plan.door - plan.outward * pace_m_s * left_s
+            self._turn(plan.outward)
+        elif left_s < abs(plan.door - self.place) / pace_m_s + 0.5 + _RISING_S * self._seated:
+            self._seated = max(0.0, self._seated - STEP_S / _RISING_S)
+            way = _steered(self.place, plan.door, obstacles)
+            self._turn(way)
+            self._speed_m_s = abs(way) / (left_s + STEP_S) * (1 - self._seated)
+            self.place += cmath.rect(self._speed_m_s * STEP_S, cmath.phase(way))
+        else:
+            self._follow_habits(time_s, obstacles)
+        return Stance(self.place.real, self.place.imag, self._heading, self._seated, self._speed_m_s)
 
     def _begin(self, time_s: float) -> None:
+        self._begun = True
         if self.enter_s > -math.inf:
             self._heading = cmath.phase(-self._plan.outward)
             self._choose(self.enter_s)
             return
         self._choose(time_s)
-        self._place, self._arrived = self.goal, True
+        self.place, self._arrived = self.goal, True
         self._seated = float(self._activity == "sit")
         if self._activity == "walk":
-            self._choose_goal()
-            self._heading, self._speed_m_s = cmath.phase(self.goal - self._place), self._pace_m_s
-        to_door = self._plan.door - self._place
+            if self._lane:
+                self.place = self._lane.start
+            self._choose_goal(time_s)
+            self._heading, self._speed_m_s = cmath.phase(self.goal - self.place), self._pace_m_s
+        to_door = self._plan.door - self.place
         if (excess_m := abs(to_door) - self._pace_m_s * (self.leave_s - time_s)) > 0:
-            self._place += to_door / abs(to_door) * excess_m
+            self.place += to_door / abs(to_door) * excess_m
             self._seated = 0.0
 
-    def _step(self, time_s: float) -> None:
-        plan, pace_m_s = self._plan, self._pace_m_s
-        left_s = self.leave_s - time_s
-        if time_s < self.enter_s + 0.6 and left_s > 0:
-            self._place = plan.door + plan.outward * pace_m_s * (self.enter_s - time_s)
-            self._speed_m_s = pace_m_s
-        elif left_s <= 0:
-            self._place = plan.door - plan.outward * pace_m_s * left_s
-            self._turn(plan.outward)
-        elif left_s < abs(plan.door - self._place) / pace_m_s + 0.5 + _RISING_S * self._seated:
-            self._seated = max(0.0, self._seated - STEP_S / _RISING_S)
-            self._turn(plan.door - self._place)
-            step = (plan.door - self._place) * STEP_S / (left_s + STEP_S) * (1 - self._seated)
-            self._place += step
-            self._speed_m_s = abs(step) / STEP_S
-        else:
-            self._live(time_s)
-
-    def _live(self, time_s: float) -> None:
+    def _follow_habits(self, time_s: float, obstacles: Sequence[Obstacle]) -> None:
         if self._arrived and time_s >= self._until_s:
             self._choose(time_s)
-        elif self._arrived and self._activity == "walk":
-            self._choose_goal()
+        elif self._activity == "walk" if self._arrived else time_s > self._give_up_s:
+            self._choose_goal(time_s)
         sits = self._arrived and self._activity == "sit"
         self._seated = min(1.0, max(0.0, self._seated + (1 if sits else -1) * STEP_S / _RISING_S))
         wanted_m_s = 0.0
         if not self._arrived and not self._seated:
-            way = self.goal - self._place
+            way = _steered(self.place, self.goal, obstacles)
             wanted_m_s = self._pace_m_s * self._haste * max(0.15, math.cos(self._turn(way)))
             if self._activity != "walk":
                 wanted_m_s = min(wanted_m_s, abs(way) + 0.1)
             self._arrived = abs(way) < (0.5 if self._activity == "walk" else 0.12)
         limit_m_s = _ACCELERATION_M_S2 * STEP_S
         self._speed_m_s += min(limit_m_s, max(-limit_m_s, wanted_m_s - self._speed_m_s))
-        self._place += cmath.rect(self._speed_m_s * STEP_S, self._heading)
+        if self._speed_m_s:
+            self._walk(self._speed_m_s * STEP_S, obstacles)
+
+    def _walk(self, length_m: float, obstacles: Sequence[Obstacle]) -> None:
+        place = self.place + cmath.rect(length_m, self._heading)
+        for centre, radius_m in obstacles:
+            if 0 < (distance_m := abs(place - centre)) < radius_m:
+                place += (place - centre) / distance_m * min(radius_m - distance_m, length_m)
+        self.place = self._plan.inside_walls(place)
 
     def _turn(self, way: complex) -> float:
         """Turn towards `way`, and return the angle that is left."""
@@ -164,15 +162,33 @@ class Behaviour:
         return error_rad - turn_rad
 
     def _choose(self, time_s: float) -> None:
-        odds = np.array([getattr(self._habits, name) / bout_s for name, bout_s in _BOUT_S.items()])
-        activity = list(_BOUT_S)[self._rng.choice(len(odds), p=odds / odds.sum())]
+        odds = np.cumsum([getattr(self._habits, name) / bout_s for name, bout_s in _BOUT_S.items()])
+        activity = list(_BOUT_S)[int(np.searchsorted(odds, self._rng.random() * odds[-1], "right"))]
         stays = self._arrived and activity == self._activity != "walk"
         self._activity = activity
         self._until_s = time_s + _BOUT_S[activity] * (0.3 + self._rng.exponential(0.7))
         if not stays:
-            self._choose_goal()
+            self._choose_goal(time_s)
 
-    def _choose_goal(self) -> None:
+    def _choose_goal(self, time_s: float) -> None:
+        self._arrived, self._give_up_s = False, time_s + _PATIENCE_S
+        if self._lane and self._activity == "walk":
+            self.goal = max(self._lane.ends, key=lambda end: abs(end - self.place))
+            return
         find = self._plan.free_seat if self._activity == "sit" else self._plan.free_place
-        self.goal, self._arrived = find(self._rng, self._taken()), False
-        self._haste = min(1.0, self._rng.uniform(0.15, 1.5))  # indoors, people often only shuffle
+        self.goal = find(self._rng, self._taken())
+        self._haste = min(1.0, self._rng.uniform(0.15, 2.0))  # indoors, people often only shuffle
+
+
+def _steered(place: Place, goal: Place, obstacles: Sequence[Obstacle]) -> complex:
+    """The way to `goal`, turned so as to pass the nearest obstacle that lies on it."""
+    way = goal - place
+    nearest_m, turn_rad = math.inf, 0.0
+    for centre, radius_m in obstacles:
+        distance_m = abs(centre - place)
+        if way and 0 < distance_m < min(radius_m + _LOOK_AHEAD_M, abs(way), nearest_m):
+            bearing_rad = cmath.phase((centre - place) / way)
+            clearance_rad = math.asin(min(1.0, 1.1 * radius_m / distance_m))
+            if abs(bearing_rad) < clearance_rad:
+                nearest_m, turn_rad = distance_m, bearing_rad - math.copysign(clearance_rad, bearing_rad)
+    return way * cmath.rect(1, turn_rad)

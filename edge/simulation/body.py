@@ -3,13 +3,14 @@
 import math
 
 import numpy as np
-from jaxtyping import Float64
+from jaxtyping import Complex128, Float64
 
-from edge.simulation import behaviour as pose
+from edge.simulation import pose
 from edge.simulation.behaviour import OUTSIDE_S, Behaviour
 from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.paths import Legs, Motion, choose_paths
-from edge.simulation.track import STEP_S, Track
+from edge.simulation.track import Track
+from edge.simulation.traffic import Crowd
 
 # For a body 1.75 m tall, in metres. A limb is listed once, and mirrored.
 _COLUMNS = "forward left up seated_forward seated_up swing breath hand strength"
@@ -41,31 +42,33 @@ _WALL_LOSS_PER_M = 3.5  # nepers: the door frame hides someone who is a step out
 
 class Body:
     def __init__(
-        self, behaviour: Behaviour, plan: FloorPlan, legs: Legs, rng: np.random.Generator, *, pet: bool
+        self, behaviour: Behaviour, crowd: Crowd, plan: FloorPlan, legs: Legs, rng: np.random.Generator
     ) -> None:
         self.behaviour, self._plan = behaviour, plan
-        start_s = max(behaviour.enter_s - OUTSIDE_S, 0) - 2 * STEP_S
-        self._track = Track(behaviour.poses(start_s), start_s)
+        pet, site = behaviour in crowd.pets, plan.site
+        poses = pose.poses(crowd.stances(behaviour), behaviour.restlessness, *rng.spawn(1))
+        self._track = Track(poses, behaviour.start_s)
         parts, count = _PARTS, len(_SIDE)
         scale = np.array([1, 0.4, 0.22]) * rng.uniform(0.7, 1.3) if pet else rng.uniform(0.85, 1.1)
         left = parts["left"] * np.where(_SIDE, _SIDE, 1)
-        build = rng.normal(0, 0.025, (count, 3))
+        build = rng.normal(0, 0.09 if site.body == "cloud" else 0.025, (count, 3))
         self._standing_m = (np.column_stack([parts["forward"], left, parts["up"]]) + build) * scale
         self._seated_m = (
             np.column_stack([parts["seated_forward"], left, parts["seated_up"]]) + build
         ) * scale
         self._swing_m = parts["swing"] * _SIDE * rng.uniform(0.7, 1.15, count) * (0.5 if pet else 1)
-        self._lag_rad = rng.normal(0, 0.25, count)
-        breath_m = math.exp(rng.uniform(math.log(0.0008), math.log(0.004))) * (0.4 if pet else 1)
+        self._lag_rad = rng.normal(0, 1.5 if site.body == "cloud" else 0.25, count)
+        breath_m = math.exp(rng.uniform(math.log(0.0006), math.log(0.006))) * (0.4 if pet else 1)
         # The rib cage also widens and lifts, so breathing shows from every side.
         self._breath_m = breath_m * parts["breath"][:, None] * rng.normal([1, 0, 0.3], 0.35, (count, 3))
         self._heart_hz = rng.uniform(0.9, 1.5)
         self._gestures = _gesture_matrix() * (0.3 if pet else 1)
-        size = 10 ** (rng.normal(-15 if pet else 0, 2) / 20)
+        size = 10 ** (rng.normal(-15 if pet else 0, 2.5) / 20)
         # Desks and chairs hide the legs of someone who sits.
         self._hidden = np.where(parts["seated_up"] < 0.6, rng.uniform(0.2, 0.9), rng.uniform(0, 0.3))
         self._blocks = not pet
-        self.paths = choose_paths(legs, rng, size * parts["strength"] * np.exp(rng.normal(0, 0.25, count)))
+        strength = size * _strengths(site.body, rng)
+        self.paths = choose_paths(legs, rng, strength, mirrored_parts=site.mirrored_parts)
         # Typing and small shifts are too quick for the poses, and fill every row of the micro map.
         tremor_m = math.exp(rng.uniform(math.log(1e-4), math.log(2e-3))) * min(
             1.0, 5 * behaviour.restlessness
@@ -93,10 +96,7 @@ class Body:
         floor = (local_m[..., 0] + 1j * local_m[..., 1]) * np.exp(1j * poses[:, pose.HEADING, None])
         floor += place[:, None]
         points_m = np.stack([floor.real, floor.imag, local_m[..., 2]], axis=-1)
-        outside_m = np.maximum(((place - self._plan.door) / self._plan.outward).real, 0)
-        stay = self.behaviour
-        away_s = np.maximum(stay.enter_s - times_s, times_s - stay.leave_s)
-        seen = np.exp(-_WALL_LOSS_PER_M * outside_m) * np.clip(OUTSIDE_S - away_s, 0, 1)
+        seen = visibility_at_door(self._plan, self.behaviour, place, times_s)
         outline_m = np.column_stack([place.real, place.imag, points_m[:, _HEAD, 2] + 0.1])
         return Motion(
             points_m,
@@ -104,6 +104,30 @@ class Body:
             turn_rad=poses[:, pose.HEADING] + 2 * (place.real + place.imag) + 0.5 * np.sin(gait[:, 0]),
             outline_m=outline_m if self._blocks else None,
         )
+
+
+def visibility_at_door(
+    plan: FloorPlan,
+    stay: Behaviour,
+    place: Complex128[np.ndarray, " time"],
+    times_s: Float64[np.ndarray, " time"],
+) -> Float64[np.ndarray, " time"]:
+    """1 inside the room, fading to 0 beyond the door."""
+    outside_m = np.maximum(((place - plan.door) / plan.outward).real, 0)
+    away_s = np.maximum(stay.enter_s - times_s, times_s - stay.leave_s)
+    return np.exp(-_WALL_LOSS_PER_M * outside_m) * np.clip(OUTSIDE_S - away_s, 0, 1)
+
+
+def _strengths(body: str, rng: np.random.Generator) -> Float64[np.ndarray, " part"]:
+    """A specular body's echo comes from a few parts, and a cloud's from all alike. The power is the same."""
+    usual = _PARTS["strength"]
+    if body == "cloud":
+        strength = rng.rayleigh(1, len(usual))
+    elif body == "specular":
+        strength = usual**1.5 * np.exp(rng.normal(0, 0.9, len(usual)))
+    else:
+        strength = usual * np.exp(rng.normal(0, 0.25, len(usual)))
+    return strength * np.linalg.norm(usual) / np.linalg.norm(strength)
 
 
 def chest_m(motion: Motion) -> Float64[np.ndarray, "time 3"]:

@@ -1,5 +1,7 @@
 """The ways from the sensor to a moving thing and back: direct, off walls, and by way of furniture."""
 
+import itertools
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -9,11 +11,12 @@ from jaxtyping import Complex128, Float64, Int64
 from edge.simulation.floor_plan import FloorPlan
 
 DIRECT = 0
-_MIRRORS = np.arange(1, 7)
-_FURNITURE = np.arange(7, 17)
+MIRRORS = np.arange(1, 7)
+FURNITURE = np.arange(7, 17)
 _DIFFUSE = np.arange(17, 37)
 _RINGING = np.arange(37, 44)
-_REBOUND = 44
+REBOUND = 44
+CORNERS = np.arange(45, 49)
 PATTERNS = 128
 
 
@@ -36,7 +39,7 @@ class Legs:
 
     @property
     def furniture_m(self) -> Float64[np.ndarray, "piece 3"]:
-        return self.anchor_m[_FURNITURE]
+        return self.anchor_m[FURNITURE]
 
 
 class Paths(NamedTuple):
@@ -72,18 +75,21 @@ class Mover(Protocol):
 def legs_of(plan: FloorPlan) -> Legs:
     site, sensor_m = plan.site, plan.sensor_m
     rng = np.random.default_rng([site.seed, 2])
-    count = _REBOUND + 1
+    count = CORNERS[-1] + 1
     anchor_m, gain, flip = np.tile(sensor_m, (count, 1)), np.ones(count), np.ones((count, 3))
 
-    axis, far = (_MIRRORS - 1) % 3, (_MIRRORS - 1) // 3
-    anchor_m[_MIRRORS, axis] = 2 * far * plan.size_m[axis] - sensor_m[axis]
-    flip[_MIRRORS, axis] = -1
-    gain[_MIRRORS] = np.minimum(site.wall_reflection * np.exp(rng.normal(0, 0.4, len(_MIRRORS))), 0.9)
+    axis, far = (MIRRORS - 1) % 3, (MIRRORS - 1) // 3
+    anchor_m[MIRRORS, axis] = 2 * far * plan.size_m[axis] - sensor_m[axis]
+    flip[MIRRORS, axis] = -1
+    gain[MIRRORS] = np.minimum(site.wall_reflection * np.exp(rng.normal(0, 0.4, len(MIRRORS))), 0.9)
+    for leg, (side, end) in zip(CORNERS, itertools.product(MIRRORS[0::3], MIRRORS[1::3]), strict=True):
+        anchor_m[leg, :2], flip[leg, :2] = (anchor_m[side, 0], anchor_m[end, 1]), -1
+        gain[leg] = math.sqrt(gain[side] * gain[end]) * site.corner_bounces
 
-    things = np.concatenate([_FURNITURE, _DIFFUSE])
+    things = np.concatenate([FURNITURE, _DIFFUSE])
     for leg in things:
         place = plan.free_place(rng, [complex(*sensor_m[:2])])
-        anchor_m[leg] = place.real, place.imag, rng.uniform(0.4, 2.0 if leg in _FURNITURE else site.height_m)
+        anchor_m[leg] = place.real, place.imag, rng.uniform(0.4, 2.0 if leg in FURNITURE else site.height_m)
         if leg in _DIFFUSE or rng.random() < 0.5:  # on or against a wall that the sensor faces
             side = int(rng.random() < 0.6)
             anchor_m[leg, side] = plan.size_m[side] * (side or rng.integers(2))
@@ -92,13 +98,13 @@ def legs_of(plan: FloorPlan) -> Legs:
     base_m = np.linalg.norm(offsets_m, axis=1)
     aim = offsets_m / np.maximum(base_m, 1e-6)[:, None]
     gain[things] = np.exp(rng.normal(0, 0.5, len(things)))
-    gain[_FURNITURE] *= site.furniture_reflection * 2.5 / (1 + base_m[_FURNITURE])
+    gain[FURNITURE] *= site.furniture_reflection * 2.5 / (1 + base_m[FURNITURE])
     # A diffuse leg stands for many further bounces: it is longer, and fades with that length.
     detour_m = 9 * rng.random(len(_DIFFUSE)) ** 1.3
     base_m[_DIFFUSE] += detour_m
     gain[_DIFFUSE] *= site.reverberation * 3 * np.exp(-detour_m / site.reverberation_m)
     trips, haze_m = np.ones(count), np.zeros(count)
-    haze_m[_FURNITURE], haze_m[_DIFFUSE] = 0.6, 1.5
+    haze_m[FURNITURE], haze_m[_DIFFUSE] = 0.6, 1.5
     # A ringing leg only sets the speed at which a mover shows in the dense tail, and where that begins.
     anchor_m[_RINGING] += (anchor_m[_DIFFUSE[: len(_RINGING)]] - sensor_m) * rng.uniform(
         0.05, 0.6, (len(_RINGING), 1)
@@ -106,16 +112,21 @@ def legs_of(plan: FloorPlan) -> Legs:
     base_m[_RINGING] = np.linalg.norm(anchor_m[_RINGING] - sensor_m, axis=1)
     flip[_RINGING], aim[_RINGING], haze_m[_RINGING], gain[_RINGING] = 0, plan.axes[2], 2.0, site.ringing
     # What holds the sensor sends an echo out once more, which shows as a ghost at twice the range.
-    trips[_REBOUND], haze_m[_REBOUND], gain[_REBOUND] = 3, 1.0, site.wall_reflection * rng.uniform(0, 0.5)
+    trips[REBOUND], haze_m[REBOUND], gain[REBOUND] = 3, 1.0, site.wall_reflection * rng.uniform(0, 0.5)
     return Legs(anchor_m, base_m, trips, haze_m, gain, flip, aim)
 
 
 def choose_paths(
-    legs: Legs, rng: np.random.Generator, strength: Float64[np.ndarray, " part"], share: float = 1.0
+    legs: Legs,
+    rng: np.random.Generator,
+    strength: Float64[np.ndarray, " part"],
+    share: float = 1.0,
+    mirrored_parts: int = 3,
 ) -> Paths:
     """Every part directly; each bounce, or a `share` of them, with a few parts that stand for the whole."""
-    once = np.concatenate([_MIRRORS.repeat(3), _FURNITURE.repeat(2), _DIFFUSE, _RINGING, [_REBOUND] * 2])
-    twice = np.concatenate([_MIRRORS, _FURNITURE[:2]])
+    mirrors, corners = MIRRORS.repeat(mirrored_parts), CORNERS[legs.gain[CORNERS] > 0]
+    once = np.concatenate([mirrors, corners, FURNITURE.repeat(2), _DIFFUSE, _RINGING, [REBOUND] * 2])
+    twice = np.concatenate([MIRRORS.repeat((mirrored_parts + 1) // 3), corners, FURNITURE[:2]])
     bounces = np.column_stack(
         [np.concatenate([np.full(len(once), DIRECT), twice]), np.concatenate([once, twice])]
     )
@@ -124,6 +135,7 @@ def choose_paths(
     part = np.concatenate([np.arange(len(strength)), stand_ins])
     pairs = np.concatenate([np.full((len(strength), 2), DIRECT), bounces])
     size = np.concatenate([strength, np.sqrt(strength[stand_ins] * strength.max())])
+    size[np.isin(pairs[:, 1], MIRRORS)] *= math.sqrt(3 / mirrored_parts)
     gain = size * legs.gain[pairs].prod(axis=1) * np.exp(2j * np.pi * rng.random(len(part)))
     glint = np.column_stack([rng.uniform(1, 4, len(part)), rng.uniform(0, 2 * np.pi, len(part))])
     pattern = np.where(np.isin(pairs[:, 1], _RINGING), rng.integers(PATTERNS, size=len(part)), -1)

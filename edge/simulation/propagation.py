@@ -15,7 +15,6 @@ from edge.simulation.paths import DIRECT, Legs, Motion, Paths
 _BODY_SIZE_M = 0.35
 _REFERENCE_RANGE_M = 2.0
 _SHADOW_WIDTH_M = 0.24
-_GLINT_NEPERS = 0.55
 _FORWARD_SCATTER = 2.5
 
 
@@ -81,7 +80,7 @@ class Propagation:
         strength = np.concatenate([motion.strength[1::3] for motion in motions], axis=1, dtype=np.float32)
         turn_rad = np.stack([motion.turn_rad[1::3] for motion in motions], axis=1)[:, owner]
         glint = np.sin((turn_rad * every.glint[:, 0] + every.glint[:, 1]).astype(np.float32))
-        size = one_way[:, out] * one_way[:, back] * strength[:, part] * np.exp(_GLINT_NEPERS * glint)
+        size = one_way[:, out] * one_way[:, back] * strength[:, part] * np.exp(self._plan.site.glint * glint)
         # A body right between the sensor and a piece of furniture throws a strong lobe on to it.
         detour_m = distance_m[:, out] + distance_m[:, back] - legs.base_m[pairs[1]].astype(np.float32)
         size *= 1 + _FORWARD_SCATTER * (legs.base_m[pairs[1]] > 0) / (1 + (detour_m / 0.12) ** 2)

@@ -91,6 +91,9 @@ class Receiver:
         """One frame's beat signal. `static` is the clutter at the start and end of each look."""
         signal = self._line @ static
         self._add_moving(signal, moving, phasor)
+        # The oscillator's noise changes each chirp a little, which draws a strong echo out over every speed.
+        jitter = self._site.chirp_jitter * self._rng.standard_normal(signal.shape[2], np.float32)
+        signal *= 1 + jitter[:, None]
         by_antenna = signal.transpose(1, 0, 2, 3).reshape(self._profile.antennas, -1, self._profile.samples)
         return by_antenna[:, : self._profile.chirps]
 

@@ -10,10 +10,10 @@ import numpy as np
 from jaxtyping import Float32
 
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile, Frame, FrontEnd, RdiFrame
+from edge.radar import ChirpProfile, Frame, FrontEnd, PointProfile, RdiFrame
 from edge.simulation.antennas import Antennas
-from edge.simulation.behaviour import Habits, random_habits
-from edge.simulation.body import chest_m
+from edge.simulation.behaviour import Behaviour, Habits, random_habits
+from edge.simulation.body import Body, chest_m
 from edge.simulation.clutter import Clutter
 from edge.simulation.faults import Fault, Sampler
 from edge.simulation.floor_plan import FloorPlan
@@ -23,7 +23,7 @@ from edge.simulation.propagation import Echoes, Propagation
 from edge.simulation.receiver import Receiver
 from edge.simulation.reverberation import Reverberation, Tails
 from edge.simulation.site import Site, random_site
-from edge.simulation.traffic import Crowd, People, Schedule, Traffic, checked_plan
+from edge.simulation.traffic import Crowd, People, Schedule, Traffic, checked_plan, is_inside
 
 # Geometry is worked out for this many looks at once: enough to hide Python's overhead, and to stay in cache.
 _LOOKS_PER_BLOCK = 32
@@ -101,13 +101,22 @@ def simulate_room(
 
     `people` is a fixed count, a list of (time in seconds, count from then on), or random Traffic.
     """
+    site, habits = drawn_scene(profile, seconds, seed, site, habits)
+    return SimulatedRoom(profile, seconds, seed, checked_plan(people), site, habits, tuple(faults))
+
+
+def drawn_scene(
+    profile: ChirpProfile | PointProfile,
+    seconds: float | None,
+    seed: int,
+    site: Site | None,
+    habits: Habits | None,
+) -> tuple[Site, Habits]:
     if seconds is not None and not 0 < seconds < math.inf:
         raise RadarEdgeError(f"A scene cannot last {seconds} s. Give a time above 0.")
     if seed < 0:
         raise RadarEdgeError(f"The seed is {seed}. Give 0 or more.")
-    site = site or random_site(profile, seed)
-    habits = habits or random_habits(np.random.default_rng([seed, 100]))
-    return SimulatedRoom(profile, seconds, seed, checked_plan(people), site, habits, tuple(faults))
+    return site or random_site(profile, seed), habits or random_habits(np.random.default_rng([seed, 100]))
 
 
 class _Scene:
@@ -116,14 +125,15 @@ class _Scene:
     def __init__(self, room: SimulatedRoom) -> None:
         profile, site = room.profile, room.site
         rngs = np.random.default_rng([room.seed, site.seed, 101]).spawn(7)
-        traffic, crowd, things, noise, drift, trouble, self._losses = rngs
+        self._builds, crowd, things, noise, drift, trouble, self._losses = rngs
         self._profile, self._site = profile, site
         self._plan = plan = FloorPlan(site)
-        legs, antennas = legs_of(plan), Antennas(profile, plan)
-        changes = room.people.changes(traffic) if isinstance(room.people, Traffic) else iter(room.people)
-        self._crowd = Crowd(plan, legs, room.habits, changes, crowd)
+        self._legs = legs = legs_of(plan)
+        antennas = Antennas(profile, plan)
+        self._crowd = Crowd(plan, room.habits, room.people, crowd)
+        self._bodies: dict[Behaviour, Body] = {}
         self._things: list[Mover] = [
-            *self._crowd.pets,
+            *map(self._body, self._crowd.pets),
             *(Fan(plan, legs, index, *things.spawn(1)) for index in range(site.fans)),
             *(Curtain(plan, legs, index, *things.spawn(1)) for index in range(site.curtains)),
         ]
@@ -134,11 +144,16 @@ class _Scene:
         self._sampler = Sampler(profile, site, self._receiver, room.faults, trouble)
         self.looks = self._receiver.looks
 
+    def _body(self, behaviour: Behaviour) -> Body:
+        return Body(behaviour, self._crowd, self._plan, self._legs, *self._builds.spawn(1))
+
     def frames(self, numbers: range, whole: Callable[[int], bool]) -> Iterator[SimulatedFrame]:
         receiver, looks = self._receiver, self.looks
         starts_s = np.array(numbers) * self._profile.frame_period_s
         times_s = (starts_s[:, None, None] + receiver.look_times_s).reshape(-1, 3)
-        people = self._crowd.present(starts_s[0], times_s.max())
+        present = self._crowd.present(starts_s[0], times_s.max())
+        self._bodies = {person: self._bodies.get(person) or self._body(person) for person in present}
+        people = list(self._bodies.values())
         movers = [*people, *self._things]
         motions = [mover.motion(times_s.ravel()) for mover in movers]
         static = self._clutter.at(times_s, motions)
@@ -152,10 +167,7 @@ class _Scene:
 
         chests_m = np.array([chest_m(motion)[:: 3 * looks] for motion in motions[: len(people)]])
         places = self._plan.range_and_azimuth(chests_m.reshape(len(people), len(numbers), 3))
-        stays_s = np.array([(body.behaviour.enter_s, body.behaviour.leave_s) for body in people]).reshape(
-            -1, 2
-        )
-        inside = (stays_s[:, :1] <= starts_s + 1e-9) & (starts_s + 1e-9 < stays_s[:, 1:])
+        inside = is_inside(present, starts_s)
         lost = self._losses.random(len(numbers)) < self._site.lost_frame_share
         for index, number in enumerate(numbers):
             if lost[index] and number:

@@ -3,12 +3,19 @@
 import math
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
-from edge.radar import ChirpProfile
+from edge.radar import ChirpProfile, PointProfile
+from edge.radar.bgt60 import REFERENCE_PROFILE
 
 MOUNTINGS = {"wall": 0.4, "corner": 0.25, "desk": 0.27, "ceiling": 0.08}
-_LONGEST_REACH_M = 7.0
+# How a body scatters. Training never sees the last, which is kept to validate on.
+BODIES = ("jointed", "specular", "cloud")
+_LONGEST_REACH_M = 8.0
+_LONGEST_WALL_M = 12.0
+# The firmware that gives points sees about as far as this profile.
+_LIKE_POINTS = msgspec.structs.replace(REFERENCE_PROFILE, samples=64, complex_samples=True)
 _REFERENCE_SAMPLES = 64 * 128
 
 
@@ -27,7 +34,14 @@ class Site:
     yaw_rad: float
     tilt_rad: float
     reach_m: float
+    view_rad: float
+    table: bool
+    personal_space_m: float
 
+    body: str
+    glint: float
+    mirrored_parts: int
+    corner_bounces: bool
     wall_reflection: float
     furniture_reflection: float
     reverberation: float
@@ -49,14 +63,18 @@ class Site:
     noise_codes: float
     flicker_db: float
     leakage: float
+    antenna_error: float
+    chirp_jitter: float
     spikes_per_hour: float
     lost_frame_share: float
 
 
-def random_site(profile: ChirpProfile, seed: int = 0) -> Site:
+def random_site(profile: ChirpProfile | PointProfile, seed: int = 0) -> Site:
     """A room that fits the profile's range, with everything else drawn at random."""
     rng = np.random.default_rng([seed, 0])
     uniform = rng.uniform
+    if isinstance(profile, PointProfile):
+        profile = _LIKE_POINTS
 
     def spread(low: float, high: float) -> float:
         return math.exp(uniform(math.log(low), math.log(high)))
@@ -66,13 +84,15 @@ def random_site(profile: ChirpProfile, seed: int = 0) -> Site:
     if not profile.complex_samples and rng.random() < 0.25:
         passband = uniform(0.66, 1.1)
     reach_m = min(_LONGEST_REACH_M, profile.max_range_m * min(0.85, passband * 1.15))
-    longest_m = max(3.0, reach_m * 0.95)
-    width_m, depth_m, height_m = uniform(2.8, longest_m), uniform(3.0, longest_m), uniform(2.4, 3.3)
+    longest_m = max(3.1, min(_LONGEST_WALL_M, reach_m * 1.5))
+    width_m, depth_m, height_m = spread(3.0, longest_m), spread(3.0, longest_m), uniform(2.4, 3.3)
+    if min(width_m / 2, depth_m) > reach_m:  # the door must be in view
+        depth_m = max(3.0, reach_m * 0.95)
     sensor_m, yaw_rad, tilt_rad = _mount(rng, width_m, depth_m, height_m)
     low, high = profile.adc_range or (-(2**15), 2**15 - 1)
     # A short frame has less processing gain, so it needs finer steps of the ADC for the same map.
     headroom = math.sqrt((high - low) / 4095 * min(1, profile.chirps * profile.samples / _REFERENCE_SAMPLES))
-    snr_db = uniform(34, 54 if profile.complex_samples else 49)
+    snr_db = uniform(34, 56 if profile.complex_samples else 49)
     # An installer turns the gain down until someone close by hardly clips.
     loudest_noise_codes = min(9, 7.5 * 10 ** ((44 - snr_db) / 20))
     return Site(
@@ -84,6 +104,13 @@ def random_site(profile: ChirpProfile, seed: int = 0) -> Site:
         yaw_rad=yaw_rad,
         tilt_rad=tilt_rad,
         reach_m=reach_m,
+        view_rad=math.radians(uniform(48, 65)),
+        table=rng.random() < 0.3,
+        personal_space_m=uniform(0.45, 0.75),
+        body=BODIES[int(rng.random() < 0.35)],
+        glint=uniform(0.2, 1.0),
+        mirrored_parts=int(rng.integers(2, 8)),
+        corner_bounces=False,
         wall_reflection=uniform(0.12, 0.55),
         furniture_reflection=spread(0.1, 0.45),
         reverberation=spread(0.03, 0.14),
@@ -103,6 +130,8 @@ def random_site(profile: ChirpProfile, seed: int = 0) -> Site:
         noise_codes=max(1.2, spread(1.8, loudest_noise_codes) * headroom),
         flicker_db=uniform(0, 13),
         leakage=spread(0.01, 0.16),
+        antenna_error=spread(0.03, 0.4),
+        chirp_jitter=spread(0.0002, 0.006),
         spikes_per_hour=spread(5, 200) * (rng.random() < 0.5),
         lost_frame_share=spread(0.001, 0.03) * (rng.random() < 0.3),
     )

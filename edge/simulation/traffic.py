@@ -1,17 +1,18 @@
 """Who is in the room when."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from jaxtyping import Bool, Float64
 
 from edge.errors import RadarEdgeError
-from edge.simulation.behaviour import OUTSIDE_S, Behaviour, Habits
-from edge.simulation.body import Body
+from edge.simulation.behaviour import OUTSIDE_S, Behaviour, Habits, Stance
 from edge.simulation.floor_plan import FloorPlan, Place
-from edge.simulation.paths import Legs
+from edge.simulation.track import STEP_S
 
 MAX_PEOPLE = 32
 _NOTICE_S = 30.0  # long enough to stand up and cross any room
@@ -60,41 +61,66 @@ def checked_plan(people: People) -> Schedule | Traffic:
     return people
 
 
+def is_inside(
+    people: Sequence[Behaviour], times_s: Float64[np.ndarray, " time"]
+) -> Bool[np.ndarray, "person time"]:
+    stays_s = np.array([(person.enter_s, person.leave_s) for person in people]).reshape(-1, 2)
+    return (stays_s[:, :1] <= times_s + 1e-9) & (times_s + 1e-9 < stays_s[:, 1:])
+
+
 class Crowd:
-    """Lets people in and out as `changes` (time, count) say, and forgets those who have gone."""
+    """Lets people in and out as `changes` (time, count) say, and moves them all in step."""
 
     def __init__(
-        self,
-        plan: FloorPlan,
-        legs: Legs,
-        habits: Habits,
-        changes: Iterator[tuple[float, int]],
-        rng: np.random.Generator,
+        self, plan: FloorPlan, habits: Habits, people: Schedule | Traffic, rng: np.random.Generator
     ) -> None:
-        self._plan, self._legs, self._habits, self._changes, self._rng = plan, legs, habits, changes, rng
-        self._people: list[Body] = []
-        self._next: tuple[float, int] | None = next(changes)
-        self.pets = [self._body(_PET_HABITS, -math.inf, pet=True) for _ in range(plan.site.pets)]
+        self._plan, self._habits, self._rng = plan, habits, rng
+        self._changes = people.changes(*rng.spawn(1)) if isinstance(people, Traffic) else iter(people)
+        self._next: tuple[float, int] | None = next(self._changes)
+        self._lanes = plan.lanes(rng) if habits.in_lanes else iter(())
+        self._people: list[Behaviour] = []
+        self.pets = [
+            Behaviour(plan, _PET_HABITS, own, -math.inf, self._goals) for own in rng.spawn(plan.site.pets)
+        ]
+        self._unread: dict[Behaviour, deque[Stance]] = {pet: deque() for pet in self.pets}
+        self._time_s = -2 * STEP_S
 
-    def present(self, start_s: float, end_s: float) -> list[Body]:
+    def present(self, start_s: float, end_s: float) -> list[Behaviour]:
         """Everyone who is inside, or just outside the door, at some time between the two."""
         while self._next and self._next[0] < end_s + _NOTICE_S:
             self._change(*self._next)
             self._next = next(self._changes, None)
-        self._people = [body for body in self._people if body.behaviour.leave_s + OUTSIDE_S > start_s]
-        return [body for body in self._people if body.behaviour.enter_s - OUTSIDE_S < end_s]
+        self._people = [person for person in self._people if person.leave_s + OUTSIDE_S > start_s]
+        self._unread = {mover: self._unread[mover] for mover in (*self.pets, *self._people)}
+        return [person for person in self._people if person.enter_s - OUTSIDE_S < end_s]
+
+    def stances(self, mover: Behaviour) -> Iterator[Stance]:
+        """One every STEP_S from the mover's `start_s`."""
+        unread = self._unread[mover]
+        while True:
+            while not unread:
+                self._advance()
+            yield unread.popleft()
+
+    def _advance(self) -> None:
+        time_s, space_m = self._time_s, self._plan.site.personal_space_m
+        inside = [person for person in self._people if person.enter_s <= time_s < person.leave_s]
+        for mover, unread in self._unread.items():
+            if time_s >= mover.start_s:
+                others = [(person.place, space_m) for person in inside if person is not mover]
+                unread.append(mover.step(time_s, [*self._plan.table, *others]))
+        self._time_s += STEP_S
 
     def _change(self, time_s: float, count: int) -> None:
-        staying = [body.behaviour for body in self._people if body.behaviour.leave_s == math.inf]
-        for _ in range(count - len(staying)):
-            self._people.append(self._body(self._habits, time_s or -math.inf, pet=False))
+        staying = [person for person in self._people if person.leave_s == math.inf]
+        for own in self._rng.spawn(max(0, count - len(staying))):
+            lane = next(self._lanes, None)
+            self._people.append(
+                Behaviour(self._plan, self._habits, own, time_s or -math.inf, self._goals, lane)
+            )
+            self._unread[self._people[-1]] = deque()
         for index in self._rng.permutation(len(staying))[count:]:
             staying[index].leave_s = time_s
 
-    def _body(self, habits: Habits, enter_s: float, *, pet: bool) -> Body:
-        looks, acts = self._rng.spawn(2)
-        behaviour = Behaviour(self._plan, habits, acts, enter_s, self._goals)
-        return Body(behaviour, self._plan, self._legs, looks, pet=pet)
-
     def _goals(self) -> list[Place]:
-        return [body.behaviour.goal for body in self._people]
+        return [place for person in self._people for place in (person.goal, person.place)]

@@ -99,7 +99,7 @@ def test_breathing_shows_in_the_micro_map_and_an_empty_room_is_dark():
 )
 def test_nuisances_show_in_an_empty_room(change, which):
     def level(**changes):
-        maps = power(simulate_room(ONE_RX, 7, 1, 0, site=quiet_site(ONE_RX, **changes)))
+        maps = power(simulate_room(ONE_RX, 7, 1, 0, site=quiet_site(ONE_RX, reach_m=4, **changes)))
         return maps[-5:, which, :, 3:].mean(axis=0).max()
 
     assert level(**change) > 5 * level()
