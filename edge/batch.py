@@ -16,7 +16,7 @@ import msgspec
 
 from edge.cores import usable_cores
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, discard_scratch, refuse_overwrite
+from edge.files import atomic_file, discard_scratch, refuse_inputs_as_outputs, refuse_overwrite
 from edge.network import is_loopback
 from edge.processes import ProcessPool
 from edge.progress import progress_bar
@@ -81,6 +81,7 @@ def run_batch(
 ) -> Outcome[Result]:
     """Run the jobs. A journal in `folder` stores their results with msgspec, so a rerun can skip them."""
     _refuse_shared_outputs(jobs)
+    refuse_inputs_as_outputs((path for job in jobs for path in job.outputs), *(job.inputs for job in jobs))
     journal = _Journal(folder, jobs)
     results: list[Result | None] = [None] * len(jobs)
     pending = {}

@@ -1,11 +1,12 @@
-"""Writes that survive a kill or a full disk, and never clobber by accident."""
+"""Writes that survive a kill or a full disk, never replace an input, and keep occupancy private."""
 
 import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
@@ -15,9 +16,25 @@ _SCRATCH_PREFIX = ".partial-"
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:
-    occupied = any(path.iterdir()) if path.is_dir() else path.exists()
+    target = _resolved(path)
+    occupied = any(target.iterdir()) if target.is_dir() else target.exists()
     if occupied and not force:
         raise RadarEdgeError(f"{path} already exists. Choose another name, or pass --force to replace it.")
+
+
+def refuse_inputs_as_outputs(outputs: Iterable[Path | None], *inputs: Iterable[Path | None]) -> None:
+    """Raise if writing would replace a file that the command reads, by any path. --force does not allow it.
+
+    A folder stands for every file in it. `inputs` are only gone through if an output exists.
+    """
+    if not (replaced := dict(_files_by_identity(outputs))):
+        return
+    for identity, path in _files_by_identity(chain(*inputs)):
+        if output := replaced.get(identity):
+            alias = "" if output == path else f" ({path})"
+            raise RadarEdgeError(
+                f"{output} is an input{alias}, and is never replaced. Choose another output."
+            )
 
 
 def check_picture_name(path: Path) -> None:
@@ -26,16 +43,16 @@ def check_picture_name(path: Path) -> None:
 
 
 @contextmanager
-def atomic_file(path: Path, private: bool = False) -> Iterator[Path]:
+def atomic_file(path: Path, public: bool = False) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that becomes `path` only if the block succeeds.
 
-    Only its owner can read a `private` file. That is for anything that shows where and when people were.
+    Only its owner can read the file, since most show where and when people were, unless it is `public`.
     """
     if path.is_dir():
         raise RadarEdgeError(f"{path} is a folder. Give the name of a file.")
     scratch = _scratch_beside(path)
     try:
-        if private:
+        if not public:
             scratch.touch(mode=0o600)
         yield scratch
         _flush(scratch)
@@ -92,6 +109,27 @@ def printable(name: str) -> str:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _resolved(path: Path) -> Path:
+    """Also through a folder that does not exist yet, as in new/../old, since a writer would make it."""
+    return Path(os.path.realpath(path))
+
+
+def _files_by_identity(paths: Iterable[Path | None]) -> Iterator[tuple[tuple[int, int], Path]]:
+    """Each existing file's device and inode, which all of its names share, and its path as given."""
+    waiting, seen = [(path, _resolved(path)) for path in dict.fromkeys(paths) if path], set()
+    while waiting:
+        shown, path = waiting.pop()
+        with suppress(OSError):  # it is missing or out of reach, so it can be neither read nor replaced
+            status = path.stat()
+            if (identity := (status.st_dev, status.st_ino)) in seen:
+                continue
+            seen.add(identity)
+            if path.is_dir():
+                waiting += [(shown / entry.name, entry) for entry in path.iterdir()]
+            else:
+                yield identity, shown
 
 
 def _scratch_beside(path: Path) -> Path:

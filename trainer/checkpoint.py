@@ -40,7 +40,7 @@ def save_checkpoint(
         for part, values in parts.items()
         for name, value in values.items()
     }
-    with atomic_file(path) as scratch:
+    with atomic_file(path, public=True) as scratch:
         save_file(tensors, scratch, {"state": msgspec.json.encode(replace(state, best_weights={})).decode()})
 
 

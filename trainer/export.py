@@ -46,6 +46,7 @@ def export_model(graph: Graph, trainable: torch.nn.Module, card: ModelCard, fold
             card,
             created_utc=datetime.now(UTC).isoformat(timespec="seconds"),
             graph_sha256=sha256_of(scratch / GRAPH_FILE),
+            weights_sha256=sha256_of(scratch / WEIGHTS_FILE),
             warm_up_shapes={name: (1, *example.shape[1:]) for name, example in graph.examples.items()},
         )
         write_card(scratch, card)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from edge.boards import board_profile, open_board
 from edge.capture.pacing import in_real_time
@@ -13,6 +14,7 @@ from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, Frame, FrameSource
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import open_recording, read_profile
+from edge.recordings.inputs import recording_files
 from edge.recordings.notes import open_with_notes
 
 
@@ -23,6 +25,13 @@ def source_profile(source: Source) -> ChirpProfile:
     if isinstance(source, SimulatorSource):
         return read_profile(source.profile, source.board) if source.profile else REFERENCE_PROFILE
     return board_profile(source)
+
+
+def source_files(source: Source) -> Iterator[Path]:
+    """The files that the source reads."""
+    if isinstance(source, RecordingSource):
+        return recording_files([source.path], source.profile, source.board)
+    return recording_files([], source.profile if isinstance(source, SimulatorSource) else source.config)
 
 
 def source_profiles(site: SiteSettings) -> dict[str, ChirpProfile]:

@@ -110,7 +110,7 @@ class ClipFolder:
                 raise ClipRefused("erased", "The clip overlaps a period that was erased, so it is not kept.")
             if not path.exists():
                 self._make_room(len(data))
-                with atomic_file(path, private=True) as scratch:
+                with atomic_file(path) as scratch:
                     scratch.write_bytes(data)
                 self._make_room(0)
         return info

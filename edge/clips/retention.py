@@ -67,5 +67,5 @@ def _keep_days(folder: Path) -> float:
 
 
 def _write(path: Path, value: object) -> None:
-    with atomic_file(path, private=True) as scratch:
+    with atomic_file(path) as scratch:
         scratch.write_bytes(msgspec.json.encode(value) + b"\n")

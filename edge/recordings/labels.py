@@ -42,12 +42,12 @@ def read_labels(path: Path) -> list[Label]:
     return list(labels)
 
 
-def write_labels(path: Path, labels: Iterable[Label]) -> None:
+def write_labels(path: Path, labels: Iterable[Label], public: bool = False) -> None:
     rows = [
         (_relative(label.recording, path.parent), label.count, label.start_s, label.end_s, label.group)
         for label in labels
     ]
-    write_table(path, ["recording", "count", "start_s", "end_s", "group"], rows)
+    write_table(path, ["recording", "count", "start_s", "end_s", "group"], rows, public)
 
 
 def _refuse_misnamed_columns(path: Path) -> None:

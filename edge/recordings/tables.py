@@ -121,9 +121,11 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], public: bool = False
+) -> None:
     """Write atomically, and so that a spreadsheet shows text as text. None leaves a cell empty."""
-    with atomic_file(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with atomic_file(path, public) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(header)
         writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)

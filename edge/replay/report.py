@@ -10,9 +10,8 @@ from pathlib import Path
 import msgspec
 
 from edge.counting import Count, Person, load_counting_model
-from edge.errors import RadarEdgeError
 from edge.files import atomic_file, printable
-from edge.recordings import open_recording
+from edge.recordings.inputs import recording_files
 from edge.recordings.notes import open_with_notes
 from edge.recordings.tables import as_text
 from edge.replay.playback import ReplayOptions, replay
@@ -88,12 +87,7 @@ def sensor_name(recording: Path) -> str:
 
 def recording_inputs(task: ReplayTask) -> list[Path]:
     """The files whose change means that the task must run again."""
-    try:
-        recording = open_recording(task.recording, task.profile, task.board)
-    except (RadarEdgeError, OSError):
-        return []  # the task itself will fail, and say why
-    configs = [file for kind in ("*.cfg", "*.json") for file in sorted(recording.files[0].parent.glob(kind))]
-    return [task.recording, *recording.files, *([task.profile] if task.profile else configs)]
+    return list(recording_files([task.recording], task.profile, task.board))
 
 
 def describe_count(count: Count) -> str:

@@ -11,6 +11,8 @@ CARD_VERSION = 1
 CARD_FILE = "card.json"
 GRAPH_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.safetensors"
+# The graph is last, so that a list of checksums that is cut off at a line's end lacks it.
+MODEL_FILES = CARD_FILE, WEIGHTS_FILE, GRAPH_FILE
 
 Details = TypeVar("Details")
 
@@ -29,6 +31,7 @@ class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     # The exporter fills in the rest.
     created_utc: str = ""
     graph_sha256: str = ""
+    weights_sha256: str = ""
     warm_up_shapes: dict[str, tuple[int, ...]] = {}
 
     @property

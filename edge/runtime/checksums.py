@@ -4,16 +4,22 @@ from pathlib import Path
 
 from edge.errors import RadarEdgeError
 from edge.files import sha256_of
-from edge.runtime.card import CARD_FILE, GRAPH_FILE
+from edge.runtime.card import CARD_FILE, GRAPH_FILE, MODEL_FILES
 
 CHECKSUMS_FILE = "SHA256SUMS"
-_LAST_FILE = GRAPH_FILE  # listed last, so that a list cut off at a line's end is noticed too
 
 
 def write_checksums(folder: Path) -> None:
-    files = sorted(folder.iterdir(), key=lambda file: (file.name == _LAST_FILE, file.name))
+    files = [folder / name for name in MODEL_FILES if (folder / name).exists()]
     lines = "".join(f"{sha256_of(file)}  {file.name}\n" for file in files)
     (folder / CHECKSUMS_FILE).write_text(lines, encoding="utf-8", newline="\n")
+
+
+def listed_checksums(folder: Path) -> dict[str, str]:
+    """By file name. Empty if the list is missing."""
+    path = folder / CHECKSUMS_FILE
+    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
+    return {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
 
 
 def verify_checksums(folder: Path) -> None:
@@ -24,12 +30,9 @@ def verify_checksums(folder: Path) -> None:
 
 
 def _first_fault(folder: Path) -> str | None:
-    if not (folder / CHECKSUMS_FILE).is_file():
-        return f"{CHECKSUMS_FILE} is missing"
-    lines = (folder / CHECKSUMS_FILE).read_text(encoding="utf-8", errors="replace").splitlines()
-    listed = {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
-    if not {CARD_FILE, _LAST_FILE} <= listed.keys():
-        return f"{CHECKSUMS_FILE} is incomplete"
+    listed = listed_checksums(folder)
+    if not {CARD_FILE, GRAPH_FILE} <= listed.keys():
+        return f"{CHECKSUMS_FILE} is missing or incomplete"
     present = {file.name for file in folder.iterdir() if file.is_file()}
     for name, digest in listed.items():
         if name not in present:

@@ -1,6 +1,6 @@
 """Versioned models in a folder, with one atomic file that says which are deployed.
 
-Versions never change once written, so the folder can be copied with any tool, in any order.
+A version changes only to be repaired, so the folder can be copied with any tool, in any order.
 """
 
 import os
@@ -17,10 +17,12 @@ import msgspec
 
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, atomic_folder, scratch_in
-from edge.runtime.card import CARD_FILE, GRAPH_FILE, WEIGHTS_FILE, ModelCard, read_card
-from edge.runtime.checksums import verify_checksums, write_checksums
+from edge.runtime.card import CARD_FILE, GRAPH_FILE, ModelCard, read_card
+from edge.runtime.checksums import verify_checksums
+from edge.runtime.copying import copy_model, match_or_repair
 from edge.runtime.model import Model
 from edge.runtime.providers import Provider
+from edge.runtime.weights import check_weights
 
 STORE_VERSION = 1
 CURRENT_FILE = "current.json"
@@ -73,13 +75,13 @@ class ModelStore:
         Checksums are computed again only after a file has changed, so this is cheap to poll.
         """
         history = self._history_for(sensor)
-        return self._whole(self._versions / history[-1]) if history else None
+        return self._verified_folder(self._versions / history[-1]) if history else None
 
     def fallbacks(self, sensor: str | None = None) -> Iterator[Path]:
-        """Every whole version deployed so far, newest first, for a start when `current` is refused."""
+        """Every undamaged version deployed so far, newest first, for a start when `current` is refused."""
         for name in reversed(self._history_for(sensor)):
             with suppress(RadarEdgeError):
-                yield self._whole(self._versions / name)
+                yield self._verified_folder(self._versions / name)
 
     def own_models(self) -> dict[str, str]:
         """The version of each sensor that does not follow the site's default."""
@@ -92,7 +94,7 @@ class ModelStore:
         for name in sorted({*self._names(), *site, *own.values()}):
             folder, card, fault = self._versions / name, None, None
             try:
-                card = read_card(self._whole(folder))
+                card = read_card(self._verified_folder(folder))
             except RadarEdgeError as error:
                 fault = str(error)
             sensors = tuple(sorted(sensor for sensor in own if own[sensor] == name))
@@ -115,11 +117,14 @@ class ModelStore:
         return self._versions / matches[0]
 
     def add(self, model: Path, report: str | None = None) -> str:
-        """Copy a model folder in, without deploying it, and return the version's name."""
-        card = _runnable(model)
+        """Copy a model folder in, without deploying it, and return the version's name.
+
+        If the store has that model already, its version is returned, and repaired if it is damaged.
+        """
+        card = _checked_card(model)
         with self._locked():
             for version in self.versions():
-                if version.card == card:
+                if match_or_repair(version.folder, model, card):
                     return version.name
                 if version.card and version.card.task != card.task:
                     raise RadarEdgeError(
@@ -129,12 +134,13 @@ class ModelStore:
             number = 1 + max((int(name.partition("-")[0]) for name in self._names()), default=0)
             name = f"{number:04d}-{card.graph_sha256[:8]}"
             with atomic_folder(self._versions / name) as scratch:
-                for file in (CARD_FILE, GRAPH_FILE, WEIGHTS_FILE, REPORT_FILE):
-                    if (model / file).is_file():
-                        shutil.copyfile(model / file, scratch / file)
+                copy_model(model, scratch)
+                if report is None and (model / REPORT_FILE).is_file():
+                    report = (model / REPORT_FILE).read_text(encoding="utf-8", errors="replace")
                 if report is not None:
-                    (scratch / REPORT_FILE).write_text(report, encoding="utf-8")
-                write_checksums(scratch)
+                    # Owner-only, as it names labelled times. No checksum lists it, so serving can do without.
+                    with atomic_file(scratch / REPORT_FILE) as file:
+                        file.write_text(report, encoding="utf-8")
         return name
 
     def deploy(
@@ -144,8 +150,8 @@ class ModelStore:
 
         `replacing` is what the caller believes to be current: nothing is deployed if that has changed.
         """
-        folder = self._whole(self.find(version))
-        _runnable(folder)
+        folder = self._verified_folder(self.find(version))
+        _checked_card(folder)
         with self._editing() as deployments:
             if any(self.current(sensor) != expected for sensor, expected in replacing.items()):
                 raise RadarEdgeError(
@@ -167,9 +173,9 @@ class ModelStore:
                     f"Nothing in {self.root} is deployed for {owner}, so there is nothing to roll back. "
                     "See `radaredge models list`."
                 )
-            whole = set() if every else set(self.fallbacks(sensor))
+            undamaged = set() if every else set(self.fallbacks(sensor))
             history.pop()
-            while history and self._versions / history[-1] not in whole:
+            while history and self._versions / history[-1] not in undamaged:
                 history.pop()
         return next(self.fallbacks(sensor), None)
 
@@ -187,7 +193,7 @@ class ModelStore:
         deployments = self._read()
         return deployments.site + (deployments.history(sensor) if sensor is not None else [])
 
-    def _whole(self, folder: Path) -> Path:
+    def _verified_folder(self, folder: Path) -> Path:
         try:
             stats = [(entry.name, entry.stat()) for entry in os.scandir(folder)]
             stamp = {(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats}
@@ -225,7 +231,7 @@ class ModelStore:
             deployments = self._read()
             yield deployments
             deployments.sensors = {name: history for name, history in deployments.sensors.items() if history}
-            with atomic_file(self.root / CURRENT_FILE) as scratch:
+            with atomic_file(self.root / CURRENT_FILE, public=True) as scratch:
                 scratch.write_bytes(msgspec.json.format(msgspec.json.encode(deployments)) + b"\n")
 
     @contextmanager
@@ -240,7 +246,7 @@ class ModelStore:
 
 
 def is_model(path: Path) -> bool:
-    """Whole or not. Any other folder that a site names as its model is a store, perhaps still empty."""
+    """Whether the folder is a model, even a damaged one. Any other is a store, perhaps still empty."""
     return (path / CARD_FILE).exists() or (path / GRAPH_FILE).exists()
 
 
@@ -267,5 +273,8 @@ def load_model(path: Path, task: str, provider: Provider = "auto", threads: int 
     return Model(folder, card, provider, threads)
 
 
-def _runnable(folder: Path) -> ModelCard:
-    return Model(folder, read_card(folder), "cpu", 1).card
+def _checked_card(folder: Path) -> ModelCard:
+    """The card of a model whose graph runs and whose weights are whole."""
+    card = Model(folder, read_card(folder), "cpu", 1).card
+    check_weights(folder, card)
+    return card

@@ -54,7 +54,7 @@ def describe(found: Detections, details: SarDetails, undecided_above: float) -> 
 
 
 def write_json(path: Path, value: object) -> None:
-    with atomic_file(path) as scratch:
+    with atomic_file(path, public=True) as scratch:
         scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
 
 
@@ -81,7 +81,7 @@ def write_heat_map(path: Path, epistemic: np.ndarray, step_px: int, georeference
     layout = {"driver": "GTiff", "dtype": "float32", "nodata": np.nan, "compress": "deflate", "tiled": True}
     place = georeference.raster_profile(step_px)
     # Through memory, because GDAL reports a full disk only in its log.
-    with rasterio.MemoryFile() as memory, atomic_file(path) as scratch:
+    with rasterio.MemoryFile() as memory, atomic_file(path, public=True) as scratch:
         with memory.open(height=height, width=width, count=1, **layout, **place) as raster:
             raster.write(epistemic, 1)
             raster.set_band_description(1, "epistemic uncertainty")

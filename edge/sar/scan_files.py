@@ -95,7 +95,7 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
     if scene.georeference:
         results.write_geojson(map_paths[0], result.detections, scene.georeference)
         results.write_heat_map(map_paths[1], scan.epistemic, details.step_px, scene.georeference)
-    elif json_path.exists() and all(path.exists() and path != options.mask for path in map_paths):
+    elif json_path.exists() and all(path.exists() for path in map_paths):
         for path in map_paths:  # of the result that this one replaces
             path.unlink()
     results.write_json(json_path, result)
@@ -121,5 +121,5 @@ def _write_overlay(path: Path, scan: Scan, result: results.SceneResult, detector
     if not 0 < hottest < 1:
         hottest = max(float(np.quantile(np.nan_to_num(scan.epistemic), _HOTTEST_QUANTILE)), 1e-12)
     picture = overlay.draw_overlay(scan, marks, [*key, overlay.UNDECIDED], detector.details.step_px, hottest)
-    with atomic_file(path) as scratch:
+    with atomic_file(path, public=True) as scratch:
         picture.save(scratch, "PNG", compress_level=1)

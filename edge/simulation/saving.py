@@ -18,7 +18,7 @@ def save_scene(room: SimulatedRoom, path: Path, force: bool = False) -> Path:
     """Write NAME.mcap, and beside it NAME.labels.csv, whose path is returned."""
     labels_path = path.with_suffix(".labels.csv")
     refuse_overwrite(labels_path, force)
-    write_labels(labels_path, _record(room, path, force))
+    write_labels(labels_path, _record(room, path, force), public=True)
     return labels_path
 
 
@@ -32,14 +32,14 @@ def save_set(rooms: Sequence[SimulatedRoom], folder: Path, force: bool = False) 
     refuse_overwrite(folder, force)
     with atomic_folder(folder.resolve()) as scratch:
         labels = [_record(room, scratch / f"scene{index:04d}.mcap") for index, room in enumerate(rooms)]
-        write_labels(scratch / LABELS_FILE, (label for some in labels for label in some))
+        write_labels(scratch / LABELS_FILE, (label for some in labels for label in some), public=True)
     return folder / LABELS_FILE
 
 
 def _record(room: SimulatedRoom, path: Path, force: bool = False) -> list[Label]:
     period_s = room.profile.frame_period_s
     changes: list[tuple[float, int]] = []
-    with RecordingWriter(path, room.profile, force=force) as writer, progress_bar() as bar:
+    with RecordingWriter(path, room.profile, force=force, public=True) as writer, progress_bar() as bar:
         for frame in bar.track(
             room, room.seconds and math.ceil(room.seconds / period_s), description=path.name
         ):

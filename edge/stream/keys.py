@@ -1,6 +1,5 @@
 """A site's folder of CURVE keys and HTTP tokens."""
 
-import os
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,11 +87,8 @@ def _create_pair(folder: Path, stem: str) -> list[Path]:
 
 
 def _write_private(path: Path, content: bytes) -> None:
-    with (
-        atomic_file(path) as scratch,
-        os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file,
-    ):
-        file.write(content + b"\n")
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(content + b"\n")
 
 
 def _read(path: Path) -> str:

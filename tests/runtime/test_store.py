@@ -1,15 +1,19 @@
 import itertools
 import json
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pytest
 
 from edge.counting import SHIPPED_MODEL
 from edge.errors import RadarEdgeError
-from edge.runtime import ModelStore, checksums, load_model
+from edge.files import sha256_of
+from edge.runtime import ModelStore, checksums, load_model, read_card
 from edge.runtime import store as store_module
+from edge.runtime.card import write_card
 from edge.runtime.store import model_folder
 from tests.runtime.kills import killed_at, needs_fork
 from tests.runtime.toy import toy_model
@@ -95,6 +99,57 @@ def test_damage_is_noticed_after_a_version_was_verified(store):
     assert factor(store.rollback()) == 1
 
 
+def contents(folder):
+    return {name: (folder / name).read_bytes() for name in ("card.json", "model.onnx", "weights.safetensors")}
+
+
+def test_weights_cut_off_anywhere_are_refused(store, tmp_path):
+    weights = toy_model(tmp_path / "4", 4) / "weights.safetensors"
+    whole = weights.read_bytes()
+    for size in (0, 4, 8, 30, 200, len(whole) - 1):
+        weights.write_bytes(whole[:size])
+        with pytest.raises(RadarEdgeError, match=r"weights\.safetensors is damaged or cut off"):
+            store.add(weights.parent)
+    assert len(store.versions()) == 3
+
+
+def test_weights_that_differ_from_the_cards_checksum_are_refused(store, tmp_path):
+    weights = toy_model(tmp_path / "4", 4) / "weights.safetensors"
+    write_card(
+        weights.parent, msgspec.structs.replace(read_card(weights.parent), weights_sha256=sha256_of(weights))
+    )
+    store.add(weights.parent)
+    weights.write_bytes(weights.read_bytes()[:-8] + bytes(8))
+    with pytest.raises(RadarEdgeError, match="damaged"):
+        store.add(weights.parent)
+
+
+@pytest.mark.parametrize("name", ["card.json", "model.onnx", "weights.safetensors", "SHA256SUMS"])
+@pytest.mark.parametrize("damage", [os.unlink, lambda path: os.truncate(path, 40)], ids=["removed", "cut"])
+def test_adding_the_good_copy_repairs_a_version(store, tmp_path, name, damage):
+    version = store.current()
+    damage(version / name)
+    assert store.add(tmp_path / "1") == version.name
+    assert contents(store.current()) == contents(tmp_path / "1") and len(store.versions()) == 3
+
+
+@pytest.mark.parametrize("kept", [100, None], ids=["cut off", "zeroed"])
+def test_the_good_copy_supersedes_bad_weights_that_an_earlier_release_stored(store, tmp_path, kept):
+    weights = store.current() / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:kept][:-8] + bytes(8))
+    checksums.write_checksums(weights.parent)
+    assert factor(store.root) == 1  # it goes on serving
+    store.deploy(store.add(tmp_path / "1"))
+    assert contents(store.current()) == contents(tmp_path / "1")
+
+
+def test_a_copy_without_weights_does_not_vouch_for_damaged_ones(store, tmp_path):
+    (store.current() / "weights.safetensors").write_bytes(b"damaged")
+    (tmp_path / "1" / "weights.safetensors").unlink()
+    store.add(tmp_path / "1")
+    assert [bool(version.fault) for version in store.versions()] == [True, False, False, False]
+
+
 def test_polling_does_not_read_the_files_again(store, monkeypatch):
     store.current()
     monkeypatch.setattr(checksums, "sha256_of", None)
@@ -143,7 +198,7 @@ def test_writers_do_not_lose_each_others_deployments(store):
 
 @needs_fork
 def test_sigkill_at_any_line_leaves_the_store_serving(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(store_module, "_runnable", store_module.read_card)  # ONNX Runtime does not fork
+    monkeypatch.setattr(store_module, "_checked_card", store_module.read_card)  # ONNX Runtime does not fork
     new, outcomes = toy_model(tmp_path / "4", 4), set()
     shutil.rmtree(store.find("2"))
     shutil.rmtree(store.find("3"))

@@ -48,6 +48,8 @@ def calibrate(
             "There is nothing to calibrate on. Give LABELS.csv, or --sensor for logged clips."
         )
 
+    from edge.files import refuse_inputs_as_outputs
+    from edge.recordings.inputs import recording_files
     from edge.recordings.labels import read_labels
     from trainer.cli.train import refuse_model_overwrite
     from trainer.counting.data.recorded import open_labelled
@@ -57,7 +59,11 @@ def calibrate(
     site = site_folders(config, log) if sensor else SiteFolders()
     start = site.model_for(sensor, model)
     current = [start, out] if (out / "card.json").exists() else [start]
-    recordings = open_labelled(read_labels(labels), profile) if labels else []
+    rows = read_labels(labels) if labels else []
+    refuse_inputs_as_outputs(
+        [out], [start, labels, config], recording_files({row.recording for row in rows}, profile)
+    )
+    recordings = open_labelled(rows, profile) if rows else []
     session = session_of(recordings, _logged(sensor, site.need_log()) if sensor else [])
 
     from rich.console import Console

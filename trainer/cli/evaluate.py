@@ -9,7 +9,7 @@ import typer
 
 from edge.cli.options import Board, Cluster, Force, Jobs, Profile
 from edge.config.site_folders import means_shipped
-from edge.files import check_picture_name, refuse_overwrite
+from edge.files import check_picture_name, refuse_inputs_as_outputs, refuse_overwrite
 
 commands = typer.Typer()
 log = logging.getLogger(__name__)
@@ -37,16 +37,21 @@ def evaluate(
     from rich.console import Console
 
     from edge.batch import Workers
+    from edge.recordings.inputs import recording_files
     from edge.recordings.labels import read_labels
     from trainer.counting.evaluate.evaluation import evaluate_models
     from trainer.counting.evaluate.report import plot_evaluation, score_table
 
+    rows = read_labels(labels)
     if plot:
         check_picture_name(plot)
+        refuse_inputs_as_outputs(
+            [plot], [labels, *(model or [])], recording_files({row.recording for row in rows}, profile, board)
+        )
         refuse_overwrite(plot, force)
     paths = [None if means_shipped(path) else path for path in model or []] or [None]
     journal = Path.cwd() if os.access(Path.cwd(), os.W_OK) else None
-    evaluation = evaluate_models(read_labels(labels), paths, Workers(jobs, cluster), profile, journal, board)
+    evaluation = evaluate_models(rows, paths, Workers(jobs, cluster), profile, journal, board)
     for each in evaluation.models:
         if each.trained_on:
             log.warning(

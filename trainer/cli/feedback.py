@@ -9,7 +9,7 @@ import typer
 
 from edge.cli import options
 from edge.config.site_folders import site_folders
-from edge.files import check_picture_name, refuse_overwrite
+from edge.files import check_picture_name, refuse_inputs_as_outputs, refuse_overwrite
 
 if TYPE_CHECKING:
     from trainer.counting.workflows.retrain import Result
@@ -103,11 +103,15 @@ def explain(
     refuse_overwrite(out, force)
 
     from edge.counting import load_counting_model
+    from edge.recordings.inputs import recording_files
     from trainer.counting.explain.attribution import explain as explain_moment
     from trainer.counting.explain.figure import save, summary
     from trainer.counting.explain.source import find_moment
 
     site = site_folders(config, log)
+    refuse_inputs_as_outputs(
+        [out], [config, site.log, site.store, model], recording_files([Path(source)], profile)
+    )
     moment = find_moment(source, at_s, site.log, profile)
     truth = moment.label if count is None else count
     serving = load_counting_model(site.model_for(moment.sensor, model), "cpu")

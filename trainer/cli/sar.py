@@ -1,4 +1,5 @@
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -148,7 +149,7 @@ def feedback(
     if any(item.is_chip for item in items + base_items):
         raise RadarEdgeError("Feedback needs scenes with boxes, not chips. Give COCO, VOC or YOLO labels.")
     if out:
-        _check_out(out, force, items + base_items)
+        _check_out(out, force, items + base_items, [store, model or SHIPPED_MODEL])
     current = ModelStore(store).current() if store else None
     start = model_folder(model) if model else current or SHIPPED_MODEL
 
@@ -198,15 +199,12 @@ def feedback(
         typer.echo(f"{verdict}. The report is {outcome.report}")
 
 
-def _check_out(out: Path, force: bool, items: "list[Labelled]") -> None:
+def _check_out(out: Path, force: bool, items: "list[Labelled]", models: Sequence[Path | None] = ()) -> None:
     """The folder is replaced whole, so even --force takes only an earlier model's."""
-    from edge.files import refuse_overwrite
+    from edge.files import refuse_inputs_as_outputs, refuse_overwrite
     from edge.runtime.card import CARD_FILE
 
+    refuse_inputs_as_outputs([out], models, (path for item in items for path in (item.image, item.source)))
     refuse_overwrite(out, force)
     if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / CARD_FILE).exists()):
         raise RadarEdgeError(f"{out} is not a model, so --force will not replace it. Choose another --out.")
-    if any(
-        path.resolve().is_relative_to(out.resolve()) for item in items for path in (item.image, item.source)
-    ):
-        raise RadarEdgeError(f"{out} holds training data, which would be lost. Choose another --out.")

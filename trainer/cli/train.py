@@ -10,7 +10,7 @@ import typer
 
 from edge.cli.options import Board, Force, Jobs, Profile
 from edge.errors import RadarEdgeError
-from edge.files import refuse_overwrite
+from edge.files import refuse_inputs_as_outputs, refuse_overwrite
 
 commands = typer.Typer()
 
@@ -87,11 +87,16 @@ def train(
     refuse_model_overwrite(out, force)
 
     from edge.counting import SHIPPED_MODEL
+    from edge.recordings.inputs import recording_files
     from edge.recordings.labels import read_labels
     from trainer.counting.data.recorded import open_labelled
     from trainer.counting.data.scenes import families_for
 
-    recordings = open_labelled(read_labels(labels), profile, board) if labels else []
+    start = None if network or width else start or SHIPPED_MODEL
+    rows = read_labels(labels) if labels else []
+    read = {*(row.recording for row in rows), *(simulate or [])}
+    refuse_inputs_as_outputs([out], [start, labels], recording_files(read, profile, board))
+    recordings = open_labelled(rows, profile, board) if rows else []
     families = [family for path in simulate or [] for family in families_for(path, profile, board)]
 
     from trainer.counting.model.losses import Losses
@@ -101,7 +106,7 @@ def train(
     if rank():
         logging.getLogger("trainer").setLevel(logging.ERROR)
     plan = Plan(
-        start=None if network or width else start or SHIPPED_MODEL,
+        start=start,
         network=(network or Network.COMPACT).value,
         width=width,
         losses=Losses(lar and lar.value, stability),  # type: ignore[arg-type]

@@ -48,9 +48,11 @@ def record(
     """Store a sensor's raw frames as MCAP."""
     stop = stop_on_signals()
     from edge.capture.record import record as record_source
-    from edge.capture.sources import source_profile
+    from edge.capture.sources import source_files, source_profile
     from edge.config.site import load_site
+    from edge.files import refuse_inputs_as_outputs
     from edge.recordings import RecordingWriter
+    from edge.recordings.mcap.format import later_parts
 
     sources = {name: found.source for name, found in load_site(config).sensors.items() if found.source}
     if not sources:
@@ -58,6 +60,7 @@ def record(
     chosen = [source for name, source in sources.items() if sensor in (None, name)]
     if len(chosen) != 1:
         raise RadarEdgeError(f"{config} has sources for {', '.join(sources)}. Name one with --sensor.")
+    refuse_inputs_as_outputs([out, *later_parts(out)], [config], *map(source_files, sources.values()))
     with RecordingWriter(out, source_profile(chosen[0]), part_bytes=part_mb * 2**20, force=force) as writer:
         lost = record_source(chosen[0], writer, seconds or None, stop)
     if not writer.frames:
@@ -89,18 +92,20 @@ def emulate(
 
     from edge.boards.emulated import create_emulator, feed_for
     from edge.boards.ti.dca1000_card_emulator import Network
-    from edge.files import atomic_file, refuse_overwrite
+    from edge.files import atomic_file, refuse_inputs_as_outputs, refuse_overwrite
+    from edge.recordings.inputs import recording_files
 
     if recording and people is not None:
         raise RadarEdgeError("--people is for the simulated room. Leave it out, or leave out --recording.")
     if site:
+        refuse_inputs_as_outputs([site], recording_files([recording] if recording else [], profile))
         refuse_overwrite(site, force)
     source, config = feed_for(board, recording, profile, people, seed)
     with create_emulator(board, source, config, Network(loss=loss)) as emulator:
         settings = emulator.settings(config.absolute()).model_dump(mode="json", exclude_none=True)
         text = yaml.safe_dump({"sensors": {board.value: {"source": settings}}}, sort_keys=False)
         if site:
-            with atomic_file(site) as scratch:
+            with atomic_file(site, public=True) as scratch:
                 scratch.write_text(text, encoding="utf-8")
         else:
             typer.echo(text)

@@ -81,7 +81,9 @@ def replay(
 def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool) -> None:
     import msgspec
 
-    from edge.files import refuse_overwrite
+    from edge.counting import SHIPPED_MODEL
+    from edge.files import refuse_inputs_as_outputs, refuse_overwrite
+    from edge.recordings.inputs import recording_files
     from edge.replay.report import run_replay
 
     def show(line: "FrameLine", words: str) -> None:
@@ -99,6 +101,8 @@ def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool)
 
     if task.csv_path and task.plot_path and task.csv_path.resolve() == task.plot_path.resolve():
         raise RadarEdgeError(f"--csv and --plot both name {task.csv_path}. Give each its own file.")
+    read = recording_files([task.recording], task.profile, task.board)
+    refuse_inputs_as_outputs(task.outputs, read, [task.model or SHIPPED_MODEL])
     for output in task.outputs:
         refuse_overwrite(output, force)
     summary = run_replay(task, None if summary_only else show)

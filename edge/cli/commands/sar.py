@@ -40,6 +40,7 @@ def scan(
 ) -> None:
     """Scan scenes into boxes and an overlay; georeferenced ones also into GeoJSON and a heat map."""
     from edge.batch import Job, Workers, run_batch
+    from edge.files import refuse_inputs_as_outputs
     from edge.runtime import read_card
     from edge.sar.readers import is_georeferenced
     from edge.sar.scan_files import ScanOptions, Summary, output_paths, scan_file
@@ -58,9 +59,9 @@ def scan(
         inputs = [scene, choice.folder, *filter(None, [mask, labels.source if labels else None])]
         outputs = output_paths(scene, out, is_georeferenced(scene))
         batch.append(Job(str(scene), scan_file, (scene, out, settings, labels), inputs, outputs))
-    given = {str(path.resolve()).casefold() for job in batch for path in job.inputs}
-    for output in (path for job in batch for path in job.outputs if str(path.resolve()).casefold() in given):
-        raise RadarEdgeError(f"{output} is an input, and a result would replace it. Choose another --out.")
+    # A scene with no georeference removes the maps of an earlier result, so those count as outputs too.
+    touched = [metrics, *(path for scene in scenes for path in output_paths(scene, out, georeferenced=True))]
+    refuse_inputs_as_outputs(touched, [model], *(job.inputs for job in batch))
 
     outcome = run_batch(batch, Summary, Workers(jobs, cluster), out, force)
     summaries = list(filter(None, outcome.results))

@@ -49,8 +49,10 @@ def simulate(
     force: options.Force = False,
 ) -> None:
     """Write simulated rooms as recordings, with their true counts."""
+    from edge.files import refuse_inputs_as_outputs
     from edge.radar.bgt60 import REFERENCE_PROFILE
     from edge.recordings import read_profile
+    from edge.recordings.mcap.format import later_parts
     from edge.simulation import MIXED, ONLY_BREATHING, WALKING, Fault, random_site, simulate_room
     from edge.simulation.saving import save_scene, save_set
 
@@ -59,6 +61,9 @@ def simulate(
     scenes = scenes or len(plans) or (1 if single else 9)
     if single and max(scenes, len(plans)) > 1:
         raise RadarEdgeError(f"{out} can hold only one scene. For several, give --out a folder.")
+    refuse_inputs_as_outputs(
+        [out, *([out.with_suffix(".labels.csv"), *later_parts(out)] if single else [])], [profile]
+    )
     chirps = read_profile(profile) if profile else REFERENCE_PROFILE
     habits = dict(zip(Activity, (WALKING, MIXED, ONLY_BREATHING), strict=True))
     rooms = [

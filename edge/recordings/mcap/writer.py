@@ -35,6 +35,7 @@ class RecordingWriter:
     """Stores frames in `path`, then NAME.part0001.mcap and so on, each of about `part_bytes`.
 
     Nothing on disk changes before the first frame. `files` lists the parts so far.
+    Only their owner can read them, unless they are `public`, as a simulation may be.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class RecordingWriter:
         *,
         part_bytes: int = DEFAULT_PART_BYTES,
         force: bool = False,
+        public: bool = False,
     ) -> None:
         self.path, self.profile = Path(path), profile
         if self.path.suffix.lower() != ".mcap" or self.path.is_dir():
@@ -54,6 +56,7 @@ class RecordingWriter:
         self.frames = 0
         self.files: list[Path] = []
         self._part_bytes = part_bytes
+        self._public = public
         self._identity = uuid.uuid4().hex
         self._part: _Part | None = None
 
@@ -109,9 +112,8 @@ class RecordingWriter:
             "part": str(len(self.files)),
             "profile": msgspec.json.encode(self.profile).decode(),
         }
-        part = _Part(
-            path, POINTS_TOPIC if isinstance(self.profile, PointProfile) else CHIRPS_TOPIC, description
-        )
+        topic = POINTS_TOPIC if isinstance(self.profile, PointProfile) else CHIRPS_TOPIC
+        part = _Part(path, topic, description, self._public)
         self.files.append(path)
         return part
 
@@ -132,10 +134,10 @@ class RecordingWriter:
 
 
 class _Part:
-    def __init__(self, path: Path, topic: str, description: dict[str, str]) -> None:
+    def __init__(self, path: Path, topic: str, description: dict[str, str], public: bool) -> None:
         from mcap.writer import CompressionType, Writer  # slow to load
 
-        self.file = open(path, "xb", opener=private_opener)  # noqa: SIM115, as `finish` closes it
+        self.file = open(path, "xb", opener=None if public else private_opener)  # noqa: SIM115 (see `finish`)
         # Samples are mostly noise: compressing them gains little and costs a sensor's CPU.
         self._writer = Writer(self.file, compression=CompressionType.NONE)
         self._writer.start()

@@ -65,7 +65,7 @@ def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
             row[2].plot(confidence[used] / frames[used], hits[used] / frames[used], "o-", label=kind)
         row[2].set(xlabel="Confidence", ylabel="Share right", title="Reliability")
         row[2].legend()
-    with atomic_file(path) as scratch:
+    with atomic_file(path, public=True) as scratch:
         figure.savefig(scratch)
 
 

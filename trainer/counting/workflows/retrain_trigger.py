@@ -31,5 +31,5 @@ def was_tried(store: Path, digest: str) -> bool:
 
 
 def note_tried(store: Path, digest: str) -> None:
-    with atomic_file(store / _FILE) as scratch:
+    with atomic_file(store / _FILE, public=True) as scratch:
         scratch.write_text(f"{digest}\n", encoding="ascii")
