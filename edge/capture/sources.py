@@ -21,7 +21,7 @@ from edge.recordings.notes import open_with_notes
 def source_profile(source: Source) -> ChirpProfile:
     """It touches no hardware."""
     if isinstance(source, RecordingSource):
-        return open_recording(source.path, source.profile, source.board).profile
+        return open_recording(source.path, source.profile, source.board, frame_s=source.frame_s).profile
     if isinstance(source, SimulatorSource):
         return read_profile(source.profile, source.board) if source.profile else REFERENCE_PROFILE
     return board_profile(source)
@@ -49,7 +49,7 @@ def source_profiles(site: SiteSettings) -> dict[str, ChirpProfile]:
 @contextmanager
 def open_source(source: Source, stop: threading.Event) -> Iterator[FrameSource]:
     if isinstance(source, RecordingSource):
-        recording = open_with_notes(source.path, source.profile, source.board)
+        recording = open_with_notes(source.path, source.profile, source.board, frame_s=source.frame_s)
         yield _AsIfLive(recording, stop) if source.realtime else recording
     elif isinstance(source, SimulatorSource):
         from edge.simulation import simulate_room

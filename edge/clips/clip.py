@@ -5,6 +5,7 @@ Clips arrive from other machines, so decoding trusts nothing.
 
 import hashlib
 import math
+import os
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -95,6 +96,14 @@ class ClipInfo(msgspec.Struct, Generic[AnyProfile], frozen=True, kw_only=True):
         return self.profile.antennas, 4, self.profile.chirps, self.range_bins
 
 
+class CutOffClip(RadarEdgeError):
+    """Its frames cannot be used, but `info` still says whose they are, so that they can be erased."""
+
+    def __init__(self, path: Path, info: ClipInfo) -> None:
+        super().__init__(f"{path} is half copied. Copy it again, or delete it.")
+        self.info = info
+
+
 @dataclass(frozen=True)
 class Clip:
     info: ClipInfo
@@ -159,10 +168,19 @@ def read_clip(path: Path) -> Clip:
 
 
 def read_info(path: Path) -> ClipInfo:
+    """The header of a file that is all there."""
     with path.open("rb") as file:
         prefix = file.read(_PREFIX.size)
-        length = _PREFIX.unpack(prefix)[2] if len(prefix) == _PREFIX.size else 0
-        return decode_info(prefix + file.read(min(length, _MAX_HEADER_BYTES)), str(path))[0]
+        *_, length, digest = _PREFIX.unpack(prefix.ljust(_PREFIX.size, b"\0"))
+        info, body_offset = decode_info(prefix + file.read(min(length, _MAX_HEADER_BYTES)), str(path))
+        if info.body_bytes is None:
+            file.seek(_PREFIX.size)
+            whole = hashlib.file_digest(file, "sha256").digest() == digest
+        else:
+            whole = file.seek(0, os.SEEK_END) == body_offset + info.body_bytes
+    if not whole:
+        raise CutOffClip(path, info)
+    return info
 
 
 def _check_frames(info: ClipInfo, frames: list[LoggedFrame]) -> None:

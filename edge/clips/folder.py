@@ -12,7 +12,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.clips.clip import MAX_CLIP_S, Clip, ClipInfo, NewerClip, decode_info, read_clip, read_info
+from edge.clips.clip import (
+    MAX_CLIP_S,
+    Clip,
+    ClipInfo,
+    CutOffClip,
+    NewerClip,
+    decode_info,
+    read_clip,
+    read_info,
+)
 from edge.clips.labels import CLIPS_FOLDER, LABELS_FILE, LabelStore
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, scratch_in
@@ -38,6 +47,7 @@ class StoredClip:
     written_utc_s: float
     info: ClipInfo | None
     damaged: bool = False
+    cut_off: ClipInfo | None = None  # the header of a damaged file that still has one
 
 
 @dataclass(frozen=True)
@@ -135,10 +145,10 @@ class ClipFolder:
         return [
             file
             for file in self.files()
-            if file.info
-            and sensor in (None, file.info.sensor)
-            and file.info.history_utc_s < end_utc_s
-            and file.info.end_utc_s >= start_utc_s
+            if (info := file.info or file.cut_off)
+            and sensor in (None, info.sensor)
+            and info.history_utc_s < end_utc_s
+            and info.end_utc_s >= start_utc_s
         ]
 
     def _delete(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> int:
@@ -221,5 +231,7 @@ def _describe(path: Path) -> StoredClip:
         return StoredClip(path, stat.st_size, stat.st_mtime, read_info(path))
     except (NewerClip, OSError):
         return StoredClip(path, stat.st_size, stat.st_mtime, None)
+    except CutOffClip as error:
+        return StoredClip(path, stat.st_size, stat.st_mtime, None, damaged=True, cut_off=error.info)
     except RadarEdgeError:
         return StoredClip(path, stat.st_size, stat.st_mtime, None, damaged=True)

@@ -137,6 +137,12 @@ class LabelStore:
             database.execute(f"DELETE FROM labels WHERE {_OVERLAPS}", period)
         return touched
 
+    def erasures(self, sensor: str) -> list[tuple[float, float]]:
+        """The start and end of every period that was erased for this sensor."""
+        return self._query(
+            "SELECT start_utc_s, end_utc_s FROM erasures WHERE ifnull(sensor = ?, 1)", (sensor,)
+        )
+
     def erased(self, sensor: str, start_utc_s: float, end_utc_s: float) -> bool:
         query = "SELECT 1 FROM erasures WHERE ifnull(sensor = ?, 1) AND end_utc_s > ? AND start_utc_s <= ?"
         return bool(self._query(query, (sensor, start_utc_s, end_utc_s)))

@@ -1,5 +1,6 @@
 """The frame log of a running service. Counting only hands frames over; one thread does the rest."""
 
+import errno
 import logging
 import math
 import threading
@@ -26,12 +27,13 @@ from edge.stream.packing import pack
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 CORRECTION_S = 10.0
 _MAX_WAITING_BYTES = 2_500_000
 _MAX_WAITING_STEPS = 4096
 _MAX_REQUESTS = 256
+_KEEP_WAIT_S = 10.0
 _TICK_S = 0.2
 _SILENT_S = 3.0
 _TIDY_S = 60.0
@@ -46,11 +48,12 @@ class _Stream:
 
 
 class FrameLog:
-    """Also a Prometheus collector. Every method may be called from any thread."""
+    """Also a Prometheus collector. Every method but `save_recent` may be called from any thread."""
 
     def __init__(self, settings: FrameLogSettings) -> None:
         self.folder = ClipFolder(settings.folder, settings.budget_mb * 1e6, settings.keep_days * 86400)
         self.labels = self.folder.labels
+        self.path = settings.folder
         self._settings = settings
         self._streams: dict[str, _Stream] = {}
         self._requests: deque[tuple[Callable[[], Any], Future]] = deque()
@@ -97,22 +100,43 @@ class FrameLog:
             self._wake.set()
         stream.waiting.append(counted)
 
-    def keep_recent(self, sensor: str) -> "Future[ClipInfo | None]":
-        """Save the sensor's last 30 s. The result is None if there are no frames, or no room for them."""
+    def keep_recent(self, sensor: str, since_utc_s: float = -math.inf) -> Future[ClipInfo]:
+        """Save the sensor's last 30 s. It fails on a full disk, or with no step after `since_utc_s`."""
+        return self.submit(lambda: self.save_recent(sensor, since_utc_s))
 
-        def keep() -> ClipInfo | None:
-            stream = self._streams.get(sensor)
-            clip = stream.look_back.recent() if stream else None
-            return self._write(clip) if clip else None
+    def save_recent(self, sensor: str, since_utc_s: float) -> ClipInfo:
+        """`keep_recent` for a job that is already on the log's thread."""
+        stream = self._streams.get(sensor)
+        clip = stream.look_back.recent() if stream else None
+        if clip is None or clip.info.end_utc_s < since_utc_s:
+            raise ClipRefused(
+                "empty", f"{sensor} has no valid recent frames to label. Check its health and its clock."
+            )
+        return self._save(clip)
 
-        return self._request(keep)
+    def erase_once(self, sensor: str, start_utc_s: float, end_utc_s: float) -> Future[None]:
+        """Erase a period, unless that was done before."""
 
-    def correct(self, sensor: str, count: int) -> StoredLabel:
-        """The count is wrong: label the last 10 s, and keep the last 30 s. It waits for the disk."""
+        def erase() -> None:
+            if (start_utc_s, end_utc_s) not in self.labels.erasures(sensor):
+                self.folder.erase(sensor, start_utc_s, end_utc_s)
+
+        return self.submit(erase)
+
+    def correct(self, sensor: str, count: int, keep: Callable[[float], Future] | None = None) -> StoredLabel:
+        """The count is wrong: keep the last 30 s, and only then label the last 10 s. It waits for the disk.
+
+        `keep` stands in for `keep_recent` when the frames are on another machine.
+        """
         now_utc_s = time.time()
         span = Span(sensor, count, now_utc_s - CORRECTION_S, now_utc_s)
         span.check()
-        self.keep_recent(sensor)
+        kept = keep(span.start_utc_s) if keep else self.keep_recent(sensor, span.start_utc_s)
+        try:
+            kept.result(_KEEP_WAIT_S)
+        except TimeoutError as error:
+            kept.cancel()
+            raise RadarEdgeError(f"The frames of {sensor} were not stored in time. Try again.") from error
         # Two counts for the same seconds would cancel each other in retraining, so the later one stands.
         return self.labels.add([span], "correction", overrule=True)[0]
 
@@ -126,24 +150,18 @@ class FrameLog:
         span = Span(info.sensor, count, info.start_utc_s, math.nextafter(info.end_utc_s, math.inf))
         return self.labels.add([span], "review")[0]
 
-    def export_clip(self, clip_id: str) -> bytes:
-        return self.folder.path(clip_id).read_bytes()
-
     def import_clip(self, data: bytes, sensor: str, skew_s: float = 0.0) -> ClipInfo:
         """Check and store a clip from the authenticated `sensor`, whose clock is `skew_s` from ours."""
         try:
             clip = decode_clip(data, f"The clip from {sensor}")
             if clip.info.sensor != sensor:
                 raise RadarEdgeError(f"{sensor} sent another sensor's clip, which is refused.")
-        except RadarEdgeError:
+        except RadarEdgeError as error:
             self._skipped["invalid"] += 1
-            raise
+            raise ClipRefused("invalid", str(error)) from error
         # The sensor measured no skew against itself; ours is the clock that labels follow.
         info = msgspec.structs.replace(clip.info, skew_s=max(clip.info.skew_s, skew_s, key=abs))
-        try:
-            return self._save(Clip(info, clip.frames))
-        except OSError as error:
-            raise RadarEdgeError(f"The clip from {sensor} cannot be stored: {error.strerror}.") from error
+        return self._save(Clip(info, clip.frames))
 
     def forget(self, sensor: str) -> None:
         """Free a removed sensor's memory."""
@@ -152,7 +170,7 @@ class FrameLog:
 
     def flush(self, timeout_s: float = 60.0) -> None:
         """Wait until every frame observed so far has been dealt with."""
-        self._request(lambda: None).result(timeout_s)
+        self.submit(lambda: None).result(timeout_s)
 
     def close(self, timeout_s: float = 10.0) -> None:
         self._closing = True
@@ -164,10 +182,11 @@ class FrameLog:
         skipped = {**self._skipped, "duplicate": duplicates + self._skipped["duplicate"]}
         return log_metrics(self.folder, self._written, skipped, self._frames_shed, self._failing)
 
-    def _request(self, job: Callable[[], Result | None]) -> "Future[Result | None]":
-        future: Future[Result | None] = Future()
+    def submit(self, job: Callable[[], Value]) -> Future[Value]:
+        """Run `job` on the log's thread, after the steps observed so far."""
+        future: Future[Value] = Future()
         if self._closing or len(self._requests) >= _MAX_REQUESTS:
-            future.set_result(None)
+            future.set_exception(OSError(errno.EBUSY, "the frame log is closing or too far behind"))
         else:
             self._requests.append((job, future))
             self._wake.set()
@@ -186,10 +205,8 @@ class FrameLog:
                     self._drain(sensor, stream, closing)
             for job, future in requests:
                 if future.set_running_or_notify_cancel():
-                    result = None
-                    with self._surviving():
-                        result = job()
-                    future.set_result(result)
+                    with self._surviving(future.set_exception):
+                        future.set_result(job())
             if closing:
                 return
 
@@ -223,12 +240,8 @@ class FrameLog:
 
     def _write_all(self, clips: Sequence[Clip]) -> None:
         for clip in clips:
-            self._write(clip)
-
-    def _write(self, clip: Clip) -> ClipInfo | None:
-        with self._surviving():
-            return self._save(clip)
-        return None
+            with self._surviving():
+                self._save(clip)
 
     def _save(self, clip: Clip) -> ClipInfo:
         try:
@@ -243,7 +256,7 @@ class FrameLog:
         return info
 
     @contextmanager
-    def _surviving(self) -> Iterator[None]:
+    def _surviving(self, tell: Callable[[Exception], object] = lambda error: None) -> Iterator[None]:
         """Counting goes on whatever happens to the log, and the log resumes when the disk does."""
         try:
             yield
@@ -253,3 +266,4 @@ class FrameLog:
             if time.monotonic() - self._warned_s > _WARN_S:
                 self._warned_s = time.monotonic()
                 log.warning("The frame log kept nothing: %s", error, exc_info=not expected)
+            tell(error)

@@ -70,6 +70,7 @@ class RecordingSource(_Section):
     path: LocalPath
     profile: LocalPath | None = None
     board: str | None = None
+    frame_s: float | None = Field(None, gt=0)
     realtime: bool = True
     loop: bool = False
 

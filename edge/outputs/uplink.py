@@ -4,19 +4,19 @@ import logging
 import math
 import time
 import uuid
-from collections import deque
 from concurrent.futures import Future
 
 import msgspec
 import zmq
 
-from edge.clips import ClipInfo
+from edge.clips.outbox import Outbox
 from edge.config.site import UplinkSettings
 from edge.errors import RadarEdgeError
 from edge.outputs.site_view import SensorState, SiteView
 from edge.stream.keys import KeyFolder
 from edge.stream.link import Link
 from edge.stream.messages import (
+    MAX_ANSWER_CHARACTERS,
     VERSION,
     Buffer,
     ChunkMessage,
@@ -36,7 +36,7 @@ _OVERHEAD_BYTES = 200  # CURVE, TCP and IP, with the acknowledgement
 _CHUNK_BYTES = 2400
 _MAPS_SIDE = 32
 _RESEND_S = 3.0
-_MAX_WAITING_CLIPS = 16
+_REMEMBERED_REQUESTS = 64
 
 
 class Uplink:
@@ -75,8 +75,9 @@ class _Reporter:
         self._reported_s = self._chunk_sent_s = -math.inf
         self._maps_wanted = self._chunk_went_last = False
         self._refusal = ""
-        self._clips: deque[Future[ClipInfo | None]] = deque()
-        self._sending: tuple[str, bytes] | None = None
+        self._jobs: dict[str, Future] = {}  # by request id, so that a repeated request is done once
+        self._unanswered: set[str] = set()
+        self._outbox = Outbox(site.frame_log, sensor) if site.frame_log else None
         self._offset_bytes = 0
 
     def tick(self, sensor: SensorState) -> None:
@@ -93,25 +94,49 @@ class _Reporter:
                 self._send_maps()
 
     def _read_replies(self) -> None:
-        frame_log = self._site.frame_log
         for message in self.link.receive():
             match message:
                 case RequestMessage(want="maps"):
                     self._maps_wanted = True
-                case RequestMessage(want="clip") if frame_log and len(self._clips) < _MAX_WAITING_CLIPS:
-                    self._clips.append(frame_log.keep_recent(self._sensor))
-                case ReceiptMessage() if self._sending and message.clip == self._sending[0]:
-                    self._offset_bytes, self._chunk_sent_s = message.offset_bytes, -math.inf
-                    if self._offset_bytes >= len(self._sending[1]):
-                        self._sending = None
+                case RequestMessage():
+                    self._take_request(message)
+                case ReceiptMessage() if self._outbox:
+                    self._take_receipt(self._outbox, message)
                 case RefusalMessage() if message.detail != self._refusal:
                     self._refusal = message.detail
                     log.warning("The site's server says: %s", message.detail)
 
+    def _take_request(self, request: RequestMessage) -> None:
+        key = request.id or uuid.uuid4().hex  # release 0.1.0 gives no id, and asks once
+        if key not in self._jobs:
+            self._jobs[key] = self._start(request)
+        self._unanswered.add(key)
+        if len(self._jobs) > _REMEMBERED_REQUESTS:
+            self._unanswered.discard(oldest := next(iter(self._jobs)))
+            del self._jobs[oldest]
+
+    def _start(self, request: RequestMessage) -> Future:
+        frame_log = self._site.frame_log
+        if frame_log is None or self._outbox is None:
+            failed: Future[None] = Future()
+            failed.set_exception(RadarEdgeError("Its frame log is off."))
+            return failed
+        if request.want == "clip":
+            return self._outbox.add_recent(request.start_utc_s)
+        return frame_log.erase_once(self._sensor, request.start_utc_s, request.end_utc_s)
+
+    def _take_receipt(self, outbox: Outbox, receipt: ReceiptMessage) -> None:
+        if (clip := outbox.first()) and receipt.clip == clip[0]:
+            self._offset_bytes, self._chunk_sent_s = receipt.offset_bytes, -math.inf
+            if self._offset_bytes >= len(clip[1]):
+                outbox.remove_first()
+                self._offset_bytes = 0
+
     def _report(self, sensor: SensorState, now_s: float) -> None:
         result, totals = sensor.result, sensor.totals
         state = result.count.count, result.count.reason
-        if state == self._reported and now_s - self._reported_s < _HEARTBEAT_S:
+        answers = {key: _answer(self._jobs[key]) for key in self._unanswered if self._jobs[key].done()}
+        if state == self._reported and not answers and now_s - self._reported_s < _HEARTBEAT_S:
             return
         report = ReportMessage(
             **result.message_fields(),
@@ -125,9 +150,11 @@ class _Reporter:
             frames_counted=totals.counted,
             frames_dropped=totals.dropped,
             damaged_packets=totals.damaged_packets,
+            answers=answers,
         )
         if self._send([encode(report)]):
             self._reported, self._reported_s = state, now_s
+            self._unanswered -= answers.keys()
 
     def _send_maps(self) -> None:
         if self._maps_wanted and (drawn := self._site.maps(self._sensor, _MAPS_SIDE)):
@@ -135,11 +162,10 @@ class _Reporter:
             self._maps_wanted = not self._send([encode(header), drawn[1]])
 
     def _send_chunk(self, now_s: float) -> bool:
-        if self._sending is None:
-            self._take_next_clip()
-        if self._sending is None or now_s - self._chunk_sent_s < _RESEND_S:
+        if now_s - self._chunk_sent_s < _RESEND_S or not (first := self._outbox and self._outbox.first()):
             return False
-        clip, data = self._sending
+        clip, data = first
+        self._offset_bytes = min(self._offset_bytes, len(data))  # the last clip may have been erased midway
         header = ChunkMessage(
             version=VERSION,
             sensor=self._sensor,
@@ -151,15 +177,12 @@ class _Reporter:
         self._chunk_sent_s = now_s
         return self._send([encode(header), data[self._offset_bytes : self._offset_bytes + _CHUNK_BYTES]])
 
-    def _take_next_clip(self) -> None:
-        frame_log = self._site.frame_log
-        if frame_log and self._clips and self._clips[0].done() and (info := self._clips.popleft().result()):
-            try:
-                self._sending, self._offset_bytes = (info.id, frame_log.export_clip(info.id)), 0
-            except (RadarEdgeError, OSError) as error:
-                log.warning("A requested clip was not sent: %s", error)
-
     def _send(self, parts: list[Buffer]) -> bool:
         if sent := self.link.send(parts):
             self._allowance_bytes -= sum(map(len, parts)) + _OVERHEAD_BYTES
         return sent
+
+
+def _answer(job: Future) -> str:
+    error = job.exception()
+    return "" if error is None else (str(error) or repr(error))[:MAX_ANSWER_CHARACTERS]

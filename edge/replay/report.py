@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ import msgspec
 
 from edge.counting import Count, Person, load_counting_model
 from edge.files import atomic_file, printable
+from edge.recordings.formats import find_recordings
 from edge.recordings.inputs import recording_files
 from edge.recordings.notes import open_with_notes
 from edge.recordings.tables import as_text
@@ -36,6 +37,7 @@ _CSV_FIELDS = FrameLine.__struct_fields__[:-1]  # `people` is a list, which only
 @dataclass(frozen=True)
 class ReplayTask:
     recording: Path
+    name: str
     profile: Path | None
     model: Path | None
     options: ReplayOptions
@@ -43,6 +45,7 @@ class ReplayTask:
     csv_path: Path | None = None
     plot_path: Path | None = None
     board: str | None = None
+    frame_s: float | None = None
 
     @property
     def outputs(self) -> list[Path]:
@@ -85,6 +88,19 @@ def sensor_name(recording: Path) -> str:
     return path.name if path.is_dir() else path.stem
 
 
+def named_recordings(paths: Iterable[Path]) -> Iterator[tuple[str, Path]]:
+    """A folder of recordings stands for all of them. Those that share a name get their folders' before it."""
+    for path in paths:
+        found = find_recordings(path) if path.is_dir() else []
+        if len(found) < 2:
+            yield sensor_name(path), found[0] if found else path
+            continue
+        names = [sensor_name(each) for each in found]
+        uses = Counter(names)
+        for name, each in zip(names, found, strict=True):
+            yield name if uses[name] == 1 else "_".join(each.relative_to(path).parts), each
+
+
 def recording_inputs(task: ReplayTask) -> list[Path]:
     """The files whose change means that the task must run again."""
     return list(recording_files([task.recording], task.profile, task.board))
@@ -99,9 +115,9 @@ def describe_count(count: Count) -> str:
 
 def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | None = None) -> Summary:
     """`on_line` gets each frame's line, and its count in words."""
-    recording = open_with_notes(task.recording, task.profile, task.board)
+    recording = open_with_notes(task.recording, task.profile, task.board, frame_s=task.frame_s)
     model = load_counting_model(task.model, "cpu")
-    summary = Summary(printable(sensor_name(task.recording)), model.card.identity)
+    summary = Summary(printable(task.name), model.card.identity)
     plot = None
     if task.plot_path:
         from edge.replay.plot import RangeTimePlot

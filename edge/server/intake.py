@@ -22,7 +22,6 @@ from edge.stream.messages import (
     ReceiptMessage,
     RefusalMessage,
     ReportMessage,
-    RequestMessage,
     StepMessage,
     decode,
     encode,
@@ -51,7 +50,7 @@ class Intake:
         # Sensors with queued steps, longest waiting first.
         self.waiting: dict[Sensor, None] = {}
         self.on_report: Callable[[Sensor], None] = lambda sensor: None
-        self.on_chunk: Callable[[Sensor, ChunkMessage, Buffer], int | None] = lambda *_: None
+        self.on_chunk: Callable[[ChunkMessage, Buffer, float], int | None] = lambda *_: None
         self._roster = roster
         self._gatekeeper = gatekeeper
         self._logged_s = dict.fromkeys(REJECTIONS, -math.inf)
@@ -96,7 +95,7 @@ class Intake:
             if len(payload) != 2 * message.rows * message.columns:
                 raise MessageError("malformed", "the payload is not two maps of rows × columns")
             sensor.maps, sensor.maps_s = (message, bytes(payload)), time.monotonic()
-        elif (offset_bytes := self.on_chunk(sensor, message, payload)) is not None:
+        elif (offset_bytes := self.on_chunk(message, payload, sensor.skew_s)) is not None:
             receipt = ReceiptMessage(
                 version=VERSION,
                 sensor=sensor.name,
@@ -130,12 +129,8 @@ class Intake:
             return
         sensor.hear(peer, report.sent_utc_s)
         sensor.take_report(report)
-        while sensor.requests:
-            want = sensor.requests.pop()
-            self.reply(
-                peer,
-                encode(RequestMessage(version=VERSION, sensor=sensor.name, stream=report.stream, want=want)),
-            )
+        for request in sensor.requests.exchange(report):
+            self.reply(peer, encode(request))
         self.on_report(sensor)
 
     def _claim(self, peer: bytes, message: Message) -> Sensor | None:

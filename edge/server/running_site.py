@@ -56,7 +56,7 @@ class RunningSite:
         if latest := sensor.latest:
             profile = latest.header.profile
             return draw_maps(name, profile, latest.step, sensor.setup.placement(profile)[0], max_side)
-        sensor.requests.add("maps")
+        sensor.requests.maps_wanted = True
         return sensor.maps if time.monotonic() - sensor.maps_s < _MAPS_FRESH_S else None
 
     def correct(self, name: str, count: int) -> StoredLabel:
@@ -64,10 +64,16 @@ class RunningSite:
         sensor = self.roster.get(name)
         if sensor is None or not sensor.result().connected:
             raise RadarEdgeError(f"{name} is not sending, so there are no frames to label.")
-        frame_log = self.need_log()
-        if sensor.report:
-            sensor.requests.add("clip")
-        return frame_log.correct(name, count)
+        return self.need_log().correct(name, count, sensor.requests.ask_for_clip if sensor.report else None)
+
+    def pass_on_erasures(self) -> None:
+        """Have sensors that count by themselves erase what was erased here. It reads the disk."""
+        if self.frame_log and (sensors := [sensor for sensor in self.roster if sensor.report]):
+            revision = self.frame_log.labels.revision()
+            for sensor in sensors:
+                if sensor.requests.labels_revision != revision:
+                    sensor.requests.ask_to_erase(self.frame_log.labels.erasures(sensor.name))
+                    sensor.requests.labels_revision = revision
 
     def _model_of(self, sensor: Sensor) -> ModelInUse:
         if report := sensor.report:

@@ -5,7 +5,6 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import msgspec
 
@@ -15,6 +14,7 @@ from edge.outputs.result import Arrival, Result
 from edge.outputs.site_view import DROP_REASONS, FrameTotals
 from edge.radar import Bounds, Mount, PointProfile, Profile, Step
 from edge.radar.step import StepClock
+from edge.server.fleet import Requests
 from edge.stream.messages import (
     MAX_CAUSES,
     Buffer,
@@ -81,7 +81,7 @@ class Sensor:
         self.report: ReportMessage | None = None
         self.maps: tuple[MapsMessage, bytes] | None = None
         self.maps_s = -math.inf
-        self.requests: set[Literal["maps", "clip"]] = set()
+        self.requests = Requests()
 
     @property
     def profile(self) -> Profile | None:

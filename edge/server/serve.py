@@ -23,8 +23,8 @@ from edge.outputs.periodic import every
 from edge.outputs.publisher import Publisher
 from edge.outputs.result import Result
 from edge.outputs.web import web_page
-from edge.server.clip_inbox import ClipInbox
 from edge.server.engine import Engine
+from edge.server.fleet import ClipInbox
 from edge.server.intake import Intake
 from edge.server.models import SITE, ServingModels
 from edge.server.roster import Roster
@@ -184,6 +184,7 @@ class Server:
         self.site.models.refresh(dict.fromkeys(self._config.settings.sensors) | profiles)
         if self._inbox and self.site.frame_log:
             self._inbox.store_whole_clips()
+            self.site.pass_on_erasures()
             for name in self._sensor_names - profiles.keys():
                 self._inbox.forget(name)
                 self.site.frame_log.forget(name)

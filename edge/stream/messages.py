@@ -18,6 +18,7 @@ VERSION = 1
 MAX_HEADER_BYTES = 16 * 1024
 MAX_PAYLOAD_BYTES = 8 * 1024 * 1024
 MAX_NAME_CHARACTERS = 64
+MAX_ANSWER_CHARACTERS = 400
 NAME_PATTERN = r"^[^\x00-\x1f\x7f-\x9f]+$"
 
 Name = Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS, pattern=NAME_PATTERN.replace("$", r"\Z"))]
@@ -188,6 +189,8 @@ class ReportMessage(_Message, tag="report", kw_only=True, frozen=True):
     damaged_packets: Totals = {}
     people: tuple[Position, ...] | None = None
     at_least: bool = False
+    # By request id: empty when done, or else what went wrong. None from a release that gives no answers.
+    answers: dict[str, Annotated[str, Meta(max_length=MAX_ANSWER_CHARACTERS)]] | None = None
 
     def __post_init__(self) -> None:
         if self.people is not None and len(self.people) != self.count:
@@ -211,9 +214,15 @@ class MapsMessage(_Message, tag="maps", kw_only=True, frozen=True):
 
 
 class RequestMessage(_Message, tag="request", kw_only=True, frozen=True):
-    """The site's server asks a sensor that counts by itself for its maps, or for its last 30 s."""
+    """The server asks a sensor that counts by itself for its maps or its last 30 s, or to erase a period.
 
-    want: Literal["maps", "clip"]
+    One with an `id` is repeated until a report answers it. A clip must have a step after `start_utc_s`.
+    """
+
+    want: Literal["maps", "clip", "erase"]
+    id: Text = ""
+    start_utc_s: Seconds = 0
+    end_utc_s: Seconds = 0
 
 
 class ChunkMessage(_Message, tag="chunk", kw_only=True, frozen=True):

@@ -108,6 +108,19 @@ def test_a_batch_equals_single_runs_lists_failures_and_resumes(radaredge, walker
     assert sorted(path.name for path in out.iterdir()) == ["=walker.jsonl", "broken.jsonl", "two.jsonl"]
 
 
+def test_a_folder_stands_for_its_recordings(radaredge, walker, tmp_path):
+    for name in ("monday/a.mcap", "tuesday/a.mcap", "b.mcap"):
+        (path := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(walker, path)
+    names = ["b", "monday_a.mcap", "tuesday_a.mcap"]
+    radaredge("replay", tmp_path / "in", "--out", tmp_path / "out", "--jobs", 1)
+    assert sorted(path.stem for path in (tmp_path / "out").iterdir()) == names
+    (tmp_path / "in/a_broken.mcap").touch()
+    result = radaredge("replay", tmp_path / "in", "--json", "--summary", fails=True)
+    assert [line["sensor"] for line in lines_of(result.stdout)] == names
+    assert "1 of 4 inputs failed" in result.stderr
+
+
 def test_a_deployment_does_not_split_a_batch(walker, tmp_path, monkeypatch):
     store = ModelStore(tmp_path / "store")
     store.deploy(store.add(SHIPPED_MODEL))

@@ -36,10 +36,11 @@ def feed(log, start_s, end_s, count=1, confidence=0.9, sensor="hall", skew_s=0.0
 
 
 def clip_ending(log, end_s, sensor="hall", **options):
-    """A clip of the 10 s before `end_s`, with no history."""
+    """A clip of the 10 s before `end_s`, with no history, or None if the log could not keep it."""
     log.forget(sensor)
     feed(log, end_s - 10, end_s, sensor=sensor, **options)
-    return log.keep_recent(sensor).result(60)
+    kept = log.keep_recent(sensor)
+    return None if kept.exception(60) else kept.result()
 
 
 def metric(log, name, **labels):

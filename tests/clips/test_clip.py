@@ -1,6 +1,9 @@
 import hashlib
+import math
+import shutil
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -10,20 +13,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from edge.clips import MAX_CLIP_BYTES, Clip, decode_clip
+from edge.clips import MAX_CLIP_BYTES, Clip, Span, decode_clip
 from edge.clips.clip import encode_clip
+from edge.clips.survey import Survey
 from edge.counting import SensorMemory
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.stream.packing import pack_rdi, unpack_rdi
-from tests.clips.streams import clip_ending, metric, open_log
+from tests.clips.streams import EPOCH, clip_ending, metric, open_log
 from tests.sites import walker_rdis
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     log = open_log(tmp_path_factory.mktemp("sensor"))
-    data = log.export_clip(clip_ending(log, 10).id)
+    data = log.folder.path(clip_ending(log, 10).id).read_bytes()
     log.close()
     return data
 
@@ -107,3 +111,21 @@ def test_altered_bytes_give_a_clip_or_a_message(data, offset, junk):
     with suppress(RadarEdgeError):
         clip = decode_clip(data[:14] + hashlib.sha256(rest).digest() + rest)
         assert all(rdi.values.shape == clip.info.shape for rdi in clip.steps())
+
+
+def test_a_cut_off_clip_is_not_usable_but_can_be_erased(log):
+    path = log.folder.path(clip_ending(log, 10).id)
+    (label,) = log.labels.add([Span("hall", 1, EPOCH, EPOCH + 10)], "test")
+    assert Survey(log.path).status(label) == "usable"
+    path.write_bytes(path.read_bytes()[:-1])
+    survey = Survey(log.path)
+    assert (survey.status(label), survey.trainable("hall")) == ("no logged frames", [])
+    assert any(path.name in problem for problem in survey.problems())
+    assert survey.folder.erase("hall", 0, math.inf)[0] == 1 and not path.exists()
+
+
+def test_a_cut_off_clip_of_the_first_release_is_noticed_too(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "released/files/log", tmp_path / "log")
+    cut, whole = sorted(folder.glob("clips/*.clip"))
+    cut.write_bytes(cut.read_bytes()[:-100])
+    assert list(Survey(folder).paths.values()) == [whole]

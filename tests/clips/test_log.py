@@ -75,15 +75,26 @@ def test_a_correction_keeps_30_s_and_labels_10(log):
     assert (clip.reason, round(clip.end_utc_s - clip.start_utc_s)) == ("correction", 30)
     assert (label.count, label.end_utc_s - label.start_utc_s) == (3, 10)
     assert log.labels.active() == [label]
-    assert log.keep_recent("nobody").result(60) is None
     with pytest.raises(RadarEdgeError, match="whole number"):
         log.correct("hall", -1)
+
+
+def test_a_correction_with_no_frames_to_label_fails_and_stores_no_label(log):
+    epoch = time.time() - 25
+    feed(log, 0, 10, epoch=epoch)
+    feed(log, 10, 25, epoch=epoch, fault="covered")
+    for sensor in ("hall", "nobody"):
+        with pytest.raises(RadarEdgeError, match="no valid recent frames"):
+            log.correct(sensor, 2)
+    assert not log.labels.active()
 
 
 def test_a_correction_overrules_only_its_sensors_corrections_of_the_same_seconds(log):
     now = time.time()
     kept = log.labels.add([Span("hall", 5, now - 100, now - 90)], "correction")
     kept += log.labels.add([Span("hall", 7, now - 50, now + 600)], "command line")
+    for sensor in ("hall", "lab"):
+        feed(log, 0, 5, sensor=sensor, epoch=now - 5)
     kept.append(log.correct("lab", 2))
     log.correct("hall", 2)
     log.correct("hall", 2)
@@ -189,7 +200,7 @@ def test_a_hung_disk_sheds_frames_and_never_blocks_counting(log, monkeypatch):
         log.observe("hall", REFERENCE_PROFILE, rdi_at(number, REFERENCE_PROFILE), Count(1, 1), "m")
     assert metric(log, "frames_shed_total") > 70 and not kept.done()
     release.set()
-    assert kept.result(60) is None
+    assert isinstance(kept.exception(60), ZeroDivisionError)
 
 
 def test_large_frames_are_thinned_to_fit_in_15_mb(log):
@@ -209,7 +220,7 @@ def test_erasing_removes_a_period_even_from_memory(log):
     early, other, late = clip_ending(log, 10), clip_ending(log, 100, "lab"), clip_ending(log, 100)
     log.labels.add([Span("hall", 1, EPOCH, EPOCH + 200)], "test")
     assert late and log.folder.erase("hall", EPOCH + 95, EPOCH + 120) == (1, 1)
-    assert log.keep_recent("hall").result(60) is None
+    assert "erased" in str(log.keep_recent("hall").exception(60))
     assert log.folder.clips() == [early, other]
     assert [(s.start_utc_s - EPOCH, s.end_utc_s - EPOCH) for s in log.labels.active()] == [
         (0, 95),

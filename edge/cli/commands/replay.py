@@ -20,7 +20,7 @@ commands = typer.Typer()
 
 @commands.command(rich_help_panel="Recordings")
 def replay(
-    paths: Annotated[list[Path], typer.Argument(help="A recording, or several with --out.")],
+    paths: Annotated[list[Path], typer.Argument(help="Recordings, or folders of them.")],
     profile: options.Profile = None,
     board: options.Board = None,
     model: options.Model = None,
@@ -39,6 +39,9 @@ def replay(
     tilt_deg: Annotated[
         float | None, typer.Option(min=-90, max=90, help="How far it looks down: 90 on a ceiling.")
     ] = None,
+    frame_s: Annotated[
+        float | None, typer.Option(help="The frame period of points that come with no usable times.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="Write NAME.csv, or NAME.jsonl, for each recording here.")
     ] = None,
@@ -49,7 +52,7 @@ def replay(
     """Count the people in a recording: a line a frame, then a summary."""
     from edge.batch import Workers
     from edge.replay.playback import ReplayOptions
-    from edge.replay.report import ReplayTask, sensor_name
+    from edge.replay.report import ReplayTask, named_recordings
 
     model = None if means_shipped(model) else model
     given = {"height_m": height_m, "tilt_deg": tilt_deg}
@@ -57,25 +60,45 @@ def replay(
     if any(map(math.isnan, mount.values())):
         raise RadarEdgeError("--height-m and --tilt-deg must be numbers.")
     settings = ReplayOptions(realtime, max_range_m, tuple(map(_parse_range, exclude_m or ())), mount)
-    if out is None:
-        if len(paths) > 1 or cluster:
-            raise RadarEdgeError("A batch needs a folder for its results. Add --out DIR.")
-        _replay_one(
-            ReplayTask(paths[0], profile, model, settings, None, csv, plot, board), json, summary, force
-        )
-        return
-    if csv or plot:
-        raise RadarEdgeError(
-            "--csv and --plot name one recording's files. Leave them out, or leave out --out."
-        )
-    # Absolute, since a cluster's workers have their own working folders.
-    shared = profile and profile.absolute(), model and model.absolute(), settings
-    tasks = []
-    for path in paths:
-        output = out.absolute() / f"{sensor_name(path)}.{'jsonl' if json else 'csv'}"
-        json_path, csv_path = (output, None) if json else (None, output)
-        tasks.append(ReplayTask(path.absolute(), *shared, json_path, csv_path, board=board))
-    _replay_many(tasks, Workers(jobs, cluster), out, force)
+    tasks = [
+        ReplayTask(path, name, profile, model, settings, None, csv, plot, board, frame_s)
+        for name, path in named_recordings(paths)
+    ]
+    if (csv or plot) and (out or len(tasks) > 1):
+        raise RadarEdgeError("--csv and --plot name one recording's files. For several, use --out DIR alone.")
+    if out:
+        _replay_many([_into_folder(task, out, json) for task in tasks], Workers(jobs, cluster), out, force)
+    elif len(paths) > 1 or cluster:
+        raise RadarEdgeError("A batch needs a folder for its results. Add --out DIR.")
+    elif len(tasks) == 1:
+        _replay_one(tasks[0], json, summary, force)
+    else:
+        _replay_in_turn(tasks, json, summary)
+
+
+def _into_folder(task: "ReplayTask", out: Path, json: bool) -> "ReplayTask":
+    """Its paths become absolute, since a cluster's workers have their own working folders."""
+    output = out.absolute() / f"{task.name}.{'jsonl' if json else 'csv'}"
+    return replace(
+        task,
+        recording=task.recording.absolute(),
+        profile=task.profile and task.profile.absolute(),
+        model=task.model and task.model.absolute(),
+        json_path=output if json else None,
+        csv_path=None if json else output,
+    )
+
+
+def _replay_in_turn(tasks: list["ReplayTask"], json: bool, summary_only: bool) -> None:
+    from edge.batch import Outcome
+
+    failures = []
+    for task in tasks:
+        try:
+            _replay_one(task, json, summary_only, force=False)
+        except RadarEdgeError as error:
+            failures.append(f"{task.name}: {error}")
+    Outcome[None]([None] * len(tasks), failures).raise_failures()
 
 
 def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool) -> None:

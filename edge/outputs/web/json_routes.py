@@ -1,5 +1,6 @@
 """Routes that speak JSON. A refusal is a status and one sentence of plain text, like the guard's."""
 
+import sqlite3
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -20,7 +21,8 @@ def json_route(method: str, path: str, answer: Callable[[Request], Awaitable[byt
         try:
             return Response(await answer(request), media_type="application/json")
         except RadarEdgeError as error:
-            raise HTTPException(409, str(error)) from error
+            storage_failed = isinstance(error.__cause__, OSError | sqlite3.Error)
+            raise HTTPException(503 if storage_failed else 409, str(error)) from error
         except OSError as error:
             raise HTTPException(503, f"The server cannot use its disk: {error.strerror}.") from error
 

@@ -2,20 +2,25 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import pytest
 import zmq
 
-from edge.counting import Count, load_counting_model
+from edge.counting import Count, Person, load_counting_model
 from edge.errors import RadarEdgeError
+from edge.radar import Stepper
 from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.recordings import read_profile
 from edge.server.engine import Engine
 from edge.server.intake import Intake
 from edge.server.roster import Roster
 from edge.server.sensor import LIVE_QUEUE_STEPS, SensorSetup
+from edge.simulation import WALKING, simulate_room
 from edge.stream import StepSender, sockets
 from edge.stream.link import Link
+from edge.stream.packing import pack, received_steps
 from edge.stream.sender import LIVE_CREDITS
 from tests.sites import walker_rdis
 
@@ -91,8 +96,84 @@ def later(monkeypatch):
     return advance
 
 
-def test_a_reference_frame_fits_100_kb():
-    assert sum(map(len, message("n" * 64))) <= 100_000
+def report(**changes):
+    fields = {"version": 1, "type": "report", "sensor": "own", "stream": "s", "sent_utc_s": time.time()}
+    fields |= {
+        "connected": True,
+        "count": 3,
+        "confidence": 0.9,
+        "reason": None,
+        "model": "m",
+        "provider": "cpu",
+    }
+    fields |= {"frames_received": 0, "frames_counted": 0, "frames_dropped": {}}
+    return [msgspec.msgpack.encode(fields | changes)]
+
+
+@pytest.mark.parametrize(("config", "limit_mbit_s"), [("bgt60tr13c_room.json", 1), ("iwr6843_room.cfg", 3)])
+def test_a_busy_room_fits_the_wire(config, limit_mbit_s):
+    profile = read_profile(Path(__file__).parents[2] / "firmware_cfg" / config)
+    *_, step = filter(None, map(Stepper(profile).feed, simulate_room(profile, 1.5, 1, 6, habits=WALKING)))
+    sender = StepSender(tap := Tap("n" * 64), profile, live=True)
+    sender.offer(step)
+    sender.exchange()
+    assert 8 * sum(map(len, tap.sent[0])) / 0.25 < limit_mbit_s * 1e6
+
+
+def test_capture_sends_steps_of_the_length_that_the_model_asks_for(bench, model, monkeypatch):
+    monkeypatch.setattr(model, "step_s", 0.5)
+    sender, results = bench.sender("a", live=False), []
+    frames = list(simulate_room(REFERENCE_PROFILE, 1.2, 1, 1))
+    for frame in frames:
+        sender.feed(frame)
+        while sender.must_wait:
+            results += bench.engine.turn()
+            sender.exchange()
+    sender.exchange()
+    results += bench.drain()
+    assert [result.arrival.step.number for result in results] == [0, 10, 20]
+    for result, step in zip(results, received_steps(REFERENCE_PROFILE, frames, 0.5), strict=True):
+        assert (result.arrival.step.values == step.values).all()
+    sender.end()
+    bench.drain()
+    totals = bench.roster.get("a").totals
+    assert (totals.counted, any(totals.dropped.values())) == (len(frames), False)
+
+
+def test_serve_picks_and_packs_the_steps_of_a_plain_sender(bench):
+    link, rdis = bench.link("plain"), walker_rdis()[:11]
+    for rdi in rdis:
+        header, _ = message("plain", rdi, type="rdi", sequence=rdi.number, live=False)
+        link.send([header, rdi.values.tobytes()])
+    assert [result.arrival.packed for result in bench.drain()] == [
+        None if rdi.number % 5 else pack(rdi) for rdi in rdis
+    ]
+
+
+def test_a_frame_number_that_stands_still_is_unknown(bench):
+    rdis = walker_rdis()
+    stuck = [replace(rdi, number=29) for rdi in rdis[30:35]]
+    results = bench.count(bench.sender("a"), rdis[:30] + stuck)
+    assert results[29].occupied
+    assert {(result.count, result.reason) for result in results[30:]} == {(None, "repeated")}
+
+
+def test_a_report_that_is_not_connected_shows_no_count(bench):
+    link, seen = bench.link("own"), []
+    for connected in (True, False):
+        link.send(report(connected=connected))
+        bench.drain()
+        seen.append(bench.roster.get("own").result().count)
+    assert seen == [Count(3, 0.9), Count(None, 0.0, "stale")]
+
+
+def test_a_report_carries_its_people(bench):
+    link, person = bench.link("own"), {"id": 7, "x_m": None, "y_m": None, "range_m": 2.5, "speed_m_s": 0.5}
+    link.send(report(count=1, people=[person], at_least=True))
+    link.send(report(count=2, people=[person]))
+    bench.drain()
+    assert bench.roster.get("own").result().count == Count(1, 0.9, None, (Person(**person),), True)
+    assert bench.intake.rejected["malformed"] == 1
 
 
 def test_live_sheds_the_oldest_and_accounts_for_every_frame(bench):
@@ -139,6 +220,8 @@ def test_replay_waits_and_resends_what_serve_lost(bench, later):
         {"micro_scale": float("inf")},
         {"time_s": float("nan")},
         {"range_bins": 63},
+        {"type": "rdi"},
+        {"damaged_packets": {"a b": 1}},
         {"range_bins": 2**40},
         {"micro_frames": 65},
         {"fault": "made up"},

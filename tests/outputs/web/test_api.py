@@ -1,17 +1,28 @@
+import asyncio
 import base64
+import errno
 import re
 import shutil
+import sqlite3
+import time
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
+import httpx
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from starlette.applications import Starlette
 
 from edge.counting import SHIPPED_MODEL
 from edge.outputs.web.live import SensorView
+from edge.outputs.web.rate_limit import RateLimiter
+from edge.outputs.web.review import ReviewApi
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
+from tests.clips.streams import feed, open_log
 from tests.sites import TestSite, wait_for
 
 WRITES = ("/api/corrections", "/api/labels", "/api/undo")
@@ -132,3 +143,30 @@ def test_without_a_log_counts_still_show_and_labelling_says_why_not(tmp_path):
         assert site.http.get("/api/sensors").json()["frame_log"] is False
         assert "log is off" in site.http.get("/api/clips").text
         assert "log is off" in site.http.post("/api/undo", json={"label": 1}).text
+
+
+def test_a_correction_on_a_full_disk_is_a_503_and_stores_no_label(tmp_path, monkeypatch):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def full_database(*_, **__):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with closing(open_log(tmp_path / "log")) as log:
+        view = SimpleNamespace(has_sensor=lambda name: True, correct=log.correct)
+        app = Starlette(routes=ReviewApi(view, RateLimiter()).routes)
+
+        async def correct():
+            async with httpx.AsyncClient(
+                transport=httpx.ASGITransport(app), base_url="http://test"
+            ) as client:
+                return await client.post("/api/corrections", json={"sensor": "hall", "count": 2})
+
+        assert asyncio.run(correct()).status_code == 409
+        feed(log, 0, 5, epoch=time.time() - 5)
+        for fault in ((Path, "write_bytes", no_space), (sqlite3, "connect", full_database)):
+            with monkeypatch.context() as patch:
+                patch.setattr(*fault)
+                assert asyncio.run(correct()).status_code == 503
+        assert not log.labels.active()
+        assert asyncio.run(correct()).status_code == 200
