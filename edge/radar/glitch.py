@@ -1,4 +1,4 @@
-"""Finds chirps that do not belong with their neighbours, and rebuilds them from the rest."""
+"""Finds chirps that differ sharply from both neighbours, and interpolates them from the rest."""
 
 import numpy as np
 from jaxtyping import Float32, Inexact, Int64
@@ -16,7 +16,7 @@ def find_glitches(step_energy: Float32[np.ndarray, " step"]) -> Int64[np.ndarray
     if ordered[-1] <= limit or len(ordered) + 1 < _MIN_CHIRPS:
         return np.empty(0, np.int64)
     large = step_energy > limit
-    # The first and last chirps have one neighbour, which must itself be sound.
+    # The first and last chirps have one neighbour, which must itself be valid.
     both_sides = np.concatenate([[large[0] > large[1]], large[:-1] & large[1:], [large[-1] > large[-2]]])
     return np.flatnonzero(both_sides)
 
@@ -29,8 +29,8 @@ def repair(
     The mean of the two neighbours would do for slow targets, but leaves a streak behind a fast walker.
     """
     count, samples = chirps.shape[1:]
-    sound = np.setdiff1d(np.arange(count), glitches)
-    mean = chirps[:, sound].mean(axis=1, keepdims=True)
+    valid = np.setdiff1d(np.arange(count), glitches)
+    mean = chirps[:, valid].mean(axis=1, keepdims=True)
     chirps[:, glitches] = mean
     forward, inverse = (np.fft.fft, np.fft.ifft) if np.iscomplexobj(chirps) else (np.fft.rfft, np.fft.irfft)
     spectra = forward(chirps - mean)

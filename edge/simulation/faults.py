@@ -15,6 +15,7 @@ from edge.simulation.site import Site
 
 FAULT_KINDS = (*FAULTS, "glitch")
 _COVER_LOSS_DB = 50.0  # there and back through a hand, foil or a wet cloth
+_COVER_ECHO = 10.0  # the cover's own, relative to a chest's
 
 Signal = Inexact[np.ndarray, "antenna chirp sample"]
 
@@ -71,7 +72,7 @@ class Sampler:
         receiver, rng = self._receiver, self._rng
         if "covered" in active:
             signal *= 10 ** (-_COVER_LOSS_DB / 20)
-            signal += 10 * self._in_kind(receiver.beat(np.array([0.03], np.float32)))
+            signal += _COVER_ECHO * self._in_kind(receiver.beat(np.array([0.03], np.float32)))
         signal += receiver.noise(self._profile.chirps)
         if "spike" in active:
             self._spike(signal)

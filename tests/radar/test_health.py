@@ -37,10 +37,25 @@ def test_each_fault_is_named_for_as_long_as_it_lasts(profile, kind, people):
     assert faults(profile, frames) == [None] * 4 + [kind] * 4 + [None] * 4
 
 
-@PROFILES
-def test_a_cover_is_seen_from_start_up(profile):
+SHORT_OR_SLOW = [
+    msgspec.structs.replace(REFERENCE_PROFILE, **change)
+    for change in ({"chirps": 4}, {"chirps": 8}, {"chirps": 16, "chirp_period_s": 3e-3}, {"samples": 64})
+]
+
+
+@pytest.mark.parametrize("profile", [*PROFILES.args[1], *SHORT_OR_SLOW], ids=lambda p: p.describe())
+@pytest.mark.parametrize("echo", [0, 10, 1500], ids=["absorber", "hand", "metal"])
+def test_a_cover_is_seen_from_start_up(monkeypatch, profile, echo):
+    monkeypatch.setattr("edge.simulation.faults._COVER_ECHO", echo)
     for seed in range(5):
-        assert set(faults(profile, room(profile, 0.5, 1, seed, faults=[Fault("covered")]))) == {"covered"}
+        found = set(faults(profile, room(profile, 0.2, 1, seed, faults=[Fault("covered")])))
+        assert found == {"covered"} or (echo > 10 and found <= {"covered", "saturated"}), seed
+
+
+@pytest.mark.parametrize("profile", SHORT_OR_SLOW, ids=lambda p: p.describe())
+def test_a_crowd_that_fills_every_doppler_bin_is_no_cover(profile):
+    for seed in range(6):
+        assert set(faults(profile, room(profile, 0.2, 8, seed, habits=WALKING))) == {None}, seed
 
 
 def test_a_cover_that_only_dims_the_walls_is_seen_against_their_usual_level():
@@ -84,11 +99,13 @@ def test_a_glitched_chirp_leaves_both_maps_as_they_were(profile, chirp, people):
     samples = last.samples.copy()
     samples[:, chirp] = np.random.default_rng(0).integers(0, 4096, samples[:, chirp].shape)
     kept = samples.copy()
-    clean, mended = (rdis(profile, [*before, frame])[-1] for frame in (last, replace(last, samples=samples)))
-    assert mended.fault is None
+    clean, repaired = (
+        rdis(profile, [*before, frame])[-1] for frame in (last, replace(last, samples=samples))
+    )
+    assert repaired.fault is None
     assert np.array_equal(samples, kept)
     for channels in (slice(2), slice(2, 4)):
-        wanted, found = clean.to_float()[:, channels], mended.to_float()[:, channels]
+        wanted, found = clean.to_float()[:, channels], repaired.to_float()[:, channels]
         # The lost chirp's own noise cannot be rebuilt: in an empty room, that is all the difference.
         assert np.std(found - wanted) < (0.15 if people else 0.3) * np.std(wanted)
 
@@ -107,8 +124,8 @@ def test_a_dead_antenna_a_stuck_double_buffer_and_huge_values_are_faults():
     assert faults(REFERENCE_PROFILE, [first, second] * 2) == [None, None, "repeated", "repeated"]
     dead = first.samples.copy()
     dead[1] = 2048
-    spoilt = [Frame(samples, 0, 0) for samples in (dead, first.samples * 1e300, first.samples * np.inf)]
-    assert faults(REFERENCE_PROFILE, spoilt) == ["constant", "not_finite", "not_finite"]
+    damaged = [Frame(samples, 0, 0) for samples in (dead, first.samples * 1e300, first.samples * np.inf)]
+    assert faults(REFERENCE_PROFILE, damaged) == ["constant", "not_finite", "not_finite"]
 
 
 @pytest.mark.parametrize("chirps", [1, 2, 5, 8])
