@@ -29,8 +29,8 @@ class Outbox:
             clip_id = self._frame_log.save_recent(self._sensor, since_utc_s).id
             for folder in (self._folder.parent, self._folder):
                 folder.mkdir(mode=0o700, exist_ok=True)
-            with atomic_file(self._folder / clip_id, private=True) as scratch:
-                scratch.touch()
+            with atomic_file(self._folder / clip_id) as scratch:
+                scratch.touch(mode=0o600)
             self._ids.append(clip_id)
 
         return self._frame_log.submit(add)
