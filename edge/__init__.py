@@ -6,10 +6,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from edge.errors import RadarEdgeError
-    from edge.radar import ChirpProfile, Frame, RdiProcessor
+    from edge.radar import ChirpProfile, Frame, PointFrame, PointProfile, RdiProcessor
     from edge.recordings import Recording, open_recording
 
-__all__ = ["ChirpProfile", "Frame", "RadarEdgeError", "RdiProcessor", "Recording", "open_recording"]
+__all__ = [
+    "ChirpProfile",
+    "Frame",
+    "PointFrame",
+    "PointProfile",
+    "RadarEdgeError",
+    "RdiProcessor",
+    "Recording",
+    "open_recording",
+]
 
 # ONNX Runtime would store a device id and queue usage events for its vendor. It reads this when imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Num
 
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile
+from edge.radar import Profile
 
 # No wait is longer than this before it looks at the stop request.
 POLL_S = 0.05
@@ -23,7 +23,7 @@ class BoardError(RadarEdgeError):
 
 
 class RefusalError(BoardError):
-    """The board answers, but will not take the settings. Waiting does not mend that."""
+    """The board answers, but will not take the settings. Retrying will not help."""
 
 
 class Stopped(Exception):
@@ -41,5 +41,5 @@ def polls(seconds: float, stop: threading.Event | None = None) -> Iterator[None]
             return
 
 
-def silence_limit_s(silence_s: float, profile: ChirpProfile) -> float:
+def silence_limit_s(silence_s: float, profile: Profile) -> float:
     return max(silence_s, 4 * profile.frame_period_s)

@@ -7,13 +7,15 @@ from edge.boards.infineon.sdk_emulator import InfineonSdkEmulator
 from edge.boards.infineon.serial_emulator import InfineonSerialEmulator
 from edge.boards.ti.dca1000_card_emulator import Network
 from edge.boards.ti.dca1000_emulator import Dca1000Emulator
+from edge.boards.ti.uart_emulator import TiUartEmulator
 from edge.errors import RadarEdgeError
-from edge.radar import FrameSource
+from edge.radar import ChirpProfile, FrameSource, PointProfile
 from edge.recordings import FIRMWARE_CFG, read_profile
 from edge.recordings.board_config import configs_in, locate_config, read_board_config
 from edge.recordings.notes import open_with_notes
+from edge.recordings.points.config import WALL_CONFIG, read_point_config
 from edge.recordings.ti.config import TiConfig
-from edge.simulation import simulate_room
+from edge.simulation import simulate_points, simulate_room
 
 _TI_PLATFORMS = {"iwr6843": "xWR68xx", "awr1843": "xWR18xx", "awr1642": "xWR16xx"}
 _INFINEON = {"bgt60tr13c": InfineonSdkEmulator, "bgt60tr13c-serial": InfineonSerialEmulator}
@@ -36,6 +38,10 @@ def feed_for(
         source: FrameSource = simulate_room(read_profile(config), None, seed, people)
     else:
         source = opened = open_with_notes(recording, config)
+        if isinstance(opened.profile, PointProfile):
+            raise RadarEdgeError(
+                f"{recording} holds points, and this board sends chirps. Emulate iwr6843-uart."
+            )
         own = configs_in(opened.files[0].parent)
         config = locate_config(config or (own[0] if len(own) == 1 else room_config(board)))
         if read_profile(config).describe() != source.profile.describe():
@@ -44,6 +50,25 @@ def feed_for(
                 "Give the board config that it was recorded with, as --profile."
             )
     return source, config
+
+
+def point_emulator(
+    recording: Path | None, config: Path | None, people: int | None, seed: int
+) -> tuple[TiUartEmulator, Path]:
+    """A bare TI board with the firmware that the config is for, and that config."""
+    config = locate_config(config or WALL_CONFIG)
+    parsed = read_point_config(config)
+    if recording is None:
+        return TiUartEmulator(simulate_points(parsed.profile, None, seed, people), parsed), config
+    opened = open_with_notes(recording)
+    if isinstance(opened.profile, ChirpProfile):
+        raise RadarEdgeError(f"{recording} holds chirps, and this board sends points. Emulate another board.")
+    if opened.profile.describe() != parsed.profile.describe():
+        raise RadarEdgeError(
+            f"{recording} has {opened.profile.describe()}, which {config} does not describe. "
+            "Give a .cfg whose frameCfg has that period, as --profile."
+        )
+    return TiUartEmulator(opened, parsed), config
 
 
 def create_emulator(

@@ -10,36 +10,37 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Generic, Self, cast
 
 import numpy as np
 from jaxtyping import Num
 
 from edge.boards.settings import BoardSettings
 from edge.errors import RadarEdgeError
-from edge.radar import FrameSource
+from edge.radar import PointFrame, Source
+from edge.recordings.recording import ProfileT
 
 _STEP_S = 0.003
 _MAX_CATCH_UP_S = 1.0
 
 
-class Emulator(ABC):
+class Emulator(ABC, Generic[ProfileT]):
     """A board that sends `source`'s frames, over and over. Use it in a `with` block.
 
     While `silent`, it stays plugged in and takes commands, but sends no samples. Holding the lock `paused`
     freezes it between two steps.
     """
 
-    def __init__(self, source: FrameSource) -> None:
+    def __init__(self, source: Source) -> None:
         if os.name != "posix":
             raise RadarEdgeError("The emulators need pseudo-terminals. Use Linux, macOS or WSL.")
-        self.profile = source.profile
+        self.profile = cast(ProfileT, source.profile)
         self.silent = False
         self.streaming = False
         self.frames_sent = 0
         self.failure: Exception | None = None
         self._source = source
-        self._samples = self._endless_samples()
+        self._contents = self._endless_contents()
         self._due_s = 0.0
         self._plugged = False
         self.paused = threading.Lock()
@@ -87,7 +88,8 @@ class Emulator(ABC):
     def _take_commands(self) -> None: ...
 
     @abstractmethod
-    def _send_frame(self, samples: Num[np.ndarray, "antenna chirp sample"]) -> None: ...
+    def _send_frame(self, content: Any, /) -> None:
+        """`content` is a frame's samples, or a whole `PointFrame`."""
 
     def _start_streaming(self) -> None:
         self.streaming, self._due_s = True, time.monotonic()
@@ -105,16 +107,16 @@ class Emulator(ABC):
         self._take_commands()
         now_s = time.monotonic()
         if self.streaming and now_s >= self._due_s:
-            self._due_s = max(self._due_s, now_s - _MAX_CATCH_UP_S) + self.profile.frame_period_s
+            self._due_s = max(self._due_s, now_s - _MAX_CATCH_UP_S) + self._source.profile.frame_period_s
             if not self.silent:
-                self._send_frame(next(self._samples))
+                self._send_frame(next(self._contents))
                 self.frames_sent += 1
 
-    def _endless_samples(self) -> Iterator[Num[np.ndarray, "antenna chirp sample"]]:
+    def _endless_contents(self) -> Iterator[Any]:
         while True:
             frame = None
             for frame in self._source:
-                yield frame.samples
+                yield frame if isinstance(frame, PointFrame) else frame.samples
             if frame is None:
                 raise RadarEdgeError("The emulator's source has no frames. Give one that can be read again.")
 

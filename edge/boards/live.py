@@ -4,20 +4,21 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Self
 
 from edge.boards.driver import POLL_S, BoardError, RefusalError, Stopped
 from edge.boards.infineon.sdk import InfineonSdkDriver
 from edge.boards.infineon.serial import InfineonSerialDriver
-from edge.boards.settings import BoardSettings, Dca1000Settings, InfineonSdkSettings
+from edge.boards.settings import BoardSettings, Dca1000Settings, InfineonSdkSettings, TiUartSettings
 from edge.boards.ti.dca1000 import Dca1000Driver
-from edge.radar import ChirpProfile, Frame
+from edge.boards.ti.uart import TiUartDriver
+from edge.radar import Frame, PointFrame, Profile
 
 logger = logging.getLogger(__name__)
 
-Driver = Dca1000Driver | InfineonSdkDriver | InfineonSerialDriver
+Driver = TiUartDriver | Dca1000Driver | InfineonSdkDriver | InfineonSerialDriver
 
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 10.0
 _CLOSE_S = 10.0
@@ -27,20 +28,24 @@ class LiveBoard:
     """Reads the board in a thread, so that a slow consumer costs the oldest frames and never the link.
 
     `dropped` counts those frames. Frame numbers jump over them, and over every loss and outage.
+    `damaged_packets` has a running total for each cause, if the driver tells causes apart.
     """
 
     def __init__(self, driver: Driver, stop: threading.Event, wait_for_board: bool, backlog_s: float) -> None:
         self.profile = driver.profile
         self.dropped = 0
+        self.damaged_packets: Mapping[str, int] = getattr(driver, "damaged_packets", {})
         self._driver = driver
         self._stop = stop
         self._wait_for_board = wait_for_board
         self._closing = threading.Event()
-        self._frames: queue.Queue[Frame] = queue.Queue(max(2, round(backlog_s / self.profile.frame_period_s)))
+        self._frames: queue.Queue[Frame | PointFrame] = queue.Queue(
+            max(2, round(backlog_s / self.profile.frame_period_s))
+        )
         self._reader = threading.Thread(target=self._read, name="board", daemon=True)
         self._failure: Exception | None = None
         self._began_s = time.monotonic()
-        self._latest: Frame | None = None
+        self._latest: Frame | PointFrame | None = None
 
     def __enter__(self) -> Self:
         self._reader.start()
@@ -50,7 +55,7 @@ class LiveBoard:
         self._closing.set()
         self._reader.join(_CLOSE_S)
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[Frame | PointFrame]:
         while not self._stop.is_set() and (self._reader.is_alive() or not self._frames.empty()):
             with suppress(queue.Empty):
                 yield self._frames.get(timeout=POLL_S)
@@ -87,14 +92,19 @@ class LiveBoard:
     def _run_once(self) -> None:
         offset = None
         with closing(self._driver.run(self._closing)) as run:
-            for index, samples in run:
+            for index, content in run:
                 if self._latest is None:
                     self._began_s = time.monotonic()
                 time_s = time.monotonic() - self._began_s
                 if offset is None:
                     offset = self._number_after_outage(time_s) - index
                     logger.info("The board is streaming: %s.", self.profile.describe())
-                self._latest = Frame(samples, index + offset, time_s, time.time())
+                when = index + offset, time_s, time.time()
+                if isinstance(content, tuple):
+                    points, board_tracks_m = content
+                    self._latest = PointFrame(points, *when, board_tracks_m)
+                else:
+                    self._latest = Frame(content, *when)
                 if self._frames.full():
                     with suppress(queue.Empty):
                         self._frames.get_nowait()
@@ -111,6 +121,8 @@ class LiveBoard:
 
 def driver_for(settings: BoardSettings) -> Driver:
     """Reads and checks the board's config, and touches no hardware."""
+    if isinstance(settings, TiUartSettings):
+        return TiUartDriver(settings)
     if isinstance(settings, Dca1000Settings):
         return Dca1000Driver(settings)
     if isinstance(settings, InfineonSdkSettings):
@@ -118,7 +130,7 @@ def driver_for(settings: BoardSettings) -> Driver:
     return InfineonSerialDriver(settings)
 
 
-def board_profile(settings: BoardSettings) -> ChirpProfile:
+def board_profile(settings: BoardSettings) -> Profile:
     return driver_for(settings).profile
 
 

@@ -41,6 +41,13 @@ class Dca1000Settings(_Board):
     packet_gap_us: Annotated[float, Field(ge=5, le=500)] = 25.0
 
 
+class TiUartSettings(_Board):
+    """A bare TI board that sends point clouds. `port` takes commands; `data_port` is found beside it."""
+
+    type: Literal["ti_uart"] = "ti_uart"
+    data_port: str | None = None
+
+
 class InfineonSdkSettings(_Board):
     """A DEMO-BGT60TR13C, through the vendor's SDK. Its serial number is the SDK's UUID."""
 
@@ -55,5 +62,6 @@ class InfineonSerialSettings(_Board):
 
 
 BoardSettings = Annotated[
-    Dca1000Settings | InfineonSdkSettings | InfineonSerialSettings, Field(discriminator="type")
+    TiUartSettings | Dca1000Settings | InfineonSdkSettings | InfineonSerialSettings,
+    Field(discriminator="type"),
 ]

@@ -1,4 +1,4 @@
-"""Stores a sensor's raw frames."""
+"""Stores a sensor's frames."""
 
 import logging
 import threading
@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from edge.boards import open_board
 from edge.capture.sources import open_source
 from edge.config.site import RecordingSource, SimulatorSource, Source
-from edge.radar import FrameSource
+from edge.radar import Source as OpenedSource
 from edge.recordings import RecordingWriter
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ _BACKLOG_S = 5.0
 
 def record(source: Source, writer: RecordingWriter, seconds: float | None, stop: threading.Event) -> int:
     """Write until `stop`, for `seconds`, or to the source's end. Returns how many frames were lost."""
-    opened: AbstractContextManager[FrameSource]
+    opened: AbstractContextManager[OpenedSource]
     if isinstance(source, RecordingSource | SimulatorSource):
         opened = open_source(source, stop)
     else:

@@ -11,17 +11,21 @@ from edge.boards import board_profile, open_board
 from edge.capture.pacing import in_real_time
 from edge.config.site import RecordingSource, SimulatorSource, SiteSettings, Source
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile, Frame, FrameSource
+from edge.radar import Frame, PointFrame, PointProfile, Profile
+from edge.radar import Source as OpenedSource
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import open_recording, read_profile
 from edge.recordings.inputs import recording_files
 from edge.recordings.notes import open_with_notes
+from edge.recordings.points.config import WALL_CONFIG, read_point_config
 
 
-def source_profile(source: Source) -> ChirpProfile:
+def source_profile(source: Source) -> Profile:
     """It touches no hardware."""
     if isinstance(source, RecordingSource):
         return open_recording(source.path, source.profile, source.board, frame_s=source.frame_s).profile
+    if isinstance(source, SimulatorSource) and source.points:
+        return read_point_config(source.profile or WALL_CONFIG).profile
     if isinstance(source, SimulatorSource):
         return read_profile(source.profile, source.board) if source.profile else REFERENCE_PROFILE
     return board_profile(source)
@@ -34,7 +38,7 @@ def source_files(source: Source) -> Iterator[Path]:
     return recording_files([], source.profile if isinstance(source, SimulatorSource) else source.config)
 
 
-def source_profiles(site: SiteSettings) -> dict[str, ChirpProfile]:
+def source_profiles(site: SiteSettings) -> dict[str, Profile]:
     """Of the sensors that are captured on this machine."""
     profiles = {}
     for name, sensor in site.sensors.items():
@@ -47,14 +51,17 @@ def source_profiles(site: SiteSettings) -> dict[str, ChirpProfile]:
 
 
 @contextmanager
-def open_source(source: Source, stop: threading.Event) -> Iterator[FrameSource]:
+def open_source(source: Source, stop: threading.Event) -> Iterator[OpenedSource]:
     if isinstance(source, RecordingSource):
         recording = open_with_notes(source.path, source.profile, source.board, frame_s=source.frame_s)
         yield _AsIfLive(recording, stop) if source.realtime else recording
     elif isinstance(source, SimulatorSource):
-        from edge.simulation import simulate_room
+        from edge.simulation import simulate_points, simulate_room
 
-        yield _AsIfLive(simulate_room(source_profile(source), None, source.seed, source.people), stop)
+        if isinstance(profile := source_profile(source), PointProfile):
+            yield _AsIfLive(simulate_points(profile, None, source.seed, source.people), stop)
+        else:
+            yield _AsIfLive(simulate_room(profile, None, source.seed, source.people), stop)
     else:
         with open_board(source, stop) as board:
             yield board
@@ -62,12 +69,12 @@ def open_source(source: Source, stop: threading.Event) -> Iterator[FrameSource]:
 
 @dataclass(frozen=True)
 class _AsIfLive:
-    source: FrameSource
+    source: OpenedSource
     stop: threading.Event
 
     @property
-    def profile(self) -> ChirpProfile:
+    def profile(self) -> Profile:
         return self.source.profile
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[Frame | PointFrame]:
         return (replace(frame, utc_s=time.time()) for frame in in_real_time(self.source, self.stop))

@@ -81,6 +81,7 @@ class SimulatorSource(_Section):
     type: Literal["simulator"]
     profile: LocalPath | None = None
     board: str | None = None
+    points: bool = False
     people: Annotated[int, Field(ge=0)] | list[tuple[float, int]] | None = None
     seed: int = Field(0, ge=0)
 

@@ -25,7 +25,8 @@ from edge.errors import RadarEdgeError
 from edge.outputs.http import check_tls, listen
 from edge.outputs.http_guard import read_tokens
 from edge.outputs.mqtt_client import check_broker
-from edge.radar import ChirpProfile
+from edge.radar import Profile
+from edge.radar.step import range_bins_of
 from edge.server.models import SITE, ServingModels
 from edge.stream import sockets
 from edge.stream.keys import KeyFolder
@@ -113,12 +114,12 @@ def _check_uplink(uplink: UplinkSettings, name: str) -> str:
     return "none is needed on this machine"
 
 
-def _check_model(site: SiteSettings, name: str, profile: ChirpProfile | None) -> str:
+def _check_model(site: SiteSettings, name: str, profile: Profile | None) -> str:
     own = {name: site.sensors[name].model} if name in site.sensors else {}
     model = ServingModels({SITE: site.model, **own}, site.provider).model_for(name)
     if profile:
         sensor = site.sensors[name]
-        model.check_covers(profile, profile.range_bins_within(sensor.max_range_m), sensor.excluded_ranges_m)
+        model.check_covers(profile, range_bins_of(profile, sensor.max_range_m), sensor.excluded_ranges_m)
     return f"{model.card.identity} on {model.provider}"
 
 

@@ -19,7 +19,7 @@ def broken(findings):
     return {finding.name: finding.level for finding in findings if finding.level != "ok"}
 
 
-@pytest.mark.parametrize("path", sorted(FIRMWARE_CFG.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(FIRMWARE_CFG.glob("*_room.*")), ids=lambda path: path.name)
 def test_each_profile_suits_a_room_and_the_shipped_model(path):
     profile = read_profile(path)
     assert profile.max_range_m >= 8 and profile.range_resolution_m <= 0.15 and profile.max_velocity_m_s >= 2.5

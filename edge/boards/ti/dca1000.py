@@ -14,13 +14,13 @@ from msgspec.structs import replace as replace_struct
 from edge.boards.driver import BoardError, Run, Stopped, silence_limit_s
 from edge.boards.serial_ports import find_ports
 from edge.boards.settings import Dca1000Settings
-from edge.boards.ti.console import USB_IDS, TiConsole, open_console
+from edge.boards.ti.console import USB_IDS, TiConsole, check_lines, open_console
 from edge.boards.ti.dca1000_card import Card, open_card
 from edge.errors import RadarEdgeError
 from edge.recordings.board_config import read_board_config
 from edge.recordings.ti.checks import report_iq_order
 from edge.recordings.ti.cli_config import leading_number
-from edge.recordings.ti.config import Command, TiConfig
+from edge.recordings.ti.config import TiConfig
 from edge.recordings.ti.range_axis import RangeAxis, judge_range_axis
 from edge.recordings.ti.reassembler import (
     HEADER_BYTES,
@@ -32,8 +32,6 @@ from edge.recordings.ti.reassembler import (
 
 logger = logging.getLogger(__name__)
 
-_MAX_LINE_BYTES = 255
-_SENT_BY_DRIVER = ("sensorStop", "flushCfg", "sensorStart")
 _LOSS_REPORT_S = 30.0
 
 
@@ -48,9 +46,7 @@ class Dca1000Driver:
 
     def probe(self) -> str:
         with open_console(self._devices(), self.settings.silence_s) as console:
-            version = console.send("version")
-        facts = [line.partition(":")[2].strip() for line in version.splitlines() if ":" in line]
-        return ", ".join(facts[:2]) or "the firmware answers"
+            return console.version()
 
     def run(self, stop: threading.Event) -> Run:
         for note in self._unreported_notes:
@@ -62,7 +58,8 @@ class Dca1000Driver:
             console.send("sensorStop")
             card = stack.enter_context(open_card(self.settings, stop))
             card.configure(self.layout.bits)
-            self._configure_radar(console)
+            console.send("flushCfg")
+            console.configure(self.config.commands, self.config.path)
             stack.callback(_attempt, card.disarm)
             card.arm()
             console.send("sensorStart", f"{self.config.path}: ")
@@ -73,12 +70,6 @@ class Dca1000Driver:
 
     def _devices(self) -> list[str]:
         return find_ports(self.settings.port, self.settings.serial_number, USB_IDS)
-
-    def _configure_radar(self, console: TiConsole) -> None:
-        console.send("flushCfg")
-        for command in self.config.commands:
-            if command.name not in _SENT_BY_DRIVER:
-                console.send(_endless(command).text, f"{self.config.path} line {command.line}: ")
 
     def _whole_frames(
         self, console: TiConsole, card: Card, stop: threading.Event
@@ -151,20 +142,9 @@ def _read_live_config(settings: Dca1000Settings) -> TiConfig:
             f"{where} leaves raw streaming off, so the DCA1000 would get nothing. "
             "Use 'lvdsStreamCfg -1 0 1 0', with the mmWave SDK's demo firmware."
         )
-    for command in config.commands:
-        if len(command.text) > _MAX_LINE_BYTES or not command.text.isascii():
-            raise RadarEdgeError(
-                f"{path} line {command.line} is not a command: the board takes {_MAX_LINE_BYTES} ASCII "
-                "characters a line. Shorten it, or begin it with % if it is a comment."
-            )
+    check_lines(config.commands, path)
     # Regrouping is done by TI's recorder, never by the card.
     return replace(config, settings=replace_struct(config.settings, regrouped=False))
-
-
-def _endless(command: Command) -> Command:
-    if command.name != "frameCfg":
-        return command
-    return replace(command, arguments=(*command.arguments[:3], "0", *command.arguments[4:]))
 
 
 def _attempt(stop_device: Callable[[], None]) -> None:

@@ -10,12 +10,11 @@ from jaxtyping import Complex, Num
 from edge.boards.emulator import Emulator, Terminal, adc_codes
 from edge.boards.settings import Dca1000Settings
 from edge.boards.ti.dca1000_card_emulator import LOOPBACK, CardEmulator, Network
-from edge.boards.ti.firmware_emulator import PROMPT, DemoFirmware, RawStream
+from edge.boards.ti.firmware_emulator import POWER_UP_JUNK, PROMPT, DemoFirmware, RawStream
 from edge.errors import RadarEdgeError
 from edge.radar import FrameSource
 from edge.recordings.ti.words import AntennaCoding
 
-_POWER_UP_JUNK = b"\x00\xff\xf8\x1b"
 _POINTS_PACKET = bytes([2, 1, 4, 3, 6, 5, 8, 7]) + struct.pack("<8I", 0x03050004, 64, 0xA6843, 0, 0, 0, 0, 0)
 
 
@@ -58,7 +57,7 @@ class Dca1000Emulator(Emulator):
         """As its reset button does. The ports and the card stay up."""
         self._firmware = DemoFirmware(self._platform, self._start)
         # The junk waits in the firmware's line buffer, where it spoils the first command.
-        self._commands.write(PROMPT.encode() + self._firmware.receive(_POWER_UP_JUNK))
+        self._commands.write(PROMPT.encode() + self._firmware.receive(POWER_UP_JUNK))
 
     def _power_on(self) -> None:
         self._commands, self._points = Terminal(self.command_port), Terminal(self.data_port)

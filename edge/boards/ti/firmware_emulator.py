@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from edge.recordings.ti.cli_config import leading_number
 
 PROMPT = "mmwDemo:/>"
+POWER_UP_JUNK = b"\x00\xff\xf8\x1b"
 
 _RF_ARGUMENTS = {
     "dfeDataOutputMode": 1,

@@ -1,6 +1,6 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +13,7 @@ commands = typer.Typer()
 
 class Board(StrEnum):
     IWR6843 = "iwr6843"
+    IWR6843_UART = "iwr6843-uart"
     AWR1843 = "awr1843"
     AWR1642 = "awr1642"
     BGT60TR13C = "bgt60tr13c"
@@ -45,7 +46,7 @@ def record(
     part_mb: Annotated[int, typer.Option(min=1, help="Begin a new file at this size.")] = 256,
     force: options.Force = False,
 ) -> None:
-    """Store a sensor's raw frames as MCAP."""
+    """Store a sensor's frames, of chirps or of points, as MCAP."""
     stop = stop_on_signals()
     from edge.capture.record import record as record_source
     from edge.capture.sources import source_files, source_profile
@@ -77,7 +78,7 @@ def emulate(
     ] = None,
     recording: Annotated[Path | None, typer.Option(help="Send this, over and over.")] = None,
     profile: Annotated[
-        Path | None, typer.Option(help="The board config.", show_default="the room profile")
+        Path | None, typer.Option(help="The board config.", show_default="the room or wall profile")
     ] = None,
     people: Annotated[
         int | None, typer.Option(min=0, help="In the simulated room.", show_default="changing")
@@ -90,7 +91,8 @@ def emulate(
     stop = stop_on_signals()
     import yaml
 
-    from edge.boards.emulated import create_emulator, feed_for
+    from edge.boards.emulated import create_emulator, feed_for, point_emulator
+    from edge.boards.emulator import Emulator
     from edge.boards.ti.dca1000_card_emulator import Network
     from edge.files import atomic_file, refuse_inputs_as_outputs, refuse_overwrite
     from edge.recordings.inputs import recording_files
@@ -100,8 +102,15 @@ def emulate(
     if site:
         refuse_inputs_as_outputs([site], recording_files([recording] if recording else [], profile))
         refuse_overwrite(site, force)
-    source, config = feed_for(board, recording, profile, people, seed)
-    with create_emulator(board, source, config, Network(loss=loss)) as emulator:
+    emulator: Emulator[Any]
+    if board is not Board.IWR6843_UART:
+        source, config = feed_for(board, recording, profile, people, seed)
+        emulator = create_emulator(board, source, config, Network(loss=loss))
+    elif loss:
+        raise RadarEdgeError("--loss is for a DCA1000's packets. Leave it out.")
+    else:
+        emulator, config = point_emulator(recording, profile, people, seed)
+    with emulator:
         settings = emulator.settings(config.absolute()).model_dump(mode="json", exclude_none=True)
         text = yaml.safe_dump({"sensors": {board.value: {"source": settings}}}, sort_keys=False)
         if site:
@@ -110,7 +119,7 @@ def emulate(
         else:
             typer.echo(text)
         prefix = f"PYTHONPATH={emulator.folder} " if board is Board.BGT60TR13C else ""
-        typer.echo(f"Emulating {source.profile.describe()}. In another terminal:", err=True)
+        typer.echo(f"Emulating {emulator.profile.describe()}. In another terminal:", err=True)
         typer.echo(f"  {prefix}radaredge run -c {site or 'SITE.yaml'}", err=True)
         while not emulator.failure and not stop.wait(0.25):
             pass

@@ -9,9 +9,11 @@ import msgspec
 
 from edge.errors import RadarEdgeError
 from edge.radar import SPEED_OF_LIGHT_M_S, PointProfile
-from edge.recordings.board_config import MAX_CONFIG_BYTES, locate_config
+from edge.recordings.board_config import FIRMWARE_CFG, MAX_CONFIG_BYTES, locate_config
 from edge.recordings.ti.cli_config import leading_number, read_commands
 from edge.recordings.ti.config import Command
+
+WALL_CONFIG = FIRMWARE_CFG / "iwr6843_wall.cfg"
 
 
 class Firmware(StrEnum):
