@@ -22,13 +22,13 @@ from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile, write_recording
 from edge.recordings.labels import read_labels
-from edge.recordings.mcap.format import TOPIC, StoredFrame
+from edge.recordings.mcap.format import CHIRPS_TOPIC, StoredFrame
 from edge.recordings.ti.reassembler import Reassembler, RestartDetector, split_packet
 from edge.sar.readers import open_scene
 from edge.simulation import simulate_room
 from edge.stream import messages
 from edge.stream.packing import pack
-from fuzz import sar_targets
+from fuzz import point_targets, sar_targets
 from fuzz.target import Target
 from tests.recordings.test_board_configs import studio_document
 from tests.ti_files import packets_of, write_pcap
@@ -136,7 +136,7 @@ def _mcap_without_checksums(path: Path) -> None:
         writer.start()
         profile = msgspec.json.encode(_SMALL).decode()
         described = {"version": "1", "recording": "r", "part": "0", "profile": profile}
-        channel = writer.register_channel(TOPIC, "msgpack", 0, described)
+        channel = writer.register_channel(CHIRPS_TOPIC, "msgpack", 0, described)
         for frame in _ROOM:
             writer.add_message(channel, 0, msgspec.msgpack.encode(StoredFrame.of(frame)), 0)
         writer.finish()
@@ -194,5 +194,6 @@ TARGETS = {
         ],
     ),
     "phoenix": Target("chip.015", _scene, [_PHOENIX.ljust(128) + np.ones(32, ">f4").tobytes()]),
+    **point_targets.TARGETS,
     **sar_targets.TARGETS,
 }

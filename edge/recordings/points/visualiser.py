@@ -82,11 +82,12 @@ def open_visualiser(
     def read_part(part: int) -> list[Cloud]:
         file, kept = parts[part]
         entries = _read_file(file).data
+        in_sensor_axes = unmoved.places(len(entries))
         return [
             _cloud(
                 file,
                 entries[place].frame_data,
-                Mount() if unmoved.includes(place, len(entries)) else _mount(config),
+                Mount() if place in in_sensor_axes else _mount(config),
                 has_tracker=bool(config and config.has_tracker),
             )
             for place in kept
@@ -118,11 +119,20 @@ class _UnmovedFrames:
         self._points.update(dict(enumerate(np.bincount(places).tolist())))
         self._evidence.update(dict(enumerate(np.bincount(places, evidence).tolist())))
 
-    def includes(self, place: int, frames: int) -> bool:
-        points, evidence = self._points[place], self._evidence[place]
-        if points >= 3 and abs(evidence) > points / 2:
-            return evidence > 0
-        return place == frames - 1 or self._evidence.total() > self._points.total() / 2
+    def places(self, frames: int) -> set[int]:
+        """Their places in a file of this many frames."""
+        points, evidence = self._points, self._evidence
+        if (
+            abs(overall := evidence.total()) <= points.total() / 4
+        ):  # other firmware, whose angles tell nothing
+            return {frames - 1}
+        clear = {
+            place
+            for place in range(frames)
+            if points[place] >= 3 and abs(evidence[place]) > points[place] / 2
+        }
+        usual = set(range(frames)) if overall > 0 else {frames - 1}
+        return (usual - clear) | {place for place in clear if evidence[place] > 0}
 
 
 def _on_grid(positions_m: Positions) -> Float64[np.ndarray, " point"]:
