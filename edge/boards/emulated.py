@@ -23,7 +23,7 @@ _INFINEON = {"bgt60tr13c": InfineonSdkEmulator, "bgt60tr13c-serial": InfineonSer
 
 def room_config(board: str) -> Path:
     """The profile in firmware_cfg for this board."""
-    path = FIRMWARE_CFG / ("bgt60tr13c_room.json" if board in _INFINEON else f"{board}_room.cfg")
+    path = FIRMWARE_CFG / f"{board.replace('-', '_')}_room.{'json' if board in _INFINEON else 'cfg'}"
     if not path.exists():
         raise RadarEdgeError(f"firmware_cfg has no profile for the {board}. Give its .cfg with --profile.")
     return path

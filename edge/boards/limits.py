@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from edge.boards.ti import demo_rules
 from edge.boards.ti.dca1000_card import WIRE_TIME_US
-from edge.radar import ChirpProfile
+from edge.radar import ChirpProfile, bgt60
 from edge.recordings.infineon.config import InfineonConfig
+from edge.recordings.ti.cli_config import leading_number
 from edge.recordings.ti.config import TiConfig
 from edge.recordings.ti.reassembler import PAYLOAD_BYTES
 
@@ -48,7 +50,7 @@ def within(
 
 def ti_limits(config: TiConfig, packet_gap_us: float) -> list[Finding]:
     ramp, layout = config.ramp, config.layout()
-    band_ghz, steepest = ((60, 64), 250) if ramp.start_ghz < 70 else ((76, 81), 100)
+    band_ghz, steepest = demo_rules.band_ghz(ramp.start_ghz), 250 if config.band_ghz == 60 else 100
     end_ghz = ramp.start_ghz + ramp.slope_mhz_us * ramp.end_us / 1e3
     sampled_us = ramp.adc_start_us + ramp.samples / ramp.rate_ksps * 1e3
     chirps, chirp_us = config.loops * len(config.tx_masks), ramp.idle_us + ramp.end_us
@@ -83,6 +85,34 @@ def ti_limits(config: TiConfig, packet_gap_us: float) -> list[Finding]:
             "Mbit/s",
             f"{slow_down}, or lower `packet_gap_us`.",
         ),
+        *_demo_limits(config),
+    ]
+
+
+def _demo_limits(config: TiConfig) -> list[Finding]:
+    """Where the config fits several chips, it fails only if it would on each."""
+    sent = {
+        demo_rules.setting_name(command.name, [leading_number(word) or 0 for word in command.arguments])
+        for command in config.commands
+    }
+    families = {board.family for board in config.fitting_boards} & demo_rules.L3_KIB.keys()
+    if "lvdsStreamCfg" not in sent or not families:  # it is for other firmware
+        return []
+    profile = config.profile()
+    used_kib = demo_rules.l3_use_kib(profile.samples, profile.chirps, profile.antennas)
+    l3_kib = max(demo_rules.L3_KIB[family] for family in families)
+    missing = min((sorted(demo_rules.mandatory_settings(name) - sent) for name in sorted(families)), key=len)
+    samples = f"{config.bits}-bit {'complex' if config.complex_samples else 'real'}"
+    return [
+        within("radar cube", used_kib, (0, l3_kib), "KiB", "Use fewer samples, loops or transmitters."),
+        Finding("samples", "ok", samples)
+        if samples == "16-bit complex"
+        else Finding("samples", "fail", f"{samples}, which the demo refuses. Use adcCfg 2 1."),
+        Finding(
+            "commands", "fail", f"The demo also needs {', '.join(missing)}. Copy them from a room profile."
+        )
+        if missing
+        else Finding("commands", "ok", "all that the demo needs"),
     ]
 
 
@@ -107,6 +137,13 @@ def bgt60_limits(config: InfineonConfig) -> list[Finding]:
 def serial_limits(profile: ChirpProfile, baud: int) -> list[Finding]:
     rate, slim_down = _mbit_s(profile, 16), "build the firmware with fewer receivers or longer frames"
     return [
+        within(
+            "frame size",
+            math.prod(profile.frame_shape),
+            (0, bgt60.FIFO_SAMPLES),
+            "samples",
+            "The chip's FIFO holds no more. Build the firmware for bgt60tr13c_serial_room.json.",
+        ),
         within("USB rate", rate, (0, _USB_FULL_SPEED_MBIT_S), "Mbit/s", f"To fit, {slim_down}."),
         within(
             "UART rate",

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import serial
 from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from edge.boards.driver import POLL_S, BoardError
 
@@ -27,7 +28,9 @@ else:
 _OPENING_FAULTS: tuple[type[Exception], ...] = (*_LINK_FAULTS, ValueError)
 
 
-def find_ports(port: str | None, serial_number: str | None, usb_ids: tuple[str, ...]) -> list[str]:
+def find_ports(
+    port: str | None, serial_number: str | None, usb_ids: tuple[str, ...], usb_location: str | None = None
+) -> list[str]:
     """The ports of one board, lowest first. `usb_ids` are vendor:product, or the vendor alone."""
     if port:
         return [port]
@@ -36,16 +39,29 @@ def find_ports(port: str | None, serial_number: str | None, usb_ids: tuple[str, 
         own = [found for found in plugged if (found.serial_number or "").lower() == serial_number.lower()]
     else:
         own = [found for found in plugged if f"{found.vid:04x}:{found.pid:04x}".startswith(usb_ids)]
-    if len({found.serial_number for found in own}) == 1:
+    own = [found for found in own if usb_location in (None, _socket(found))]
+    if len({(found.serial_number, _socket(found)) for found in own}) == 1:
         return [found.device for found in own]
-    seen = ", ".join(f"{found.device} (serial number {found.serial_number})" for found in plugged) or "none"
-    if own:
+    described = (f"{p.device} (serial number {p.serial_number}, USB location {_socket(p)})" for p in plugged)
+    seen = ", ".join(described) or "none"
+    if len({found.serial_number for found in own}) > 1:
         raise BoardError(f"Several boards are plugged in: {seen}. Choose one with `serial_number`.")
+    if own:
+        raise BoardError(
+            f"Several boards share a serial number: {seen}. "
+            "Choose one with `port`, or a kit with `usb_location`."
+        )
     wanted = f"with serial number {serial_number}" if serial_number else "of this type"
+    wanted += f" at USB location {usb_location}" if usb_location else ""
     raise BoardError(
         f"No board {wanted} is plugged in (USB serial ports: {seen}). "
         "Check its cable and power, or set `port` or `serial_number`."
     )
+
+
+def _socket(port: ListPortInfo) -> str:
+    """Where the board is plugged in, such as 1-1.2. The rest of the location numbers its ports."""
+    return (port.location or "unknown").partition(":")[0]
 
 
 @contextmanager

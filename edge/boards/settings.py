@@ -58,6 +58,8 @@ class InfineonSerialSettings(_Board):
     """A kit that runs Infineon's streaming firmware. `config` is what the firmware was built with."""
 
     type: Literal["infineon_serial"] = "infineon_serial"
+    # The firmware gives every kit the same serial number, so several are told apart by their USB sockets.
+    usb_location: str | None = None
     baud: Annotated[int, Field(ge=9600, le=12_000_000)] = 1_000_000
 
 

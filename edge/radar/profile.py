@@ -20,7 +20,9 @@ class ChirpProfile(msgspec.Struct, frozen=True, kw_only=True):
     """Start frequency and bandwidth are those of the sampled part of the ramp.
 
     `chirps` and `chirp_period_s` are per transmitter. `adc_range` is the lowest and highest code of a sample.
-    `antenna_positions_m` has (horizontal, vertical) for each virtual antenna when the board is known.
+
+    `antenna_positions_m` has (right, up) for each virtual antenna, TX-major, when the board is known.
+    A target with direction sines (u, w) gives each a range-FFT phase of -2π (right u + up w) / λ.
     """
 
     start_frequency_hz: float

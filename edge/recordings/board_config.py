@@ -1,6 +1,7 @@
 """Finds and reads board configs: Infineon's JSON, TI's .cfg and mmWave Studio's JSON."""
 
 import json
+import re
 from os import PathLike
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from edge.recordings.ti.studio_config import parse_studio_config
 BoardConfig = InfineonConfig | TiConfig
 MAX_CONFIG_BYTES = 1_000_000
 _SUFFIXES = (".cfg", ".json")
+_CONFIG_MARK = re.compile(rb'"(device_config|mmWaveDevices|num_repetitions)"|ar1\.[A-Z]')
 
 # Inside the package in a wheel, beside it in a checkout.
 _PACKAGE = Path(__file__).parents[1]
@@ -58,10 +60,8 @@ def is_board_config(path: Path) -> bool:
     """Whether the file is meant as one, valid or not."""
     if not path.is_file() or path.name.startswith(".") or path.stat().st_size > MAX_CONFIG_BYTES:
         return False
-    if path.suffix.lower() == ".json":
-        content = path.read_bytes()
-        return b'"device_config"' in content or b'"mmWaveDevices"' in content
-    return path.suffix.lower() == ".cfg"
+    suffix = path.suffix.lower()
+    return suffix == ".cfg" or (suffix in (".json", ".lua") and bool(_CONFIG_MARK.search(path.read_bytes())))
 
 
 @once_a_folder
@@ -92,6 +92,11 @@ def _parse(path: Path) -> BoardConfig:
     if not content.strip():
         raise RadarEdgeError("It is empty. Copy it again.")
     text = content.decode("utf-8-sig", errors="replace")
+    if path.suffix.lower() == ".lua" or "ar1.ProfileConfig" in text:
+        raise RadarEdgeError(
+            "It is a Lua script for mmWave Studio, whose settings are known only once it has run. Run it, "
+            "save the set-up with Studio's Export button, and give the *.mmwave.json."
+        )
     if path.suffix.lower() != ".json" and not text.lstrip().startswith("{"):
         return parse_cli_config(text, path)
     try:
@@ -100,13 +105,13 @@ def _parse(path: Path) -> BoardConfig:
     except (ValueError, RecursionError) as error:
         raise RadarEdgeError(f"It is not valid JSON ({error}). Restore it from the recorder.") from error
     match document:
-        case {"device_config": _}:
+        case {"device_config": _} | {"sequence": _}:
             return parse_infineon_config(document)
         case {"mmWaveDevices": _}:
             return parse_studio_config(document, path)
         case {"mmWaveDeviceConfig": _}:
             raise RadarEdgeError("It is mmWave Studio's set-up file. Give the *.mmwave.json saved with it.")
     raise RadarEdgeError(
-        "It is JSON, but neither Infineon's (with device_config) nor mmWave Studio's (with mmWaveDevices). "
-        "Give one of those, or a .cfg with one command a line."
+        "It is JSON, but neither Infineon's (with device_config or sequence) nor mmWave Studio's (with "
+        "mmWaveDevices). Give one of those, or a .cfg with one command a line."
     )

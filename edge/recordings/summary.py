@@ -158,9 +158,9 @@ def _read_config(path: Path, board: str | None) -> tuple[ChirpProfile | PointPro
         if points:
             return points, {}
         raise
-    facts = _facts_of(config.profile())
+    facts = _facts_of(config.profile()) | {"notes": [] if points else config.notes}
     if isinstance(config, TiConfig):
-        facts |= {"frames": config.frames or None, "notes": list(config.notes)}
+        facts |= {"frames": config.frames or None}
     return points or config.profile(), facts
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 import threading
 from contextlib import ExitStack
@@ -70,7 +71,7 @@ def rig(tmp_path, monkeypatch):
         def build(board="iwr6843", config=None, network=None, transform=lambda samples: samples):
             built = Rig(board, config or quick_config(board, tmp_path), stack, network, transform)
             monkeypatch.syspath_prepend(built.emulator.folder)
-            monkeypatch.setenv("PYTHONPATH", str(built.emulator.folder))
+            monkeypatch.setenv("PYTHONPATH", str(built.emulator.folder), prepend=os.pathsep)
             return built
 
         yield build

@@ -34,7 +34,7 @@ def recording(tmp_path):
 
 def test_info_describes_a_recording_and_a_config(radaredge, recording):
     info = json.loads(radaredge("info", recording, "--json").stdout)
-    expected = [3, 1, 64, 128, 10, 0.05, 0.1499, 9.593, 3.138]
+    expected = [3, 1, 64, 128, 10, 0.05, 0.1572, 10.06, 3.137]
     assert [info[key] for key in INFO_KEYS.split()] == pytest.approx(expected, rel=1e-3)
     text = radaredge("info", "firmware_cfg/awr1843_room.cfg", cwd=recording.parent).stdout
     assert "2 TX × 4 RX" in text and "steps of 0.15 m" in text

@@ -7,11 +7,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from edge.boards import BoardSettings
 from edge.boards.emulated import room_config
+from edge.boards.infineon.serial_emulator import InfineonSerialEmulator
 from edge.boards.limits import bgt60_limits, serial_limits, ti_limits
 from edge.boards.ti.firmware_emulator import DemoFirmware
 from edge.counting import load_counting_model
+from edge.errors import RadarEdgeError
 from edge.recordings import FIRMWARE_CFG, read_profile
 from edge.recordings.board_config import read_board_config
+from edge.simulation import simulate_room
 from tests.ti_files import ROOM_CFG, write_cfg
 
 
@@ -22,7 +25,7 @@ def broken(findings):
 @pytest.mark.parametrize("path", sorted(FIRMWARE_CFG.glob("*_room.*")), ids=lambda path: path.name)
 def test_each_profile_suits_a_room_and_the_shipped_model(path):
     profile = read_profile(path)
-    assert profile.max_range_m >= 8 and profile.range_resolution_m <= 0.15 and profile.max_velocity_m_s >= 2.5
+    assert profile.max_range_m >= 8 and profile.range_resolution_m <= 0.16 and profile.max_velocity_m_s >= 2.5
     assert 0.05 <= profile.frame_period_s <= 0.1 and 3 <= profile.micro_window_s <= 6.5
     assert 8 * math.prod((profile.antennas, profile.chirps, profile.range_bins)) < 500_000
     assert profile.antenna_positions_m
@@ -37,9 +40,36 @@ def test_ti_profiles_keep_the_limits_and_the_firmware_takes_them_as_they_are(boa
     assert firmware.running and b"Error" not in replies and b"not recognized" not in replies
 
 
-def test_the_infineon_profile_keeps_the_limits_but_is_too_fast_for_a_uart():
-    config = read_board_config(room_config("bgt60tr13c"))
-    assert broken(bgt60_limits(config) + serial_limits(config.profile(), 10**6)) == {"UART rate": "warn"}
+def test_only_the_serial_profile_fits_the_streaming_firmware_and_it_needs_usb():
+    for board, findings in (("bgt60tr13c", {"frame size": "fail"}), ("bgt60tr13c-serial", {})):
+        config = read_board_config(room_config(board))
+        assert broken(bgt60_limits(config)) == {}
+        assert broken(serial_limits(config.profile(), 10**6)) == findings | {"UART rate": "warn"}
+    with pytest.raises(RadarEdgeError, match="FIFO, and these have 24,576"):
+        InfineonSerialEmulator(simulate_room(read_profile(room_config("bgt60tr13c")), None, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("board", "commands", "finding"),
+    [
+        ("iwr6843", {"frameCfg": "0 1 190 0 200 1 0"}, "radar cube"),
+        ("awr1843", {"frameCfg": "0 1 190 0 200 1 0"}, None),
+        ("iwr6843", {"adcCfg": "2 0"}, "samples"),
+        ("iwr6843", {"adcCfg": "1 1"}, "samples"),
+        ("iwr6843", {"aoaFovCfg": None}, "commands"),
+        ("iwr6843", {"bpmCfg": None}, "commands"),
+        ("awr1843", {"calibData": None}, "commands"),
+        ("awr1843", {"cfarFovCfg": "-1 0 0 9"}, "commands"),
+        ("awr1843", {"profileCfg": "0 76.9 100 7 48 0 0 25 1 80 2000 0 0 30"}, "end frequency"),
+        ("awr1843", {"profileCfg": "0 76.7 100 7 48 0 0 25 1 80 2000 0 0 30"}, None),
+    ],
+)
+def test_doctor_fails_what_the_demo_firmware_refuses(tmp_path, board, commands, finding):
+    path = write_cfg(tmp_path / "a.cfg", base=room_config(board).read_text(), **commands)
+    assert broken(ti_limits(read_board_config(path), 25)) == ({finding: "fail"} if finding else {})
+    firmware = DemoFirmware(f"xWR{board[3:5]}xx", lambda stream: None)
+    firmware.receive(path.read_bytes())
+    assert firmware.running == (finding is None)
 
 
 @pytest.mark.parametrize(

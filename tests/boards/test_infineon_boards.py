@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from edge.boards.driver import BoardError, RefusalError
 from edge.boards.infineon.sdk_emulator import UUID
@@ -58,6 +60,29 @@ def test_an_overrun_restarts_the_board_and_shows_as_a_gap(rig, caplog, error):
         wait_for(lambda: error in caplog.text)
         frames += islice(live, rig.emulator.frames_sent + 1)
     assert sum(b.number > a.number + 1 for a, b in pairwise(frames)) == 1
+
+
+def test_a_timeout_in_the_middle_of_a_frame_shifts_no_later_frame(rig):
+    rig = rig("bgt60tr13c")
+    with rig.open() as live:
+        frames = [next(iter(live))]
+        with rig.emulator.paused:
+            rig.emulator.stall_s, sent = 1.5, rig.emulator.frames_sent
+        frames += islice(live, sent + 5)
+    assert len(rig.places(frames)) == len(frames)
+    assert max(b.number - a.number for a, b in pairwise(frames)) >= 100
+
+
+def test_kits_that_share_a_serial_number_are_told_apart_by_usb_location(rig, monkeypatch):
+    rig = rig("bgt60tr13c-serial")
+    ports = [ListPortInfo(device, True) for device in (str(rig.emulator.folder / "other"), rig.settings.port)]
+    for port, location in zip(ports, ("1-1.2:1.0", "1-1.3:1.0"), strict=True):
+        port.vid, port.pid, port.serial_number, port.location = 0x058B, 0x027D, "12345678", location
+    monkeypatch.setattr(list_ports, "comports", lambda: ports)
+    for serial_number in (None, "12345678"):
+        with pytest.raises(BoardError, match=r"share a serial number.*USB location 1-1\.3.*usb_location"):
+            rig.take(1, port=None, serial_number=serial_number)
+    assert rig.places(rig.take(1, port=None, usb_location="1-1.3")) == [0]
 
 
 @pytest.mark.parametrize("change", [{"num_chirps_per_frame": 16}, {"frame_repetition_time_s": 0.02}])

@@ -15,7 +15,7 @@ from edge.radar import Frame, FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import FIRMWARE_CFG, read_profile
 
-REFERENCE = msgspec.structs.replace(REFERENCE_PROFILE, adc_range=None)
+REFERENCE = msgspec.structs.replace(REFERENCE_PROFILE, adc_range=None, bandwidth_hz=1e9)
 FINE = msgspec.structs.replace(REFERENCE, bandwidth_hz=3e9, samples=256, chirps=32, chirp_period_s=5e-4)
 TI = read_profile(FIRMWARE_CFG / "awr1843_room.cfg")
 

@@ -9,7 +9,9 @@ from edge.radar.bgt60 import REFERENCE_PROFILE
 
 
 def variant(**changes):
-    return msgspec.structs.replace(REFERENCE_PROFILE, antenna_positions_m=None, **changes)
+    return msgspec.structs.replace(
+        REFERENCE_PROFILE, antenna_positions_m=None, **{"bandwidth_hz": 1e9} | changes
+    )
 
 
 PROFILES = [

@@ -1,15 +1,18 @@
 import csv
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.recordings import FIRMWARE_CFG, read_profile
-from edge.recordings.board_config import read_board_config
+from edge.recordings import FIRMWARE_CFG, open_recording, read_profile, write_recording
+from edge.recordings.board_config import is_board_config, read_board_config
+from edge.recordings.mcap import first_profiles
 from tests.ti_files import ROOM_CFG, write_cfg
 
 ROOM = read_profile(FIRMWARE_CFG / "iwr6843_room.cfg")
@@ -42,6 +45,14 @@ def studio_document():
         "rlDevLaneEnable_t": {"laneEn": "0x3"},
     }
     return {"mmWaveDevices": [{"rfConfig": rf, "rawDataCaptureConfig": capture}]}
+
+
+def sequence_document():
+    chirp = {"type": "chirp", "start_frequency_Hz": 60.5e9, "end_frequency_Hz": 61.5e9, "num_samples": 128}
+    chirp |= {"sample_rate_Hz": 2e6, "rx_mask": 7, "tx_mask": 1}
+    chirps = {"type": "loop", "num_repetitions": 64, "repetition_time_s": 391.55e-6, "sequence": [chirp]}
+    frames = {"type": "loop", "num_repetitions": 0, "repetition_time_s": 0.05, "sequence": [chirps]}
+    return {"sequence": [frames]}
 
 
 def write_json(path, document):
@@ -155,6 +166,32 @@ def test_shipped_profiles_are_found_from_any_folder(tmp_path, monkeypatch):
     assert read_profile("firmware_cfg/bgt60tr13c_room.json") == REFERENCE_PROFILE
 
 
+def test_infineons_range_follows_from_the_sampled_part_of_the_ramp():
+    assert REFERENCE_PROFILE.bandwidth_hz == pytest.approx(1e9 * 64 / 67.1125)
+    assert REFERENCE_PROFILE.start_frequency_hz + REFERENCE_PROFILE.bandwidth_hz == pytest.approx(61.5e9)
+
+
+def test_the_sdks_sequence_reads_as_the_recorders_config(tmp_path):
+    path = write_json(tmp_path / "a.json", sequence_document())
+    assert is_board_config(path) and read_profile(path, "BGT60TR13C") == REFERENCE_PROFILE
+    assert "--board BGT60TR13C" in read_board_config(path).notes[0]
+
+
+def test_a_studio_script_is_named_with_what_to_bring_instead(tmp_path, radaredge):
+    (tmp_path / "a.lua").write_text("ar1.ProfileConfig(0, 77, 100, 6, 60, 0, 0, 0, 0, 0, 0, slope, 0, 256)")
+    assert "Lua script for mmWave Studio" in radaredge("info", tmp_path / "a.lua", fails=True).stderr
+
+
+def test_profiles_stored_by_the_first_release_are_corrected_once(tmp_path):
+    old = open_recording(Path(__file__).parents[1] / "released/files/room.mcap")
+    sampling_s = 64 / old.profile.sample_rate_hz
+    assert old.profile.bandwidth_hz == pytest.approx(1e9 * sampling_s / (sampling_s + 3.1125e-6))
+    write_recording(tmp_path / "a.mcap", old[:2])
+    assert open_recording(tmp_path / "a.mcap").profile == old.profile
+    mirrored = replace(ROOM, antenna_positions_m=tuple((index * 0.0025, 0.0) for index in range(8)))
+    assert first_profiles.corrected(mirrored) == ROOM
+
+
 def test_info_agrees_with_the_published_configs(real_data, radaredge):
     folder = real_data / "radar/ti-cfg"
     result = radaredge("info", folder, "--json", fails=True)
@@ -185,7 +222,9 @@ def test_a_cfg_with_any_word_changed_gives_a_profile_or_one_error(tmp_path, data
         assert read_board_config(tmp_path / "a.cfg").layout().frame_bytes > 0
 
 
-@pytest.mark.parametrize("document", [INFINEON, studio_document()], ids=["infineon", "studio"])
+@pytest.mark.parametrize(
+    "document", [INFINEON, sequence_document(), studio_document()], ids=["infineon", "sequence", "studio"]
+)
 @given(st.data())
 def test_json_with_any_value_changed_gives_a_profile_or_one_error(tmp_path, document, data):
     def places(node):

@@ -24,6 +24,7 @@ def sensor(tmp_path):
     shape = json.loads((FIRMWARE_CFG / "bgt60tr13c_room.json").read_text())["device_config"]
     shape["fmcw_single_shape"] |= {"num_chirps_per_frame": 4, "num_samples_per_chirp": 16}
     (folder / "config.json").write_text(json.dumps({"device_config": shape}))
+    (folder / "meta.json").write_text('{"description": "BGT60TR13C FMCW Radar Sensor"}')
     np.save(folder / "radar.npy", SAMPLES)
     return folder
 
@@ -53,9 +54,11 @@ def test_old_key_names_and_five_axes(sensor):
 
 
 def test_antenna_positions_need_the_board_to_be_named(sensor):
-    assert open_recording(sensor).profile.antenna_positions_m is None
-    (sensor / "meta.json").write_text('{"description": "BGT60TR13C FMCW Radar Sensor"}')
-    assert len(open_recording(sensor).profile.antenna_positions_m) == 3
+    named = open_recording(sensor).profile
+    (sensor / "meta.json").unlink()
+    unnamed = open_recording(sensor)
+    assert unnamed.profile.antenna_positions_m is None and "--board BGT60TR13C" in unnamed.notes[0]
+    assert open_recording(sensor, board="bgt60tr13c").profile == named and len(named.antenna_positions_m) == 3
 
 
 def test_a_recording_is_a_sequence(sensor):

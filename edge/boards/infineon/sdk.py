@@ -1,6 +1,7 @@
 """Infineon's DEMO-BGT60TR13C, through the vendor's ifxradarsdk."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -17,7 +18,7 @@ from edge.radar import bgt60
 from edge.recordings.board_config import read_board_config
 from edge.recordings.infineon.config import InfineonConfig
 
-_READ_MS = 250
+_READ_MS = 1000
 _REMEDIES = {
     "ErrorNoDevice": "Plug the board in, and check `serial_number` or `port`.",
     "ErrorDeviceBusy": "Close Radar Fusion GUI or another radaredge.",
@@ -30,7 +31,7 @@ class InfineonSdkDriver:
     def __init__(self, settings: InfineonSdkSettings) -> None:
         self.settings = settings
         self.config = read_bgt60_config(settings.config, settings.board)
-        self.profile = self.config.profile(on_bgt60tr13c=True)
+        self.profile = self.config.profile()
 
     def probe(self) -> str:
         with self._device() as device:
@@ -43,21 +44,27 @@ class InfineonSdkDriver:
             self._configure(device)
             try:
                 device.start_acquisition()
-                yield from enumerate(self._frames(device, stop))
+                yield from self._frames(device, stop)
             finally:
                 with suppress(errors.GeneralError):  # an unplugged board cannot be stopped
                     device.stop_acquisition()
 
-    def _frames(self, device: Any, stop: threading.Event) -> Iterator[np.ndarray]:
+    def _frames(self, device: Any, stop: threading.Event) -> Run:
         timeout = _sdk("common.exceptions").ErrorTimeout
         limit_s = silence_limit_s(self.settings.silence_s, self.profile)
-        # A read that times out may discard the part of a frame that it has.
-        read_ms = min(_READ_MS + round(2000 * self.profile.frame_period_s), 2**16 - 1)
+        period_s, index = self.profile.frame_period_s, -1
+        read_ms = min(_READ_MS + round(2000 * period_s), 2**16 - 1)
         while True:
+            asked_s, skipped = time.monotonic(), 0
             for _ in polls(limit_s, stop):
-                with suppress(timeout):
+                try:
                     scaled = device.get_next_frame(timeout_ms=read_ms)[0]
                     break
+                except timeout:
+                    # The SDK has dropped what it had read of the frame, which would shift every later one.
+                    device.stop_acquisition()
+                    device.start_acquisition()
+                    skipped = round((time.monotonic() - asked_s) / period_s)
             else:
                 raise BoardError(f"The Infineon board sent no frame for {limit_s:g} s. Check its USB cable.")
             if scaled.shape != self.profile.frame_shape:
@@ -66,7 +73,8 @@ class InfineonSdkDriver:
                     f"{self.profile.frame_shape}. Correct the config."
                 )
             # The SDK scales codes to ±1. Recordings and models use the codes.
-            yield np.rint((scaled + 1) * (bgt60.ADC_RANGE[1] / 2)).astype(np.uint16)
+            index += 1 + skipped
+            yield index, np.rint((scaled + 1) * (bgt60.ADC_RANGE[1] / 2)).astype(np.uint16)
 
     @contextmanager
     def _device(self) -> Iterator[Any]:
@@ -133,7 +141,7 @@ def read_bgt60_config(path: Path, board: str | None = None) -> InfineonConfig:
         raise RadarEdgeError(f"{path} is for a TI board. Start from firmware_cfg/bgt60tr13c_room.json.")
     if config.tx_antennas != (1,) or not set(config.rx_antennas) <= {1, 2, 3}:
         raise RadarEdgeError(f"{path} names antennas that a BGT60TR13C lacks. It has TX 1, and RX 1 to 3.")
-    return config
+    return config.on_board("BGT60TR13C")
 
 
 def _sdk(module: str) -> ModuleType:

@@ -29,9 +29,14 @@ install(Path(__file__).parents[1] / "board")
 
 
 class InfineonSdkEmulator(Emulator):
-    """Set `next_error` to the name of one of the SDK's errors, and the next read raises it."""
+    """Set `next_error` to the name of one of the SDK's errors, and the next read raises it.
+
+    Set `stall_s`, and the stream halts for that long in the middle of the next frame.
+    """
 
     next_error: str | None = None
+    stall_s = 0.0
+    _unsent = b""
 
     def settings(self, config: Path) -> InfineonSdkSettings:
         return InfineonSdkSettings(config=config, serial_number=UUID)
@@ -80,6 +85,7 @@ class InfineonSdkEmulator(Emulator):
             self._send("ok")
 
     def _obey(self, request: dict[str, Any]) -> str:
+        self._unsent = b""
         if request["call"] == "start":
             self._start_streaming()
         elif request["call"] == "stop":
@@ -97,8 +103,11 @@ class InfineonSdkEmulator(Emulator):
         if error := self.next_error:
             self.next_error, self.streaming = None, False
             self._send(error)
-        else:
-            self._send("frame", adc_codes(samples, *bgt60.ADC_RANGE).astype("<u2").tobytes())
+            return
+        data = self._unsent + adc_codes(samples, *bgt60.ADC_RANGE).astype("<u2").tobytes()
+        sent = len(data) // 2 if self.stall_s else len(data)
+        self._send("slice", data[:sent])
+        self._unsent, self._due_s, self.stall_s = data[sent:], self._due_s + self.stall_s, 0.0
 
     def _send(self, kind: str, payload: bytes = b"") -> None:
         if self._host:

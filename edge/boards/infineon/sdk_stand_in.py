@@ -1,10 +1,12 @@
 """The part of ifxradarsdk's interface that a driver needs, talking to the emulated board."""
 
 import json
+import math
 import select
 import socket
 import struct
 import sys
+import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from types import ModuleType
@@ -60,6 +62,7 @@ class FmcwSimpleSequenceConfig:
 
 class DeviceFmcw:
     board: Path
+    _unread = b""
 
     @classmethod
     def get_list(cls) -> list[str]:
@@ -98,11 +101,17 @@ class DeviceFmcw:
 
     def stop_acquisition(self) -> None:
         self._call("stop")
+        self._unread = b""
 
     def get_next_frame(self, timeout_ms: int | None = None) -> list[np.ndarray]:
-        if not select.select([self._link], [], [], ((timeout_ms or 0) % 2**16 or 10_000) / 1e3)[0]:
-            raise _ERRORS["ErrorTimeout"]
-        codes = np.frombuffer(self._receive("frame"), "<u2").reshape(self._shape)
+        """As in the SDK, frames are cut from a stream of slices, and a timeout loses those read so far."""
+        expiry_s = time.monotonic() + ((timeout_ms or 0) % 2**16 or 10_000) / 1e3
+        data, self._unread, size = self._unread, b"", 2 * math.prod(self._shape)
+        while len(data) < size:
+            if not select.select([self._link], [], [], max(0, expiry_s - time.monotonic()))[0]:
+                raise _ERRORS["ErrorTimeout"]
+            data += self._receive("slice")
+        codes, self._unread = np.frombuffer(data[:size], "<u2").reshape(self._shape), data[size:]
         return [2 * codes.astype(np.float32) / 4095 - 1]
 
     def _call(self, call: str, **arguments: object) -> None:

@@ -72,7 +72,7 @@ class InfineonSerialDriver:
     def __init__(self, settings: InfineonSerialSettings) -> None:
         self.settings = settings
         self.config = read_bgt60_config(settings.config, settings.board)
-        self.profile = self.config.profile(on_bgt60tr13c=True)
+        self.profile = self.config.profile()
 
     def probe(self) -> str:
         with self._open() as port:
@@ -92,7 +92,8 @@ class InfineonSerialDriver:
 
     def _open(self) -> AbstractContextManager[serial.Serial]:
         settings = self.settings
-        return open_port(find_ports(settings.port, settings.serial_number, USB_IDS)[0], settings.baud)
+        devices = find_ports(settings.port, settings.serial_number, USB_IDS, settings.usb_location)
+        return open_port(devices[0], settings.baud)
 
     def _frames(self, port: serial.Serial, channel: int, stop: threading.Event) -> Run:
         profile, limit_s = self.profile, silence_limit_s(self.settings.silence_s, self.profile)

@@ -10,7 +10,8 @@ from jaxtyping import Num
 
 from edge.boards.emulator import Emulator, Terminal, adc_codes
 from edge.boards.settings import InfineonSerialSettings
-from edge.radar import bgt60
+from edge.errors import RadarEdgeError
+from edge.radar import FrameSource, bgt60
 
 _CHANNEL = 4
 _COMMAND_BYTES = 32
@@ -21,6 +22,14 @@ class InfineonSerialEmulator(Emulator):
     """As in the firmware, a command counts only when CRLF ends what has arrived."""
 
     heartbeat_timeout_s = 5.0
+
+    def __init__(self, source: FrameSource) -> None:
+        if (samples := math.prod(source.profile.frame_shape)) > bgt60.FIFO_SAMPLES:
+            raise RadarEdgeError(
+                f"The firmware reads frames of up to {bgt60.FIFO_SAMPLES:,} samples from the chip's "
+                f"FIFO, and these have {samples:,}. Use firmware_cfg/bgt60tr13c_serial_room.json."
+            )
+        super().__init__(source)
 
     def settings(self, config: Path) -> InfineonSerialSettings:
         return InfineonSerialSettings(config=config, port=str(self.folder / "port"))

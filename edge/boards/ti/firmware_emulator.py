@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from edge.boards.ti import demo_rules
 from edge.recordings.ti.cli_config import leading_number
 
 PROMPT = "mmwDemo:/>"
@@ -19,21 +20,6 @@ _RF_ARGUMENTS = {
     "chirpCfg": 8,
     "frameCfg": 7,
 }
-_NEEDED_ARGUMENTS = {
-    "adcbufCfg": 5,
-    "lvdsStreamCfg": 4,
-    "analogMonitor": 2,
-    "guiMonitor": 7,
-    "cfarCfg": 9,
-    "cfarFovCfg": 4,
-    "multiObjBeamForming": 3,
-    "calibDcRangeSig": 5,
-    "clutterRemoval": 2,
-    "aoaFovCfg": 5,
-    "extendedMaxVelocity": 2,
-    "compRangeBiasAndRxChanPhase": 25,
-    "measureRangeBiasAndRxChanPhase": 3,
-}
 _OTHER_ARGUMENTS = {
     "bpmCfg": 4,
     "calibData": 3,
@@ -41,8 +27,6 @@ _OTHER_ARGUMENTS = {
     "CQSigImgMonitor": 3,
     "configDataPort": 2,
 }
-_ALSO_NEEDED = {"xWR68xx": "bpmCfg", "xWR18xx": "calibData", "xWR16xx": "bpmCfg"}
-_PER_DIRECTION = ("cfarCfg", "cfarFovCfg")
 _IGNORED_WHILE_RUNNING = ("adcbufCfg", "lvdsStreamCfg", "analogMonitor", *_OTHER_ARGUMENTS)
 _FROZEN_BY_FIRST_START = ("channelCfg", "adcCfg", "lowPower")
 _MAX_LINE_BYTES = 255
@@ -65,8 +49,8 @@ class DemoFirmware:
 
     def __init__(self, platform: str, start: Callable[[RawStream], str | None]) -> None:
         self.running = False
-        self._platform, self._start = platform, start
-        self._arguments = _RF_ARGUMENTS | _NEEDED_ARGUMENTS | _OTHER_ARGUMENTS
+        self._platform, self._family, self._start = platform, platform[3:5], start
+        self._arguments = _RF_ARGUMENTS | demo_rules.PROCESSING_COMMANDS | _OTHER_ARGUMENTS
         if platform == "xWR18xx":
             del self._arguments["bpmCfg"]
         if platform == "xWR16xx":
@@ -125,7 +109,7 @@ class DemoFirmware:
         if name in ("profileCfg", "chirpCfg", "frameCfg") and "dfeDataOutputMode" not in self._values:
             return ["Error: Configuration is valid only if the DFE Output Mode is Chirp", *_FAILED]
         self._values[name] = values
-        self._sent_since_stop.add(f"{name} {values[1]:g}" if name in _PER_DIRECTION else name)
+        self._sent_since_stop.add(demo_rules.setting_name(name, values))
         return _DONE
 
     def _sensor_stop(self) -> list[str]:
@@ -138,8 +122,7 @@ class DemoFirmware:
     def _sensor_start(self, words: list[str]) -> list[str]:
         if self.running:
             return ["Ignored: Sensor is already started", *_DONE]
-        needed = {*_RF_ARGUMENTS, *_NEEDED_ARGUMENTS, _ALSO_NEEDED[self._platform]} - {*_PER_DIRECTION}
-        needed |= {f"{name} {direction}" for name in _PER_DIRECTION for direction in (0, 1)}
+        needed = {*_RF_ARGUMENTS, *demo_rules.mandatory_settings(self._family)}
         if words and (words != ["0"] or self._frozen is None or self._sent_since_stop):
             return ["Error: Reconfig is not supported, only argument of 0 is allowed", *_FAILED]
         if not set(_RF_ARGUMENTS) <= set(self._values) or not (words or needed <= self._sent_since_stop):
@@ -157,13 +140,18 @@ class DemoFirmware:
         _, start_ghz, idle_us, adc_start_us, end_us, _, _, slope, _, samples, rate_ksps = self._values[
             "profileCfg"
         ][:11]
-        low_ghz, high_ghz = (60, 64) if self._platform == "xWR68xx" else (76, 81)
+        low_ghz, high_ghz = demo_rules.band_ghz(60 if self._family == "68" else max(76, start_ghz))
         if start_ghz < low_ghz or start_ghz + slope * end_us / 1e3 > high_ghz + 1e-3:
             return "the ramp leaves the chip's band"
         if rate_ksps <= 0 or adc_start_us + samples / rate_ksps * 1e3 > end_us:
             return "sampling outlasts the ramp"
         if self._raw_stream().shape[0] * (idle_us + end_us) / 1e3 > self._values["frameCfg"][4]:
             return "the chirps outlast the frame"
+        chirps, receivers, _ = self._raw_stream().shape
+        loops = max(1, int(self._values["frameCfg"][2]))
+        used_kib = demo_rules.l3_use_kib(int(samples), loops, chirps // loops * receivers)
+        if used_kib > demo_rules.L3_KIB[self._family]:
+            return "the radar cube does not fit in L3 memory"
         if self._values["adcCfg"] not in ([2, 1], [2, 2]):
             return "the demo takes 16-bit complex samples only"
         return None

@@ -45,11 +45,12 @@ def open_infineon(
         if not config_path.exists():
             raise RadarEdgeError(f"{folder} has no config.json. Copy it there, or name one with --profile.")
         config = read_board_config(config_path, board)
-    profile = (
-        config.profile(_is_bgt60tr13c(folder)) if isinstance(config, InfineonConfig) else profile_of(config)
-    )
+    if isinstance(config, InfineonConfig) and _is_bgt60tr13c(folder):
+        config = config.on_board("BGT60TR13C")
+    profile = profile_of(config)
     stored = NpyFrames(samples_path, profile)
     timeline, notes = _read_timeline(folder / "radar_timestamp.csv", stored.frames, profile.frame_period_s)
+    notes += [] if isinstance(config, ChirpProfile) else config.notes
     path = folder.parent if folder.name.startswith("RadarIfx") else folder
     return Recording(path, profile, timeline, stored.read, [samples_path], stored.notes + notes)
 

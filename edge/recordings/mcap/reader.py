@@ -29,6 +29,7 @@ from mcap.stream_reader import StreamReader, breakup_chunk
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, PointProfile
+from edge.recordings.mcap import first_profiles
 from edge.recordings.mcap.format import (
     CHIRPS_TOPIC,
     DEFAULT_PART_BYTES,
@@ -126,6 +127,8 @@ def _read_part(path: Path) -> _Part:
             )
         try:
             profile = msgspec.json.decode(described["profile"], type=TOPICS[channel.topic][0])
+            if isinstance(profile, ChirpProfile) and "profile_version" not in described:
+                profile = first_profiles.corrected(profile)
             identity, number = described["recording"], int(described["part"])
         except (KeyError, ValueError, msgspec.DecodeError) as error:
             raise RadarEdgeError(f"{path} has a damaged description ({error}). Copy it again.") from error

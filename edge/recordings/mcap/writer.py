@@ -108,6 +108,7 @@ class RecordingWriter:
         path = part_path(self.path, len(self.files))
         description = {
             "version": str(VERSION),
+            "profile_version": "2",
             "recording": self._identity,
             "part": str(len(self.files)),
             "profile": msgspec.json.encode(self.profile).decode(),

@@ -95,8 +95,8 @@ class TiConfig:
             notes.append(
                 f"its board={self.settings.board} is ignored, as that is no {self.band_ghz} GHz board."
             )
-        if not self._array and self._fitting_boards:
-            names = ", ".join(board.name for board in self._fitting_boards)
+        if not self._array and self.fitting_boards:
+            names = ", ".join(board.name for board in self.fitting_boards)
             notes.append(
                 f"it fits boards whose antennas differ ({names}), so people are counted without angles. "
                 "For angles, name the board with --board, or with `board:` in site.yaml."
@@ -198,7 +198,7 @@ class TiConfig:
         return self._in_band(named_boards(self.settings.board)) if self.settings.board else []
 
     @cached_property
-    def _fitting_boards(self) -> list[Board]:
+    def fitting_boards(self) -> list[Board]:
         turns, boards = self._turns(), self._named_boards or self._in_band(self.boards)
         boards = [board for board in boards if all(0 < mask < 2 ** len(board.transmitters) for mask in turns)]
         if self._named_boards and not boards:
@@ -210,7 +210,7 @@ class TiConfig:
 
     @cached_property
     def _array(self) -> VirtualArray | None:
-        turns, boards = self._turns(), self._fitting_boards
+        turns, boards = self._turns(), self.fitting_boards
         antennas = len(turns) * self.rx_mask.bit_count()
         if len(self.geometry) >= antennas:  # in firing order, as the firmware reads them
             rights, ups, signs = zip(*self.geometry[:antennas], strict=True)
