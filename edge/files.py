@@ -89,7 +89,7 @@ def private_opener(path: str, flags: int) -> int:
 
 
 def scratch_in(folder: Path) -> Iterator[Path]:
-    """What is being written there, or was left by a writer that was killed."""
+    """The folder's unfinished files: being written now, or left by a writer that was killed."""
     return folder.glob(f"{_SCRATCH_PREFIX}*-*")
 
 
@@ -112,7 +112,7 @@ def sha256_of(path: Path) -> str:
 
 
 def _resolved(path: Path) -> Path:
-    """Also through a folder that does not exist yet, as in new/../old, since a writer would make it."""
+    """The real path, even through a missing folder as in new/../old, since a writer would make it."""
     return Path(os.path.realpath(path))
 
 

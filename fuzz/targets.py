@@ -15,8 +15,7 @@ from mcap.writer import Writer
 
 from edge.boards.infineon.serial import FrameSplitter
 from edge.clips.clip import Clip, ClipInfo, LoggedFrame, decode_clip, encode_clip
-from edge.clips.label_table import read_spans
-from edge.clips.times import TimeReader
+from edge.clips.labelling.table import read_spans
 from edge.config.site import load_site
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
@@ -28,6 +27,7 @@ from edge.sar.readers import open_scene
 from edge.simulation import simulate_room
 from edge.stream import messages
 from edge.stream.packing import pack
+from edge.times import TimeReader
 from fuzz import point_targets, sar_targets
 from fuzz.target import Target
 from tests.recordings.test_board_configs import studio_document

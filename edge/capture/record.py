@@ -12,7 +12,7 @@ from edge.recordings import RecordingWriter
 
 log = logging.getLogger(__name__)
 
-# How long the disk may stall before frames are shed.
+# How long the disk may stall before frames are dropped.
 _BACKLOG_S = 5.0
 
 

@@ -62,7 +62,7 @@ def is_log(folder: Path) -> bool:
 
 
 class ClipFolder:
-    """The files are the only record, so a log can be copied, merged or pruned with ordinary tools."""
+    """A log's clips. There is no index, so a log can be copied, merged or pruned with ordinary tools."""
 
     def __init__(self, folder: Path, budget_bytes: float = math.inf, keep_s: float = math.inf) -> None:
         self.labels = LabelStore(folder)
@@ -196,7 +196,7 @@ class ClipFolder:
         stamp = stat.st_ino, stat.st_size, stat.st_ctime_ns, self.labels.revision(), hour
         known = self._labelled if stamp == self._labels_stamp else {}
         new = [file.info for file in files if file.info and file.info.id not in known]
-        # Undoing is how a label is corrected, so its clips wait for the new one.
+        # Undoing is how a label is corrected, so an undone label's clips are kept for a while.
         labelled = self.labels.covers(new, grace_s=self.keep_s)
         if stamp != self._labels_stamp:
             self.labels.check_whole()

@@ -41,7 +41,7 @@ _OVERLAPS = "(:sensor IS NULL OR sensor = :sensor) AND end_utc_s > :start AND st
 
 @dataclass(frozen=True)
 class Span:
-    """The start belongs to the span and the end does not, so spans may touch."""
+    """A sensor's true count over a period. It includes its start but not its end, so spans may touch."""
 
     sensor: str
     count: int
@@ -72,13 +72,13 @@ class StoredLabel(Span):
 
 
 class LabelStore:
-    """Each call is one transaction on its own connection, so threads and processes may share the file."""
+    """A log's label database. Each call has its own connection, so threads and processes may share it."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / LABELS_FILE
 
     def add(self, spans: Iterable[Span], source: str, overrule: bool = False) -> list[StoredLabel]:
-        """All or nothing. A span that is already there is returned, not added twice.
+        """Store all of the spans or none. One that is already there is returned, not added twice.
 
         `overrule` undoes the labels from the same `source` that a span contradicts.
         """
@@ -106,7 +106,7 @@ class LabelStore:
         return [StoredLabel(*row) for row in rows]
 
     def undo(self, ids: Sequence[int] | None = None) -> list[StoredLabel]:
-        """Undo these labels, or else the latest addition that still stands. All or nothing."""
+        """Undo these labels, or else the latest addition that is not undone. All or nothing."""
         with self.transaction() as database:
             if ids is None:
                 latest = "AND added = (SELECT max(added) FROM labels WHERE undone IS NULL)"
@@ -120,7 +120,7 @@ class LabelStore:
         return [StoredLabel(*row) for row in rows]
 
     def erase(self, sensor: str | None, start_utc_s: float, end_utc_s: float) -> int:
-        """Remove the period from labels for good, undone ones too, and bar its past frames from the log.
+        """Cut the period out of all labels, undone ones too, and keep its frames from being logged later.
 
         Returns how many labels were removed or shortened.
         """
@@ -177,7 +177,7 @@ class LabelStore:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Other writers wait until the block ends; readers do not."""
+        """A write transaction. Other writers wait until the block ends; readers do not."""
         with self._connected() as database:
             database.execute("PRAGMA secure_delete = ON")
             database.execute("BEGIN IMMEDIATE")

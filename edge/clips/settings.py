@@ -8,7 +8,7 @@ from edge.local_path import LocalPath
 
 
 class FrameLogSettings(BaseModel):
-    """`clips_per_hour` limits a sensor's uncertain and count-change clips. A rate of 0 turns its kind off."""
+    """`clips_per_hour` limits a sensor's uncertain and count-change clips. A rate of 0 logs none."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

@@ -11,8 +11,8 @@ from edge.clips.clip import MAX_SKEW_S, ClipInfo
 from edge.clips.folder import ClipFolder, describe_orphans, is_log
 from edge.clips.labels import StoredLabel
 from edge.clips.timeline import Timeline
-from edge.clips.times import format_utc
 from edge.errors import RadarEdgeError
+from edge.times import format_utc
 
 _MAX_LINES_OF_A_KIND = 10
 
@@ -92,7 +92,7 @@ class Survey:
         return label.count if label else None
 
     def trainable(self, sensor: str) -> list[ClipInfo]:
-        """Oldest first."""
+        """The sensor's clips that have a usable label, oldest first."""
         return [
             info
             for info in self.clips.get(sensor, [])

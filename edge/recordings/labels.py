@@ -14,8 +14,8 @@ from edge.recordings.tables import Row, header_of, read_table, write_table
 
 # The optional columns, and what users call them instead.
 _OTHER_NAMES = {
-    "start_s": {"from", "begin", "beginning", "since", "offset", "t0", "time"},
-    "end_s": {"to", "until", "till", "stop", "finish", "duration", "length", "t1"},
+    "start_s": {"start", "from", "begin", "beginning", "since", "offset", "t0", "time"},
+    "end_s": {"end", "to", "until", "till", "stop", "finish", "duration", "length", "t1"},
     "group": set(),
 }
 
@@ -55,8 +55,9 @@ def _refuse_misnamed_columns(path: Path) -> None:
     header = header_of(path, ["recording", "count"])
     absent = [wanted for wanted in _OTHER_NAMES if wanted not in header]
     for wanted, name in product(absent, (name for name in header if name not in _OTHER_NAMES)):
-        words, stem = [*name.split("_"), name.replace("_", "")], wanted.removesuffix("_s")
-        if _OTHER_NAMES[wanted].intersection(words) or difflib.get_close_matches(stem, words, cutoff=0.8):
+        words, stem = name.split("_"), wanted.removesuffix("_s")
+        misspelt = difflib.get_close_matches(stem, [words[0], "".join(words)], cutoff=0.8)
+        if misspelt or _OTHER_NAMES[wanted].intersection(words):
             raise RadarEdgeError(
                 f"{path} has a column {name!r} and none named {wanted}. Name it {wanted} if that is what it "
                 "holds (times are seconds from the recording's start), or else give it a name less alike."
@@ -81,7 +82,7 @@ def _label(row: Row, folder: Path, spellings: dict[str, str]) -> Label:
         )
     recording = recording.resolve()
     if group := row.text("group"):
-        # "Room A" and "room a" are one group: were they two, they could fall on both sides of a split.
+        # "Room A" and "room a" are one group, or they could end up on different sides of a split.
         group = spellings.setdefault(name_key(group).rstrip("."), group)
     return Label(recording, count, start_s, end_s, group or _relative(recording, folder))
 

@@ -1,4 +1,4 @@
-"""Splits for training and testing that keep each group on one side."""
+"""Splits data for training and testing, so that no group is in both parts."""
 
 import random
 from collections import Counter, defaultdict
@@ -21,7 +21,7 @@ Item = TypeVar("Item", bound=Grouped)
 def split_by_group(
     items: Sequence[Item], held_out_share: float, seed: int = 0
 ) -> tuple[list[Item], list[Item]]:
-    """The rest and the held-out part. The latter spans the counts, and never takes a count's last group."""
+    """Split into training and held-out parts. Both span the counts, and training keeps every count."""
     counts = _counts_by_group(items, seed, needed=2)
     groups = list(counts)
     wanted = min(max(1, round(held_out_share * len(groups))), len(groups) - 1)
@@ -30,7 +30,7 @@ def split_by_group(
     held_out: set[str] = set()
     for step in range(wanted):
         start = int((step + offset) * len(groups) / wanted)
-        for place in range(start - len(groups), start):  # round from `start`
+        for place in range(start - len(groups), start):  # from `start`, wrapping round
             group = groups[place]
             if group not in held_out and all(holders[count] > 1 for count in counts[group]):
                 held_out.add(group)
@@ -45,7 +45,7 @@ def split_by_group(
 
 
 def folds_by_group(items: Sequence[Item], folds: int, seed: int = 0) -> list[tuple[list[Item], list[Item]]]:
-    """The rest and the held-out part of each fold. Every group is held out once."""
+    """The training and held-out parts of each fold. Every group is held out once."""
     if folds < 2:
         raise RadarEdgeError(f"Cross-validation needs 2 folds or more, not {folds}.")
     groups = list(_counts_by_group(items, seed, needed=folds))
@@ -53,7 +53,7 @@ def folds_by_group(items: Sequence[Item], folds: int, seed: int = 0) -> list[tup
 
 
 def _counts_by_group(items: Sequence[Grouped], seed: int, needed: int) -> dict[str, set[int]]:
-    """In order of mean count, with ties shuffled, so that evenly spaced picks span the counts."""
+    """Each group's counts, sorted by their mean, so that evenly spaced picks cover low and high ones."""
     counts = defaultdict(set)
     for item in items:
         counts[item.group].add(item.count)

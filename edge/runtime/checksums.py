@@ -16,7 +16,7 @@ def write_checksums(folder: Path) -> None:
 
 
 def listed_checksums(folder: Path) -> dict[str, str]:
-    """By file name. Empty if the list is missing."""
+    """The listed SHA-256 of each file, by name. Empty if the list is missing."""
     path = folder / CHECKSUMS_FILE
     lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
     return {name: digest for digest, _, name in (line.partition("  ") for line in lines)}

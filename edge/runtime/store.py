@@ -33,7 +33,7 @@ _History = list[Annotated[str, msgspec.Meta(pattern=_VERSION_NAME)]]
 
 
 class _Deployments(msgspec.Struct, kw_only=True):
-    """Each history is oldest first; its last entry is the current version."""
+    """The contents of current.json. Each history is oldest first, and ends with the current version."""
 
     format_version: int
     site: _History = []
@@ -45,7 +45,7 @@ class _Deployments(msgspec.Struct, kw_only=True):
 
 @dataclass(frozen=True)
 class Version:
-    """`fault` says why the version cannot be used; `card` is None then. `sensors` have it as their own."""
+    """A stored model. If `fault` says why it is unusable, `card` is None. It is deployed for `sensors`."""
 
     name: str
     folder: Path
@@ -60,7 +60,7 @@ def is_store(path: Path) -> bool:
 
 
 class ModelStore:
-    """Reading creates nothing: a folder that does not exist yet is an empty store."""
+    """A folder of model versions. One that does not exist yet is empty, and reading does not create it."""
 
     def __init__(self, root: Path) -> None:
         if is_model(root):
@@ -78,7 +78,7 @@ class ModelStore:
         return self._verified_folder(self._versions / history[-1]) if history else None
 
     def fallbacks(self, sensor: str | None = None) -> Iterator[Path]:
-        """Every undamaged version deployed so far, newest first, for a start when `current` is refused."""
+        """Every undamaged version deployed so far, newest first, to start with if `current` is refused."""
         for name in reversed(self._history_for(sensor)):
             with suppress(RadarEdgeError):
                 yield self._verified_folder(self._versions / name)
@@ -88,7 +88,7 @@ class ModelStore:
         return {sensor: history[-1] for sensor, history in self._read().sensors.items() if history}
 
     def versions(self) -> list[Version]:
-        """Oldest first, damaged ones included."""
+        """Every version, oldest first, damaged ones included."""
         site, own = self._read().site[-1:], self.own_models()
         found = []
         for name in sorted({*self._names(), *site, *own.values()}):
@@ -265,7 +265,7 @@ def model_folder(path: Path, sensor: str | None = None) -> Path:
 
 
 def load_model(path: Path, task: str, provider: Provider = "auto", threads: int = 1) -> Model:
-    """`path` is a model folder, or a store, meaning its current version."""
+    """Load a model folder, or a store's current version."""
     folder = model_folder(path)
     card = read_card(folder)
     if card.task != task:

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.clips import ClipFolder, Span, StoredLabel, labelling
+from edge.clips import ClipFolder, Span, StoredLabel
 from edge.clips import folder as folder_module
+from edge.clips.labelling import actions
 from edge.clips.survey import contradictions
 from tests.clips.streams import EPOCH, clip_ending
 
@@ -63,7 +64,7 @@ def test_importing_and_tidying_grow_linearly(log, tmp_path, monkeypatch, shape):
         for number in range(n):
             (tmp_path / str(n) / "clips" / f"{number:016}.clip").touch()
         spans = [SHAPES[shape](i, n) for i in range(n)]
-        importing = work_of(lambda: labelling.add(tmp_path / str(n), spans, "test", {"hall"}), monkeypatch)
+        importing = work_of(lambda: actions.add(tmp_path / str(n), spans, "test", {"hall"}), monkeypatch)
         assert len(folder.labels.active()) == len(folder.clips()) == n
         return importing, work_of(folder.tidy, monkeypatch)
 

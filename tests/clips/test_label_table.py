@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.clips import Span
-from edge.clips.label_table import read_spans
-from edge.clips.times import TimeReader, zone_named
+from edge.clips.labelling.table import read_spans
 from edge.errors import RadarEdgeError
+from edge.times import TimeReader, zone_named
 
 BERLIN = TimeReader(zone_named("europe/berlin"))
 NOON = datetime(2024, 1, 25, 12, tzinfo=UTC).timestamp()  # 13:00 in Berlin

@@ -6,10 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from edge.clips import LabelStore, Span, labelling
+from edge.clips import LabelStore, Span
+from edge.clips.labelling import actions
 from edge.clips.survey import Survey
-from edge.clips.times import format_utc
 from edge.errors import RadarEdgeError
+from edge.times import format_utc
 from tests.clips.streams import EPOCH, clip_ending
 from tests.runtime.kills import killed_at, needs_fork
 from trainer.counting.workflows.retrain_logs import logged_groups
@@ -54,10 +55,8 @@ def test_one_bad_span_adds_none(tmp_path, bad):
 def test_a_name_with_any_space_is_labelled_however_it_is_typed(log, tmp_path, name):
     clip = clip_ending(log, 10, name)
     log.close()
-    known = labelling.known_sensors(tmp_path / "log", [])
-    _, problems = labelling.add(
-        tmp_path / "log", [span(1, 0, 4, name), span(1, 4, 8, "Room 1")], "test", known
-    )
+    known = actions.known_sensors(tmp_path / "log", [])
+    _, problems = actions.add(tmp_path / "log", [span(1, 0, 4, name), span(1, 4, 8, "Room 1")], "test", known)
     assert not problems and [label.sensor for label in log.labels.active()] == [name, name]
     assert Survey(tmp_path / "log").trainable(name) == [clip]
 

@@ -85,6 +85,10 @@ def test_groups_that_look_alike_are_one(folder, spelling):
     assert [label.group for label in labels] == ["caf\xe9 1"] * 2
 
 
+def test_columns_that_only_share_a_word_are_ignored(folder):
+    assert read(folder, "recording,count,age group\na,1,adult\n")[0].group == "a"
+
+
 def test_other_numbers_settle_the_decimal_mark(folder):
     assert read(folder, "recording;count;start_s;end_s\na;1;0,5;1,250\n")[0].end_s == 1.25
 

@@ -50,9 +50,10 @@ def label(
     log: options.Log = None,
 ) -> None:
     """Say how many people a sensor really had, from when to when."""
-    from edge.clips import Span, labelling
-    from edge.clips.label_table import read_spans
-    from edge.clips.times import TimeReader, zone_named
+    from edge.clips import Span
+    from edge.clips.labelling import actions
+    from edge.clips.labelling.table import read_spans
+    from edge.times import TimeReader, zone_named
 
     typed = sensor is not None and count is not None and start is not None
     if [table is not None, bool(start or end), bool(undo), show].count(True) != 1 or (
@@ -62,11 +63,11 @@ def label(
     site = site_folders(config, log)
     folder = site.need_log()
     if show:
-        return typer.echo(labelling.listing(folder, sensor), nl=False)
+        return typer.echo(actions.listing(folder, sensor), nl=False)
     if undo:
-        return typer.echo(labelling.undo(folder, undo))
+        return typer.echo(actions.undo(folder, undo))
     times = TimeReader(zone_named(timezone), date_order.value if date_order else None)
-    known = labelling.known_sensors(folder, site.sensors)
+    known = actions.known_sensors(folder, site.sensors)
     if table:
         spans = read_spans(table, times, sensor, count, known)
     else:
@@ -76,7 +77,7 @@ def label(
         if 0 <= end_utc_s - start_utc_s < _SHORTEST_S:
             raise RadarEdgeError("This span ends as it starts. Give a later --to, such as +5m.")
         spans = [Span(sensor, count, start_utc_s, end_utc_s)]
-    summary, problems = labelling.add(folder, spans, table.name if table else "command line", known)
+    summary, problems = actions.add(folder, spans, table.name if table else "command line", known)
     typer.echo(summary)
     for problem in problems:
         logger.warning("warning: %s", problem)
@@ -97,8 +98,8 @@ def erase(
     log: options.Log = None,
 ) -> None:
     """Delete the logged clips and the labels of a sensor or a period, for good."""
-    from edge.clips import labelling
-    from edge.clips.times import TimeReader, zone_named
+    from edge.clips.labelling import actions
+    from edge.times import TimeReader, zone_named
 
     if any(text is not None and not text.strip() for text in (sensor, start, end)):
         raise RadarEdgeError("--sensor, --from or --to is empty. Give it a value, or leave it out.")
@@ -106,4 +107,4 @@ def erase(
         raise RadarEdgeError("Say what to erase: --sensor, a period with --from and --to, or both.")
     times = TimeReader(zone_named(timezone), date_order.value if date_order else None)
     period = times.typed(start, "--from") if start else 0.0, times.typed(end, "--to") if end else math.inf
-    typer.echo(labelling.erase(site_folders(config, log).need_log(), sensor, *period, force))
+    typer.echo(actions.erase(site_folders(config, log).need_log(), sensor, *period, force))

@@ -25,7 +25,7 @@ def list_versions(
     config: options.OptionalConfig = None,
     store: options.Store = None,
 ) -> None:
-    """Show each version, its scores and whom it serves."""
+    """Show each version, its scores and which sensors use it."""
     from edge.runtime import ModelStore
 
     root = site_folders(config, store=store).need_store()
@@ -81,7 +81,7 @@ def deploy(
     if is_new:
         logger.info("Made the store %s. It is served only where a site file's `model` names it.", models.root)
     if not sensor:
-        _note_exceptions(models.own_models())
+        _note_own_versions(models.own_models())
 
 
 @commands.command()
@@ -102,12 +102,12 @@ def rollback(
     folder = models.rollback(sensor, every=to_site)
     typer.echo(f"{folder.name if folder else 'The shipped model'} is current for {sensor or 'the site'}.")
     if not sensor:
-        _note_exceptions(models.own_models())
+        _note_own_versions(models.own_models())
     elif sensor not in models.own_models():
         logger.info("%s follows the site's default again.", sensor)
 
 
-def _note_exceptions(sensors: Collection[str]) -> None:
+def _note_own_versions(sensors: Collection[str]) -> None:
     if sensors:
         logger.info("These keep a version of their own: %s.", ", ".join(sorted(sensors)))
 

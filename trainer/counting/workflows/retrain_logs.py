@@ -10,12 +10,12 @@ import numpy as np
 from edge.clips import Clip, ClipInfo, read_clip
 from edge.clips.clip import LoggedFrame
 from edge.clips.survey import Survey
-from edge.clips.times import format_utc
 from edge.counting import STEP_S
 from edge.counting.grid import RangeGates
 from edge.errors import RadarEdgeError
 from edge.files import sha256_of
 from edge.radar import ChirpProfile
+from edge.times import format_utc
 from trainer.counting.data.runs import LabelledRdi, Run, runs_of
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from edge.clips.labels import Span
-from edge.clips.times import TimeReader, date_order_of, zone_named
 from edge.errors import RadarEdgeError
 from edge.names import name_key
 from edge.recordings.tables import Row, header_of, read_table
+from edge.times import TimeReader, date_order_of, zone_named
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ _SPELLINGS = {
     "out": ["out", "exits", "exited", "outs"],
 }
 _LENGTHS = ("duration", "length", "minutes", "seconds", "end", "finish", "until", "stop")
-_EVEN_ROWS = 4
+_ROWS_TO_SPOT_TOTALS = 4
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class _Sheet:
     times: TimeReader
 
     def time_text(self, row: Row, role: str) -> str:
-        """With the date from its own column, if there is one."""
+        """The row's start or end as text, joined to the date from its own column if there is one."""
         date_role = "end_date" if role == "end" and "end_date" in self.columns else "date"
         date, text = (row.text(self.columns.get(each, "")) for each in (date_role, role))
         if text is None:
@@ -76,7 +76,7 @@ def read_spans(
     first_count: int | None = None,
     known_sensors: Collection[str] = (),
 ) -> list[Span]:
-    """`sensor` is for a file that names none, or picks one of those that it names.
+    """The file's labels. `sensor` is for a file that names none, or picks one of those that it names.
 
     `first_count` is how many were inside before the first row of a log of entries and exits.
     """
@@ -162,7 +162,7 @@ def _sensor_column(
     }
     headed = [column for column in _SPELLINGS["sensor"] if names_in.get(column)]
     if column := next((column for column in headed if names_in[column] & sensors), None):
-        return None if names_in[column] == own else column  # so that its empty cells are no fault
+        return None if names_in[column] == own else column  # every row is for `given`, even if blank
     for column, names in names_in.items():
         if names & sensors and names != own:
             raise RadarEdgeError(
@@ -195,7 +195,7 @@ def _by_sensor(rows: Sequence[Row], column: str | None, given: str | None) -> di
 
 
 def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int) -> list[Span]:
-    """Each row's count holds until the next row."""
+    """Spans from a door counter's rows: each row's count holds until the next row."""
     events = [(sheet.utc_s(row, "start"), row) for row in rows]
     if events[0][0] > events[-1][0]:
         events.reverse()  # so that rows of one second stay in order
@@ -215,13 +215,14 @@ def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int)
 
 
 def _refuse_totals(sheet: _Sheet, events: Sequence[tuple[float, Row]]) -> None:
-    if len(events) < _EVEN_ROWS:
+    """Counts made from running or periodic totals would be wrong between the rows."""
+    if len(events) < _ROWS_TO_SPOT_TOTALS:
         return
     gaps_s = Counter(round(later - earlier) for (earlier, _), (later, _) in pairwise(events))
     [(usual_s, times)] = gaps_s.most_common(1)
     sides = [[sheet.number(row, side) for _, row in events] for side in ("in", "out")]
     running = all(side == sorted(side) for side in sides) and any(len(set(side)) > 2 for side in sides)
-    if running or (usual_s >= 60 and times >= max(_EVEN_ROWS - 1, gaps_s.total() / 2)):
+    if running or (usual_s >= 60 and times >= max(_ROWS_TO_SPOT_TOTALS - 1, gaps_s.total() / 2)):
         kind = "running totals" if running else "totals by interval"
         raise RadarEdgeError(
             f"{events[0][1].where}: in and out look like {kind}, not single passages. "

@@ -1,4 +1,4 @@
-"""What the `label` and `erase` commands do to a log, and what they say."""
+"""Adds, undoes, lists and erases a log's labels, and describes the result to the user."""
 
 import csv
 import io
@@ -12,10 +12,10 @@ from edge.clips.folder import ClipFolder
 from edge.clips.labels import Span, StoredLabel
 from edge.clips.look_back import LOOK_BACK_S
 from edge.clips.survey import Survey, describe
-from edge.clips.times import format_utc
 from edge.errors import RadarEdgeError
 from edge.names import name_key
 from edge.recordings.tables import as_text
+from edge.times import format_utc
 
 _MAX_LISTED = 10
 _SERVE_REACTS_S = 2.0
@@ -33,17 +33,17 @@ def add(folder: Path, spans: Sequence[Span], source: str, known: set[str]) -> tu
     added = survey.folder.labels.add([replace(span, sensor=spelling[span.sensor]) for span in spans], source)
     labels, old = list(dict.fromkeys(added)), {label.id for label in survey.labels}
     survey = _survey_after_serve_reacts(folder, labels)
-    lines = [f"{describe(label)}: {_found(survey, label)}" for label in labels[:_MAX_LISTED]]
+    lines = [f"{describe(label)}: {_outcome(survey, label)}" for label in labels[:_MAX_LISTED]]
     repeated = sum(label.id in old for label in labels)
     if len(labels) > 1 or repeated:
         logged_s = sum(map(survey.logged_s, labels))
         lines.append(f"{len(labels) - repeated:,} new, {repeated:,} already there; {logged_s:,.0f} s logged.")
-    strangers = [
+    unknown_sensors = [
         f"There is no sensor named {name!r} so far, only {', '.join(sorted(known))}."
         for name in sorted(set(spelling.values()) - known)[:_MAX_LISTED]
         if known
     ]
-    return "\n".join(lines), strangers + survey.problems(labels)
+    return "\n".join(lines), unknown_sensors + survey.problems(labels)
 
 
 def undo(folder: Path, words: Sequence[str]) -> str:
@@ -75,13 +75,13 @@ def erase(folder: Path, sensor: str | None, start_utc_s: float, end_utc_s: float
     log: ClipFolder = survey.folder
     if force:
         clips, labels = log.erase(sensor, start_utc_s, end_utc_s)
-        stranger = f" The log held no sensor named {sensor!r}." if sensor and sensor not in known else ""
+        unknown = f" The log held no sensor named {sensor!r}." if sensor and sensor not in known else ""
         if unreadable := [str(file.path) for file in log.files() if not file.info]:
             raise RadarEdgeError(
                 f"Erased {clips:,} clips, but these are damaged or from a newer release, and may hold frames "
                 f"of that sensor or period: {', '.join(unreadable)}. Delete them by hand."
             )
-        return f"Erased {clips:,} clips, and the period from {labels:,} labels.{stranger}"
+        return f"Erased {clips:,} clips, and the period from {labels:,} labels.{unknown}"
     period = sensor, start_utc_s, end_utc_s
     raise RadarEdgeError(
         f"This would erase {len(log.within(*period)):,} clips, and the period from "
@@ -105,7 +105,7 @@ def _survey_after_serve_reacts(folder: Path, labels: Sequence[StoredLabel]) -> S
     return survey
 
 
-def _found(survey: Survey, label: StoredLabel) -> str:
+def _outcome(survey: Survey, label: StoredLabel) -> str:
     status = survey.status(label)
     if label.end_utc_s > time.time() and status in ("usable", "not over yet"):
         return "keep serve running until it ends, to log its frames"

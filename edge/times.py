@@ -1,4 +1,4 @@
-"""Times as people type them and door counters save them. dateutil parses; what it would guess is refused."""
+"""Reads dates and times as users write them, with dateutil. Ambiguous ones are refused, never guessed."""
 
 import re
 import time
@@ -27,7 +27,7 @@ _FILLERS = datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1)
 
 @lru_cache(maxsize=32)
 def zone_named(name: str | None) -> tzinfo:
-    """The machine's own zone by default."""
+    """The time zone with this name, in any letter case. By default, the machine's own."""
     if name is None or name.lower() == "local":
         return tz.tzlocal()
     if name.upper() in ("UTC", "GMT", "Z"):
@@ -42,7 +42,7 @@ def format_utc(utc_s: float) -> str:
 
 
 def date_order_of(texts: Iterable[str]) -> DateOrder | None:
-    """The order that a file's dates prove, such as by 25/01/2027."""
+    """Whether day or month comes first, if a date such as 25/01/2027 shows it."""
     dates = [match for text in texts if (match := _YEAR_LAST.search(text[:_MAX_LETTERS]))]
     day_first, month_first = (any(int(date[part]) > 12 for date in dates) for part in (1, 3))
     return None if day_first == month_first else "dmy" if day_first else "mdy"
@@ -50,13 +50,13 @@ def date_order_of(texts: Iterable[str]) -> DateOrder | None:
 
 @dataclass(frozen=True)
 class TimeReader:
-    """`zone` is for times that name no offset."""
+    """Turns text into UTC seconds. `zone` applies to times that have no offset."""
 
     zone: tzinfo
     date_order: DateOrder | None = None
 
     def typed(self, text: str, where: str) -> float:
-        """Also what only makes sense at the keyboard: now, -10m, +5m, or a time of today."""
+        """Like `utc_s`, for the command line: it also takes now, -10m, +5m, or a time of today."""
         words = text.strip().lower()
         if words == "now":
             return time.time()
@@ -106,7 +106,7 @@ class TimeReader:
         return first
 
     def _year_first(self, date: re.Match[str]) -> str:
-        """dateutil would swap day and month wherever the order asked for does not fit."""
+        """Rewrite the date as ISO, since dateutil silently swaps a day and month that do not fit."""
         first, second, year = int(date[1]), int(date[3]), int(date[4])
         order = self.date_order or date_order_of([date[0]]) or ("dmy" if date[2] == "." else None)
         if order is None and first != second and max(first, second) <= 12:

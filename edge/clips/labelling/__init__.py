@@ -1,0 +1,1 @@
+"""Labels that users type or import: what the `label` and `erase` commands do."""
