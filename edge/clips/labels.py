@@ -12,7 +12,6 @@ from pathlib import Path
 
 from edge.clips.timeline import Period, Timeline
 from edge.errors import RadarEdgeError
-from edge.files import printable
 from edge.stream.messages import NAME_PATTERN
 
 CLIPS_FOLDER = "clips"
@@ -49,11 +48,8 @@ class Span:
     end_utc_s: float
 
     def check(self) -> None:
-        if (
-            len(self.sensor) > 200
-            or not re.fullmatch(NAME_PATTERN, self.sensor)
-            or self.sensor != printable(self.sensor)
-        ):
+        undecodable = re.search("[\ud800-\udfff]", self.sensor)
+        if undecodable or len(self.sensor) > 200 or not re.fullmatch(NAME_PATTERN, self.sensor):
             raise RadarEdgeError("A label needs a sensor's name: 1 to 200 characters, none a control code.")
         if not 0 <= self.count <= MAX_COUNT or self.count % 1:
             raise RadarEdgeError(f"The count {self.count} is not a whole number from 0 to {MAX_COUNT}.")

@@ -204,7 +204,7 @@ def _check_out(out: Path, force: bool, items: "list[Labelled]", models: Sequence
     from edge.files import refuse_inputs_as_outputs, refuse_overwrite
     from edge.runtime.card import CARD_FILE
 
-    refuse_inputs_as_outputs([out], models, (path for item in items for path in (item.image, item.source)))
     refuse_overwrite(out, force)
     if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / CARD_FILE).exists()):
         raise RadarEdgeError(f"{out} is not a model, so --force will not replace it. Choose another --out.")
+    refuse_inputs_as_outputs([out], models, (path for item in items for path in (item.image, item.source)))
