@@ -144,7 +144,9 @@ def _play(profile: ChirpProfile, frames: Iterable[tuple[RdiFrame, int]]) -> Play
     for rdi, truth in frames:
         (count,) = count_frames(_model(), [(memory, rdi)])
         reported = UNKNOWN if count.count is None else count.count
-        rows.append((rdi.time_s, truth, reported, count.confidence, int(memory.tracker.opinion.argmax())))
+        rows.append(
+            (rdi.time_s, truth, reported, count.confidence, int(memory.counter.tracker.prediction.argmax()))
+        )
     return Played(*map(list, zip(*rows, strict=True)))
 
 

@@ -12,8 +12,8 @@ from benchmarks.harness import Report, Table
 from benchmarks.scene_files import read_scenes, write_scene
 from edge.batch import Job, Workers, run_batch
 from edge.counting import load_counting_model
-from edge.counting.history import INPUT_SHAPE, PLANES, STEP_S
-from edge.counting.tracker import MAX_SETTLE_S
+from edge.counting.classifier.history import INPUT_SHAPE, PLANES, STEP_S
+from edge.counting.classifier.tracker import MAX_SETTLE_S
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import MIXED, simulate_room
 from trainer.counting.data.batches import Mixing

@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.feedback_protocol import METHOD, Problem, compare
 from benchmarks.harness import Report
-from edge.counting.history import INPUT_SHAPE
+from edge.counting.classifier.history import INPUT_SHAPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from trainer.counting.data.batches import augmented
 from trainer.counting.data.pool import Pool

@@ -62,7 +62,7 @@ def _rows(profile: ChirpProfile, scratch: Path) -> list[tuple]:
 
     def papers() -> object:
         rdi = plain_rdi(next(frames).samples, means)
-        return paper.logits(rdi.reshape(1, *paper.input_shape).astype(np.float32))
+        return paper.run(rdi.reshape(1, *paper.input_shape).astype(np.float32))
 
     for frame in itertools.islice(frames, profile.chirps):
         plain_rdi(frame.samples, means)

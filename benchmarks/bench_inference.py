@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.harness import Report, Table, median_seconds
 from edge.counting import SHIPPED_MODEL, SensorMemory
-from edge.counting.model import GRAPH_INPUT, GRAPH_OUTPUT
+from edge.counting.model import CLASSIFIER_OUTPUT, GRAPH_INPUT
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.runtime.card import GRAPH_FILE
 from edge.runtime.providers import Session
@@ -40,7 +40,7 @@ def run() -> Report:
     for name, graph in graphs.items():
         infer = Session(graph, "cpu", 1).run
         counts = np.concatenate(
-            [infer({GRAPH_INPUT: part})[GRAPH_OUTPUT] for part in np.array_split(inputs, 32)]
+            [infer({GRAPH_INPUT: part})[CLASSIFIER_OUTPUT] for part in np.array_split(inputs, 32)]
         ).argmax(axis=1)
         shipped = counts if shipped is None else shipped
         seconds = median_seconds({str(n): partial(infer, {GRAPH_INPUT: inputs[:n]}) for n in BATCHES}, 20)
@@ -66,7 +66,7 @@ def _inputs(seeds: range) -> tuple[np.ndarray, np.ndarray]:
             SensorMemory(REFERENCE_PROFILE),
         )
         for rdi, places in room.rdi_frames(lambda number: number % 5 == 0):
-            if memory.observe(rdi):
-                inputs.append(memory.model_input().copy())
+            if steps := memory.advance(rdi, 0.25, locates=False):
+                inputs.append(memory.counter.observe(rdi, steps, "grid-2"))
                 truth.append(len(places))
     return np.stack(inputs), np.array(truth)

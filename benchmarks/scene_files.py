@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.counting.model import GRID_RECIPE, RAW_RECIPE
+from edge.counting.details import GRID_RECIPE, RAW_RECIPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import SimulatedRoom
 from trainer.counting.data.runs import Run, runs_of

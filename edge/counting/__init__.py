@@ -1,17 +1,20 @@
-"""The model input, and the count over time."""
+"""From steps to people: the evidence grid, the detector and the tracker."""
 
-from edge.counting.history import HISTORY_S
+from edge.counting.classifier.tracker import MAX_COUNT
+from edge.counting.coverage import SHIPPED_MODEL
+from edge.counting.evidence.from_points import POINT_RECIPE
 from edge.counting.memory import SensorMemory
 from edge.counting.model import (
-    SHIPPED_MODEL,
     UNKNOWN_REASONS,
     CountingModel,
     count_frames,
     load_counting_model,
 )
 from edge.counting.result import Count, Person
-from edge.counting.tracker import MAX_COUNT
 from edge.radar.step import STEP_S, step_of
+
+# The longest that a model's input looks back.
+HISTORY_S = POINT_RECIPE.history_steps * STEP_S
 
 __all__ = [
     "HISTORY_S",

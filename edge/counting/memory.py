@@ -1,60 +1,24 @@
 """What is remembered of one sensor. It lives outside the graph, so it survives a change of model."""
 
-from dataclasses import dataclass
-
-import numpy as np
-from jaxtyping import Float32
-
-from edge.counting.coverage import check_countable
-from edge.counting.grid import Grid, RangeGates, Snapshot
-from edge.counting.history import History, ModelInput
+from edge.counting.classifier.counter import ClassifyingCounter
+from edge.counting.evidence.from_points import PointEvidence
+from edge.counting.evidence.from_rdis import RdiEvidence
+from edge.counting.evidence.grid import RangeGates
+from edge.counting.locator import Evidence, Locator
 from edge.counting.result import WARMING_UP, Count
-from edge.counting.tracker import CountTracker
-from edge.radar import Bounds, ChirpProfile, Mount, Profile, RdiFrame
-from edge.radar.step import STEP_S, StepClock
+from edge.counting.tracking.floor import Floor
+from edge.radar import Bounds, ChirpProfile, Mount, PointProfile, Profile, RdiFrame, Step
+from edge.radar.step import StepClock
 
 # After a longer silence or fault, anything may have happened in the room.
 MAX_GAP_S = 5.0
 
 
-@dataclass(frozen=True, slots=True)
-class GridStep:
-    """A frame that counting reads. It stands for `steps` steps: more than one after a gap."""
-
-    snapshot: Snapshot
-    watched: Float32[np.ndarray, " range"]
-    steps: int
-    restarted: bool
-
-
-class StepGrid:
-    """Puts a sensor's steps on the grid. It ignores frames that lie between steps."""
-
-    def __init__(self, profile: ChirpProfile, excluded_ranges_m: RangeGates = ()) -> None:
-        check_countable(profile)
-        self._profile = profile
-        self._excluded_ranges_m = excluded_ranges_m
-        self._grid: Grid | None = None
-        self._range_bins = 0
-        self._clock = StepClock(profile)
-
-    def step(self, rdi: RdiFrame) -> GridStep | None:
-        if rdi.fault:
-            return None
-        steps = self._clock.advance(rdi.number)
-        if self._grid is None or rdi.values.shape[-1] != self._range_bins:
-            self._range_bins = rdi.values.shape[-1]
-            self._grid = Grid(self._profile, self._range_bins, self._excluded_ranges_m)
-            steps = None
-        if steps == 0:
-            return None
-        if steps is None or steps * STEP_S > MAX_GAP_S:
-            return GridStep(self._grid.snapshot(rdi), self._grid.watched, 1, restarted=True)
-        return GridStep(self._grid.snapshot(rdi), self._grid.watched, steps, restarted=False)
-
-
 class SensorMemory:
-    """Ranges in `excluded_ranges_m`, as (near, far), are hidden from the model."""
+    """Ranges in `excluded_ranges_m`, as (near, far), are hidden from the model.
+
+    Without a `mount`, a point cloud's profile gives the mount and the bounds, if it has them.
+    """
 
     def __init__(
         self,
@@ -63,26 +27,46 @@ class SensorMemory:
         mount: Mount | None = None,
         bounds: Bounds | None = None,
     ) -> None:
-        assert isinstance(profile, ChirpProfile), "check_covers refuses point clouds"
-        self.profile = profile
-        self.mount, self.bounds = mount, bounds
-        self.excluded_ranges_m = excluded_ranges_m
-        self.tracker = CountTracker()
+        if mount is None and isinstance(profile, PointProfile):
+            mount, bounds = profile.mount, bounds or profile.bounds
+        self.profile, self.excluded_ranges_m = profile, excluded_ranges_m
+        self.floor = Floor(mount or Mount(), bounds)
         self.latest = Count(None, 0.0, WARMING_UP)
-        self._stepper = StepGrid(profile, excluded_ranges_m)
-        self._history = History()
-        self._watched = np.zeros(0, np.float32)
+        self.counter: Locator | ClassifyingCounter | None = None
+        self._clock = StepClock(profile)
+        self._range_bins = 0
 
-    def observe(self, rdi: RdiFrame) -> GridStep | None:
-        """Take in the next frame. The model input changes only if a step comes back."""
-        if (step := self._stepper.step(rdi)) is None:
-            return None
-        if step.restarted:
-            self._history.clear()
-        for _ in range(step.steps):
-            self._history.append(step.snapshot)
-        self._watched = step.watched
-        return step
+    def advance(self, step: Step, step_s: float, locates: bool) -> int:
+        """Make `counter` ready for this step, and return how many steps it stands for.
 
-    def model_input(self) -> ModelInput:
-        return self._history.model_input(self._watched)
+        That is more than 1 after a gap, and 0 for a faulty frame or one that lies between steps.
+        """
+        if step.fault:
+            return 0
+        self._clock.step_s = step_s
+        steps = self._clock.advance(step.number)
+        range_bins = step.values.shape[-1] if isinstance(step, RdiFrame) else 0
+        same_way = range_bins == self._range_bins and isinstance(self.counter, Locator) == locates
+        if same_way and steps is not None and steps * step_s <= MAX_GAP_S:
+            return steps
+        self._range_bins = range_bins
+        if locates:
+            evidence = evidence_for(
+                self.profile, range_bins, self.excluded_ranges_m, self.floor.needs_elevation
+            )
+            self.counter = Locator(evidence, self.floor)
+        else:
+            assert isinstance(self.profile, ChirpProfile), "no model that classifies covers point clouds"
+            self.counter = ClassifyingCounter(self.profile, range_bins, self.excluded_ranges_m)
+        return 1
+
+
+def evidence_for(
+    profile: Profile,
+    range_bins: int | None = None,
+    excluded_ranges_m: RangeGates = (),
+    with_elevation: bool = False,
+) -> Evidence:
+    if isinstance(profile, PointProfile):
+        return PointEvidence(profile, excluded_ranges_m, with_elevation)
+    return RdiEvidence(profile, range_bins or profile.range_bins, excluded_ranges_m, with_elevation)

@@ -1,118 +1,147 @@
-"""A counting model, and the one way from RDIs to counts."""
+"""A counting model, and the one way from steps to counts."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import msgspec
 import numpy as np
 from jaxtyping import Float32
 
-from edge.counting.coverage import SHIPPED_MODEL, Envelope, check_countable, shortfalls
-from edge.counting.grid import RangeGates
-from edge.counting.history import INPUT_SHAPE
+from edge.counting.classifier.history import INPUT_SHAPE
+from edge.counting.classifier.tracker import CLASSES
+from edge.counting.coverage import (
+    SHIPPED_MODEL,
+    SHIPPED_POINT_MODEL,
+    check_countable,
+    check_watched,
+    shortfalls,
+)
+from edge.counting.details import GRID_RECIPE, RAW_RECIPE, TASK, ClassifierDetails, DetectorDetails
+from edge.counting.evidence.from_points import POINT_RECIPE
+from edge.counting.evidence.from_rdis import RDI_RECIPE
+from edge.counting.evidence.grid import GRID_SHAPE, RangeGates
+from edge.counting.locator import Locator
 from edge.counting.memory import SensorMemory
-from edge.counting.raw_input import raw_input
 from edge.counting.result import WARMING_UP, Count
-from edge.counting.tracker import CLASSES, CountTracker, TrackerSettings
-from edge.counting.watched import check_watched
 from edge.errors import RadarEdgeError
-from edge.radar import FAULTS, ChirpProfile, Profile, RdiFrame, Step
-from edge.radar.step import STEP_S
+from edge.radar import FAULTS, ChirpProfile, PointProfile, Profile, Step
 from edge.runtime import Model, load_model
 from edge.runtime.providers import Provider
 
-TASK = "counting"
-GRID_RECIPE, RAW_RECIPE = "grid-2", "raw-1"
-GRAPH_INPUT, GRAPH_OUTPUT = "maps", "logits"
+GRAPH_INPUT = "maps"
+DETECTOR_OUTPUT, CLASSIFIER_OUTPUT = "people", "logits"
+DETECTOR_RECIPES = {recipe.name: recipe for recipe in (RDI_RECIPE, POINT_RECIPE)}
 UNKNOWN_REASONS = (WARMING_UP, *FAULTS)
 
 
-class CountingDetails(msgspec.Struct, frozen=True, kw_only=True):
-    """The counting part of a card. `network` and `width` tell the trainer what the weights belong to."""
-
-    covers: list[Envelope]
-    step_s: Annotated[float, msgspec.Meta(ge=0.01, le=1)] = STEP_S
-    tracker: TrackerSettings = TrackerSettings()
-    network: str
-    width: int
-
-
 class CountingModel:
-    def __init__(self, model: Model) -> None:
+    """A detector, which `locates` people on a map, or a classifier, which names a count."""
+
+    def __init__(self, model: Model, provider: Provider = "cpu", threads: int = 1) -> None:
         self.card, self.provider, self.folder = model.card, model.provider, model.folder
-        self._model = model
-        if self.card.recipe not in (GRID_RECIPE, RAW_RECIPE):
+        self._model, self._session_options = model, (provider, threads)
+        recipe = self.card.recipe
+        if recipe not in (*DETECTOR_RECIPES, GRID_RECIPE, RAW_RECIPE):
             raise RadarEdgeError(
-                f"{model.folder} reads its input by recipe {self.card.recipe}, which this release does not "
+                f"{model.folder} reads its input by recipe {recipe}, which this release does not "
                 "have. Upgrade radaredge, or train the model again."
             )
-        self.details = self.card.details_as(CountingDetails)
-        self.step_s = self.details.step_s
+        self.locates = recipe in DETECTOR_RECIPES
+        self.details: Any = self.card.details_as(DetectorDetails if self.locates else ClassifierDetails)
+        self.step_s: float = self.details.step_s
         self.input_shape = self.card.warm_up_shapes.get(GRAPH_INPUT, ())[1:]
+        self._output = DETECTOR_OUTPUT if self.locates else CLASSIFIER_OUTPUT
         if not self._graph_fits():
+            wanted = "a map of people" if self.locates else f"{CLASSES} finite scores"
             raise RadarEdgeError(
-                f"The graph in {model.folder} does not turn recipe {self.card.recipe}'s input into {CLASSES} "
-                "finite scores. Train the model again."
+                f"The graph in {model.folder} does not turn recipe {recipe}'s input into {wanted}. "
+                "Train the model again."
             )
+
+    def for_profile(self, profile: Profile) -> "CountingModel":
+        """The shipped model has a second set of weights, for point clouds. Any other model gives itself."""
+        return (
+            self._for_points if self.folder == SHIPPED_MODEL and isinstance(profile, PointProfile) else self
+        )
 
     def check_covers(
         self, profile: Profile, range_bins: int | None = None, excluded_ranges_m: RangeGates = ()
     ) -> None:
         """Also that a crop to `range_bins`, and the range gates, leave something to count."""
-        if not isinstance(profile, ChirpProfile):
-            raise RadarEdgeError(f"The model {self.card.identity} counts from chirps, not from point clouds.")
+        model = self.for_profile(profile)
+        card = model.card
+        if isinstance(profile, PointProfile) != (card.recipe == POINT_RECIPE.name):
+            kinds = (
+                "point clouds, not from chirps"
+                if isinstance(profile, ChirpProfile)
+                else "chirps, not from point clouds"
+            )
+            raise RadarEdgeError(f"The model {card.identity} counts from {kinds}. Use the shipped model.")
         check_countable(profile)
-        misses = shortfalls(self.details.covers, profile)
-        raw_shape = (4 * profile.antennas, profile.chirps, profile.range_bins)
-        if self.card.recipe == RAW_RECIPE and raw_shape != self.input_shape:
-            misses.append(f"its maps are {raw_shape}, not {self.input_shape}")
+        misses = shortfalls(model.details.covers, profile)
+        if isinstance(profile, ChirpProfile) and card.recipe == RAW_RECIPE:
+            raw_shape = (4 * profile.antennas, profile.chirps, profile.range_bins)
+            if raw_shape != self.input_shape:
+                misses.append(f"its maps are {raw_shape}, not {self.input_shape}")
         if misses:
             raise RadarEdgeError(
-                f"The model {self.card.identity} does not cover this profile ({profile.describe()}): "
-                f"{'; '.join(misses)}. Build one from the simulator alone with `radaredge train --simulate "
-                "PATH --out DIR`, where PATH is the recording or board config, and use DIR as the model."
+                f"The model {card.identity} does not cover this profile ({profile.describe()}): "
+                f"{'; '.join(misses)}. Or build a model from the simulator alone with `radaredge train "
+                "--simulate PATH --out DIR`, where PATH is the recording or board config, and use DIR."
             )
-        check_watched(profile, profile.range_bins if range_bins is None else range_bins, excluded_ranges_m)
+        check_watched(profile, range_bins, excluded_ranges_m)
 
-    def logits(self, inputs: Float32[np.ndarray, "batch ..."]) -> Float32[np.ndarray, "batch count"]:
-        return self._model.run({GRAPH_INPUT: inputs})[GRAPH_OUTPUT]
+    def run(self, inputs: Float32[np.ndarray, "batch ..."]) -> Float32[np.ndarray, "batch ..."]:
+        """A detector's maps, or a classifier's logits."""
+        return self._model.run({GRAPH_INPUT: inputs})[self._output]
 
-    def input_from(self, memory: SensorMemory, rdi: RdiFrame) -> Float32[np.ndarray, "..."]:
-        """What the graph reads once `memory` has observed `rdi`."""
-        if self.card.recipe == RAW_RECIPE:
-            return raw_input(memory.profile, rdi, memory.excluded_ranges_m)
-        return memory.model_input()
+    @cached_property
+    def _for_points(self) -> "CountingModel":
+        return load_counting_model(SHIPPED_POINT_MODEL, *self._session_options)
 
     def _graph_fits(self) -> bool:
-        if not self.input_shape or (self.card.recipe == GRID_RECIPE and self.input_shape != INPUT_SHAPE):
+        recipe = self.card.recipe
+        wanted = DETECTOR_RECIPES[recipe].input_shape if self.locates else INPUT_SHAPE
+        if not self.input_shape or (recipe != RAW_RECIPE and self.input_shape != wanted):
             return False
-        logits = self._model.run({GRAPH_INPUT: np.zeros((1, *self.input_shape), np.float32)}).get(
-            GRAPH_OUTPUT
+        output = self._model.run({GRAPH_INPUT: np.zeros((1, *self.input_shape), np.float32)}).get(
+            self._output
         )
-        return logits is not None and logits.shape == (1, CLASSES) and bool(np.isfinite(logits).all())
+        shape = (1, *GRID_SHAPE) if self.locates else (1, CLASSES)
+        return output is not None and output.shape == shape and bool(np.isfinite(output).all())
 
 
 def load_counting_model(
     path: Path | None = None, provider: Provider = "auto", threads: int = 1
 ) -> CountingModel:
-    return CountingModel(load_model(path or SHIPPED_MODEL, TASK, provider, threads))
+    return CountingModel(load_model(path or SHIPPED_MODEL, TASK, provider, threads), provider, threads)
 
 
 def count_frames(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step]]) -> list[Count]:
-    """A count for each frame, from at most one run of the graph. Each sensor's frames come in order."""
-    steps, inputs = [], []
-    for memory, rdi in frames:
-        assert isinstance(rdi, RdiFrame), "check_covers refuses point clouds"
-        steps.append(step := memory.observe(rdi))
-        if step:
-            inputs.append(model.input_from(memory, rdi))
-    opinions = iter(model.logits(np.stack(inputs)) if inputs else ())
+    """A count for each frame, from one run of the graph for each kind. Each sensor's frames come in order."""
+    counts: dict[int, Count] = {}
+    models = [model.for_profile(memory.profile) for memory, _ in frames]
+    for own in dict.fromkeys(models):
+        indices = [index for index, each in enumerate(models) if each is own]
+        counts.update(zip(indices, _count(own, [frames[index] for index in indices]), strict=True))
+    return [counts[index] for index in range(len(frames))]
+
+
+def _count(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step]]) -> list[Count]:
+    taken: list[tuple[Any, int]] = []
+    inputs = []
+    for memory, step in frames:
+        steps = memory.advance(step, model.step_s, model.locates)
+        counter: Any = memory.counter
+        taken.append((counter, steps))
+        if steps:
+            recipe = () if isinstance(counter, Locator) else (model.card.recipe,)
+            inputs.append(counter.observe(step, steps, *recipe))
+    outputs = iter(model.run(np.stack(inputs)) if inputs else ())
     counts = []
-    for (memory, rdi), step in zip(frames, steps, strict=True):
-        if step:
-            if step.restarted:
-                memory.tracker = CountTracker()
-            memory.latest = memory.tracker.update(next(opinions), model.details.tracker, step.steps)
-        counts.append(Count(None, 0.0, rdi.fault) if rdi.fault else memory.latest)
+    for (memory, step), (counter, steps) in zip(frames, taken, strict=True):
+        if steps:
+            memory.latest = counter.conclude(next(outputs), steps, model.details)
+        counts.append(Count(None, 0.0, step.fault) if step.fault else memory.latest)
     return counts

@@ -117,7 +117,7 @@ def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | N
     """`on_line` gets each frame's line, and its count in words."""
     recording = open_with_notes(task.recording, task.profile, task.board, frame_s=task.frame_s)
     model = load_counting_model(task.model, "cpu")
-    summary = Summary(printable(task.name), model.card.identity)
+    summary = Summary(printable(task.name), model.for_profile(recording.profile).card.identity)
     plot = None
     if task.plot_path:
         from edge.replay.plot import RangeTimePlot

@@ -33,8 +33,10 @@ class Engine:
         batches: dict[tuple[CountingModel, Sensor | None], Batch] = defaultdict(list)
         for sensor in list(itertools.islice(waiting, _SENSORS_PER_TURN)):
             del waiting[sensor]
-            model = self._model_for(sensor.name)
-            if sensor.queue and self._covers(model, sensor):
+            if not sensor.queue:
+                continue
+            model = self._model_for(sensor.name).for_profile(sensor.queue[0].header.profile)
+            if self._covers(model, sensor):
                 share = 1 if sensor.queue[0].header.live else min(len(sensor.queue), _REPLAY_STEPS_PER_TURN)
                 batches[model, sensor if sensor.counted_alone else None] += [
                     (sensor, sensor.queue.popleft()) for _ in range(share)

@@ -44,8 +44,9 @@ def counted(model, rdis, memory=None):
 def input_after(rdis):
     memory = SensorMemory(PROFILE)
     for rdi in rdis:
-        memory.observe(rdi)
-    return memory.model_input()
+        if steps := memory.advance(rdi, 0.25, locates=False):
+            memory.counter.observe(rdi, steps, "grid-2")
+    return memory.counter.grid_input()
 
 
 def test_batching_changes_no_count(model, rdis):

@@ -2,15 +2,15 @@ import msgspec
 import numpy as np
 import pytest
 
-from edge.counting.grid import (
+from edge.counting.classifier.grid import (
     MACRO_SPEED_EDGES_M_S,
     MAP_ROWS,
     MAPS,
     MICRO_SPEED_EDGES_M_S,
-    RANGE_AXIS_M,
     Grid,
     antenna_pairs,
 )
+from edge.counting.evidence.grid import RANGE_AXIS_M
 from edge.radar import Frame, FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import FIRMWARE_CFG, read_profile

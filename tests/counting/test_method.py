@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from edge.counting import SensorMemory
-from edge.counting.grid import LEVEL_UNIT
-from edge.counting.history import INPUT_SHAPE, PLANES
+from edge.counting.classifier.grid import LEVEL_UNIT
+from edge.counting.classifier.history import INPUT_SHAPE, PLANES
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import WALKING, simulate_room
 from trainer.counting.augment.ghosts import add_ghosts, ghost_batches
@@ -37,8 +37,8 @@ def test_training_reads_what_serving_reads():
     memory = SensorMemory(PROFILE, [(1.0, 1.5)])
     served, steps = [], []
     for frame in frames:
-        steps.append(memory.observe(frame.rdi).steps)
-        served.append(memory.model_input())
+        steps.append(memory.advance(frame.rdi, 0.25, locates=False))
+        served.append(memory.counter.observe(frame.rdi, steps[-1], "grid-2"))
     trained = Pool(runs_of(PROFILE, frames, excluded_ranges_m=[(1.0, 1.5)])).inputs(np.cumsum(steps) - 1)
     np.testing.assert_allclose(trained, served, atol=0.51 / CODES_PER_LEVEL)
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.counting import STEP_S, Count, load_counting_model
-from edge.counting.tracker import CLASSES, CountTracker
+from edge.counting.classifier.tracker import CLASSES, CountTracker
 from trainer.counting.model.tracking import Opinions, settle_time_s
 
 SETTINGS = load_counting_model().details.tracker

@@ -2,8 +2,8 @@ import msgspec
 import pytest
 import torch
 
+from edge.counting.classifier.history import INPUT_SHAPE
 from edge.counting.coverage import envelope_of
-from edge.counting.history import INPUT_SHAPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from trainer.counting.model.folders import Trainable, save_trainable
 from trainer.counting.model.networks import CompactNetwork

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from edge.counting import load_counting_model
-from edge.counting.grid import RANGE_AXIS_M
+from edge.counting.evidence.grid import RANGE_AXIS_M
 from edge.errors import RadarEdgeError
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE

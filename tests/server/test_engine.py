@@ -8,7 +8,7 @@ import msgspec
 import pytest
 import zmq
 
-from edge.counting import Count, Person, load_counting_model
+from edge.counting import Count, Person, SensorMemory, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.radar import Stepper
 from edge.radar.bgt60 import REFERENCE_PROFILE
@@ -344,8 +344,10 @@ def test_a_sensor_that_sees_nothing_is_unknown_and_not_empty(bench):
 
 
 def test_a_sensor_that_breaks_counting_is_set_apart(bench, model, monkeypatch):
-    real = model.input_from
-    monkeypatch.setattr(model, "input_from", lambda memory, rdi: real(memory, rdi) if rdi.utc_s else 1 / 0)
+    real = SensorMemory.advance
+    monkeypatch.setattr(
+        SensorMemory, "advance", lambda memory, rdi, *rest: real(memory, rdi, *rest) if rdi.utc_s else 1 / 0
+    )
     bad, good = bench.link("bad"), bench.link("good")
     for index in range(4):
         bad.send(message("bad", sequence=index, frame=5 * index, utc_s=0))

@@ -65,7 +65,8 @@ def deploy(
     store: options.Store = None,
 ) -> None:
     """Make a version current. A running serve swaps to it between frames."""
-    from edge.counting.model import TASK, load_counting_model
+    from edge.counting.details import TASK
+    from edge.counting.model import load_counting_model
     from edge.runtime import ModelStore, model_folder, read_card
 
     site = site_folders(config, store=store)

@@ -79,7 +79,7 @@ def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -
         reports_zero_speed=not tracking or rng.random() < 0.4,
         most_points=int(spread(150, 800) if tracking else spread(35, 250)),
         range_step_m=spread(0.035, 0.13),
-        max_range_m=reach_m + rng.uniform(0.3, 2.5),
+        max_range_m=max(reach_m, rng.uniform(3, 8)) + rng.uniform(0.3, 2.5),
         angle_step=0.01 if tracking else 1 / 32,
         azimuth_error=spread(0.008, 0.06),
         elevation_error=spread(0.03, 0.3),

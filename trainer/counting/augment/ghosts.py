@@ -11,8 +11,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from edge.counting.grid import RANGE_AXIS_M, RANGE_CELLS
-from edge.counting.history import HISTORY_STEPS, PLANES
+from edge.counting.classifier.history import HISTORY_STEPS, PLANES
+from edge.counting.evidence.grid import RANGE_AXIS_M, RANGE_CELLS
 from trainer.counting.augment.transforms import LEVEL_PER_DB, Maps, augment_grid
 from trainer.counting.data.batches import Batch, Buckets
 from trainer.counting.data.pool import Pool

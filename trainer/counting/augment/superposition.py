@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Complex64, Float, Float32
 from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter
 
-from edge.counting.grid import antenna_pairs
+from edge.counting.classifier.grid import antenna_pairs
 from edge.radar import RdiFrame
 from edge.radar.front_end import quantise
 from trainer.counting.data.runs import LabelledRdi, Run, runs_of

@@ -5,8 +5,9 @@ import torch
 from jaxtyping import Bool, Float, Int8, Shaped
 from torch import Tensor
 
-from edge.counting.grid import LEVEL_UNIT, MAP_ROWS, MAPS, RANGE_CELLS
-from edge.counting.history import PLANES, WINDOWS_S
+from edge.counting.classifier.grid import LEVEL_UNIT, MAP_ROWS, MAPS
+from edge.counting.classifier.history import PLANES, WINDOWS_S
+from edge.counting.evidence.grid import RANGE_CELLS
 
 Maps = Float[Tensor, "batch plane row range"]
 

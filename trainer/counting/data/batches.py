@@ -10,8 +10,8 @@ import torch
 from jaxtyping import Float, Int64
 from torch import Tensor
 
-from edge.counting.history import HISTORY_STEPS
-from edge.counting.tracker import CLASSES, MAX_COUNT
+from edge.counting.classifier.history import HISTORY_STEPS
+from edge.counting.classifier.tracker import CLASSES, MAX_COUNT
 from trainer.counting.augment.transforms import augment_grid, augment_raw, gate_ranges
 from trainer.counting.data.pool import Pool, Steps
 from trainer.precision import fast_dtype

@@ -9,8 +9,8 @@ import torch
 from jaxtyping import Float, Int64, UInt8
 from torch import Tensor
 
-from edge.counting.history import TAP_AGES, TAP_WEIGHTS, summarise
-from edge.counting.tracker import CLASSES
+from edge.counting.classifier.history import TAP_AGES, TAP_WEIGHTS, summarise
+from edge.counting.classifier.tracker import CLASSES
 from edge.radar import ChirpProfile
 from trainer.counting.data.runs import CODES_PER_LEVEL, UNLABELLED, Run
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from edge.counting import HISTORY_S
 from edge.counting.coverage import check_countable
-from edge.counting.model import GRID_RECIPE
+from edge.counting.details import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.files import sha256_of
 from edge.radar import RdiFrame

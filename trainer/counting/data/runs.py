@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Float16, Float32, Int8, Num
 
-from edge.counting.grid import RANGE_AXIS_M, RANGE_CELLS, RangeGates
-from edge.counting.memory import StepGrid
-from edge.counting.model import GRID_RECIPE, RAW_RECIPE
-from edge.counting.raw_input import raw_input
-from edge.counting.tracker import MAX_COUNT
+from edge.counting.classifier.grid import Grid
+from edge.counting.classifier.raw_input import raw_input
+from edge.counting.classifier.tracker import MAX_COUNT
+from edge.counting.details import GRID_RECIPE, RAW_RECIPE
+from edge.counting.evidence.grid import RANGE_AXIS_M, RANGE_CELLS, RangeGates
+from edge.counting.memory import MAX_GAP_S
 from edge.radar import ChirpProfile, RdiFrame
+from edge.radar.step import STEP_S, StepClock
 
 UNLABELLED = -1
 # Snapshots are kept as bytes, in steps of 0.36 dB up to 92 dB, so that a million fit in memory.
@@ -58,7 +60,7 @@ def runs_of(
     recipe: str = GRID_RECIPE,
 ) -> Iterator[Run]:
     """A new run starts wherever serving would forget, and every few minutes, which bounds memory."""
-    stepper = StepGrid(profile, excluded_ranges_m)
+    clock, grid = StepClock(profile), None
     rows: list[tuple[np.ndarray, int, np.ndarray]] = []
     watched = np.ones(RANGE_CELLS, np.float32)
 
@@ -69,18 +71,20 @@ def runs_of(
         rows.clear()
 
     for rdi, count, ranges_m in frames:
-        if (step := stepper.step(rdi)) is None:
+        if rdi.fault or (steps := clock.advance(rdi.number)) == 0:
             continue
+        grid = grid or Grid(profile, rdi.values.shape[-1], excluded_ranges_m)
+        restarted = steps is None or steps * STEP_S > MAX_GAP_S
         if recipe == RAW_RECIPE:
             maps = raw_input(profile, rdi, excluded_ranges_m)
             maps = maps.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
         else:
-            maps = np.rint(step.snapshot * CODES_PER_LEVEL).clip(0, 255).astype(np.uint8)
-        if step.restarted or len(rows) * maps.nbytes > _MAX_RUN_BYTES:
+            maps = np.rint(grid.snapshot(rdi) * CODES_PER_LEVEL).clip(0, 255).astype(np.uint8)
+        if restarted or len(rows) * maps.nbytes > _MAX_RUN_BYTES:
             yield from finished()
-        watched = step.watched
+        watched = grid.watched
         label = UNLABELLED if count is None else min(count, MAX_COUNT)
-        rows += [(maps, label, _density(ranges_m))] * step.steps
+        rows += [(maps, label, _density(ranges_m))] * (1 if restarted else steps or 1)
     yield from finished()
 
 

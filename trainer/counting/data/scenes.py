@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from edge.counting import MAX_COUNT, step_of
-from edge.counting.grid import GRID_RANGE_M
-from edge.counting.model import GRID_RECIPE
+from edge.counting.details import GRID_RECIPE
+from edge.counting.evidence.grid import GRID_RANGE_M
 from edge.processes import map_ahead
 from edge.radar import ChirpProfile
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile

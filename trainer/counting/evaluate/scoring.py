@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int64
 
 from edge.counting import MAX_COUNT, CountingModel, SensorMemory, count_frames
-from edge.counting.tracker import CLASSES
+from edge.counting.classifier.tracker import CLASSES
 from edge.radar import ChirpProfile, RdiFrame
 
 UNKNOWN_COLUMN = CLASSES
@@ -87,7 +87,7 @@ def tally_frames(
         truth, tally = min(truth, MAX_COUNT), tallies[group]
         tally.energy.setdefault(_energy_db(rdi), [0] * CLASSES)[truth] += 1
         for index, (count, memory) in enumerate(zip(counts, memories, strict=True)):
-            opinion = memory.tracker.opinion
+            opinion = memory.counter.tracker.prediction  # type: ignore[union-attr]
             tally.per_frame[index].add(
                 truth, None if rdi.fault else int(opinion.argmax()), float(opinion.max())
             )

@@ -7,8 +7,9 @@ import torch
 from jaxtyping import Float32
 
 from edge.counting import MAX_COUNT, Count, CountingModel, SensorMemory, count_frames
-from edge.counting.history import ModelInput
-from edge.counting.model import GRID_RECIPE
+from edge.counting.classifier.counter import ClassifyingCounter
+from edge.counting.classifier.history import ModelInput
+from edge.counting.details import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
 from trainer.counting.data.pool import Pool
@@ -49,7 +50,11 @@ def explain(model: CountingModel, moment: Moment, truth: int | None, samples: in
         raise RadarEdgeError(
             f"The model did not read {moment.title}: the frame is {cause}. Pick another time."
         )
-    network, inputs = load_trainable(model.folder).network, torch.from_numpy(memory.model_input())[None]
+    assert isinstance(memory.counter, ClassifyingCounter)
+    network, inputs = (
+        load_trainable(model.folder).network,
+        torch.from_numpy(memory.counter.grid_input())[None],
+    )
     background = _background(moment.profile, seed)
 
     def scores(maps: torch.Tensor) -> torch.Tensor:

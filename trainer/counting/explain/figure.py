@@ -6,15 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from edge.counting.grid import (
-    LEVEL_UNIT,
-    MACRO_SPEED_EDGES_M_S,
-    MICRO_SPEED_EDGES_M_S,
-    RANGE_AXIS_M,
-    RANGE_CELLS,
-    RANGE_STEP_M,
-)
-from edge.counting.history import PLANES
+from edge.counting.classifier.grid import LEVEL_UNIT, MACRO_SPEED_EDGES_M_S, MICRO_SPEED_EDGES_M_S
+from edge.counting.classifier.history import PLANES
+from edge.counting.evidence.grid import RANGE_AXIS_M, RANGE_CELLS, RANGE_STEP_M
 from edge.files import atomic_file
 from trainer.counting.explain.attribution import Explanation
 

@@ -9,7 +9,7 @@ from edge.clips import Clip, read_clip
 from edge.clips.folder import is_log
 from edge.clips.survey import Survey
 from edge.config.site_folders import SiteFolders
-from edge.counting.grid import RangeGates
+from edge.counting.evidence.grid import RangeGates
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, RdiFrame
 from edge.recordings import Recording

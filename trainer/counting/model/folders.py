@@ -6,9 +6,10 @@ from pathlib import Path
 import msgspec
 import torch
 
+from edge.counting.classifier.tracker import CountTrackerSettings
 from edge.counting.coverage import Envelope
-from edge.counting.model import GRAPH_INPUT, GRAPH_OUTPUT, TASK, CountingDetails, load_counting_model
-from edge.counting.tracker import TrackerSettings
+from edge.counting.details import TASK, ClassifierDetails
+from edge.counting.model import CLASSIFIER_OUTPUT, GRAPH_INPUT, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.runtime import ModelCard
 from trainer.counting.model.networks import NETWORKS, CountingNetwork
@@ -21,7 +22,7 @@ class Trainable:
 
     network: CountingNetwork
     covers: list[Envelope] = field(default_factory=list)
-    tracker: TrackerSettings = field(default_factory=TrackerSettings)
+    tracker: CountTrackerSettings = field(default_factory=CountTrackerSettings)
     training_data_sha256: list[str] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
 
@@ -41,7 +42,7 @@ def load_trainable(path: Path | None = None) -> Trainable:
 
 def graph_of(network: CountingNetwork) -> Graph:
     examples = torch.rand((4, *network.input_shape), generator=torch.Generator().manual_seed(0))
-    return Graph(network, {GRAPH_INPUT: examples}, [GRAPH_OUTPUT])
+    return Graph(network, {GRAPH_INPUT: examples}, [CLASSIFIER_OUTPUT])
 
 
 def save_trainable(model: Trainable, folder: Path, name: str, description: str = "") -> ModelCard:
@@ -49,7 +50,7 @@ def save_trainable(model: Trainable, folder: Path, name: str, description: str =
     network = model.network
     for kernel in (weight for weight in network.parameters() if weight.ndim == 4):
         kernel.data.copy_(kernel.data.half())  # which halves the weights' file
-    details = CountingDetails(
+    details = ClassifierDetails(
         covers=model.covers, tracker=model.tracker, network=network.kind, width=network.width
     )
     card = ModelCard(

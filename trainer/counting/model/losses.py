@@ -8,7 +8,7 @@ from jaxtyping import Float, Int64
 from torch import Tensor
 from torch.nn import functional
 
-from edge.counting.tracker import CLASSES
+from edge.counting.classifier.tracker import CLASSES
 from trainer.counting.model.networks import CountingNetwork, Outputs
 from trainer.precision import fast_maths
 

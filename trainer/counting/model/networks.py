@@ -6,10 +6,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from edge.counting.grid import MAP_ROWS, RANGE_CELLS
-from edge.counting.history import PLANES, STEP_S
-from edge.counting.model import GRID_RECIPE, RAW_RECIPE
-from edge.counting.tracker import CLASSES, MAX_COUNT
+from edge.counting.classifier.grid import MAP_ROWS
+from edge.counting.classifier.history import PLANES, STEP_S
+from edge.counting.classifier.tracker import CLASSES, MAX_COUNT
+from edge.counting.details import GRID_RECIPE, RAW_RECIPE
+from edge.counting.evidence.grid import RANGE_CELLS
 
 EMBEDDING_SIZE = 32
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from jaxtyping import Float, Int64
 
-from edge.counting.history import STEP_S
-from edge.counting.tracker import MAX_SETTLE_S, CountTracker, TrackerSettings
+from edge.counting.classifier.history import STEP_S
+from edge.counting.classifier.tracker import MAX_SETTLE_S, CountTracker, CountTrackerSettings
 from trainer.counting.data.pool import Pool, Steps
 from trainer.counting.data.runs import UNLABELLED
 from trainer.counting.model.networks import CountingNetwork
@@ -54,7 +54,7 @@ def opinions_on(network: CountingNetwork, pool: Pool) -> list[Opinions]:
     return [Opinions(logits[span], pool.counts[span]) for _, span in pool.spans]
 
 
-def track(runs: Sequence[Opinions], settings: TrackerSettings) -> Tracked:
+def track(runs: Sequence[Opinions], settings: CountTrackerSettings) -> Tracked:
     rows = []
     for run in runs:
         tracker = CountTracker()
@@ -65,13 +65,13 @@ def track(runs: Sequence[Opinions], settings: TrackerSettings) -> Tracked:
     return Tracked(*map(np.array, zip(*rows, strict=True)))
 
 
-def fit_tracker(runs: Sequence[Opinions], start: TrackerSettings) -> TrackerSettings:
+def fit_tracker(runs: Sequence[Opinions], start: CountTrackerSettings) -> CountTrackerSettings:
     """Choose the smoothing and calibrate the confidence on held-out runs. Ties keep `start`'s smoothing."""
     others = [msgspec.structs.replace(start, evidence_s=s) for s in _EVIDENCE_S if s != start.evidence_s]
     return fit_confidence(runs, max([start, *others], key=lambda each: track(runs, each).accuracy))
 
 
-def fit_confidence(runs: Sequence[Opinions], settings: TrackerSettings) -> TrackerSettings:
+def fit_confidence(runs: Sequence[Opinions], settings: CountTrackerSettings) -> CountTrackerSettings:
     """Calibrate the confidence on held-out runs, which changes no count."""
     from sklearn.linear_model import LogisticRegression
 

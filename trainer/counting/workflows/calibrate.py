@@ -12,9 +12,9 @@ import msgspec
 import torch
 
 from edge.counting import MAX_COUNT, SHIPPED_MODEL
+from edge.counting.classifier.history import INPUT_SHAPE
 from edge.counting.coverage import envelope_of, shortfalls
-from edge.counting.history import INPUT_SHAPE
-from edge.counting.model import GRID_RECIPE
+from edge.counting.details import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
 from trainer.counting.augment.superposition import Crowds

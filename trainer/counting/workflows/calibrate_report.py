@@ -9,7 +9,7 @@ import numpy as np
 from rich.table import Table
 from rich.text import Text
 
-from edge.counting.tracker import TrackerSettings
+from edge.counting.classifier.tracker import CountTrackerSettings
 from trainer.counting.data.pool import Pool
 from trainer.counting.model.networks import CountingNetwork
 from trainer.counting.model.tracking import Opinions, opinions_on, track
@@ -55,7 +55,7 @@ class HeldOut:
     def opinions(self, network: CountingNetwork) -> HeldOutOpinions:
         return HeldOutOpinions(opinions_on(network, self.recorded), opinions_on(network, self.synthesised))
 
-    def score(self, opinions: HeldOutOpinions, tracker: TrackerSettings) -> Score:
+    def score(self, opinions: HeldOutOpinions, tracker: CountTrackerSettings) -> Score:
         """Takes are short, so the wait at start-up, which a sensor pays once, is left out."""
         tracker = msgspec.structs.replace(tracker, settle_s=0.0)
         return Score(
@@ -118,7 +118,7 @@ class Calibration:
         ]
 
 
-def _rates(runs: Sequence[Opinions], tracker: TrackerSettings, least: int) -> dict[int, Rates]:
+def _rates(runs: Sequence[Opinions], tracker: CountTrackerSettings, least: int) -> dict[int, Rates]:
     truth, counts, _ = track(runs, tracker)
     errors = {
         int(count): np.abs(counts - truth)[truth == count] for count in np.unique(truth) if count >= least

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edge.counting import MAX_COUNT, STEP_S, step_of
-from edge.counting.grid import GRID_RANGE_M, RangeGates
+from edge.counting.evidence.grid import GRID_RANGE_M, RangeGates
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, RdiFrame
 from edge.recordings.splits import split_by_group

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge.counting import SHIPPED_MODEL, CountingModel, load_counting_model
 from edge.counting.coverage import shortfalls
-from edge.counting.model import GRID_RECIPE
+from edge.counting.details import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
 from edge.radar import ChirpProfile

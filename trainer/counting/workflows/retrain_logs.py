@@ -11,7 +11,7 @@ from edge.clips import Clip, ClipInfo, read_clip
 from edge.clips.clip import LoggedFrame
 from edge.clips.survey import Survey
 from edge.counting import STEP_S
-from edge.counting.grid import RangeGates
+from edge.counting.evidence.grid import RangeGates
 from edge.errors import RadarEdgeError
 from edge.files import sha256_of
 from edge.radar import ChirpProfile

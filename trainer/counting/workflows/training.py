@@ -12,10 +12,10 @@ from pathlib import Path
 import torch
 
 from edge.cores import usable_cores
+from edge.counting.classifier.history import INPUT_SHAPE
+from edge.counting.classifier.tracker import CLASSES, CountTrackerSettings
 from edge.counting.coverage import check_countable, envelope_of
-from edge.counting.history import INPUT_SHAPE
-from edge.counting.model import RAW_RECIPE
-from edge.counting.tracker import CLASSES, TrackerSettings
+from edge.counting.details import RAW_RECIPE
 from edge.errors import RadarEdgeError
 from edge.progress import progress_bar
 from edge.radar import ChirpProfile
@@ -45,7 +45,7 @@ _DESK_SCENE_SHARE = 0.1
 _SAMPLES_A_RECORDED_STEP, _SAMPLES_A_SCENE = 10, 48
 _FRESH_RATE, _FINE_RATE = 8e-3, 3e-3
 # Simulated rooms hold people who only breathe, whom a network can take for a curtain.
-_SIMULATED_TRACKER = TrackerSettings(evidence_s=0.5, mean_stay_s=100, empty_discount=4)
+_SIMULATED_TRACKER = CountTrackerSettings(evidence_s=0.5, mean_stay_s=100, empty_discount=4)
 _FEWEST_STEPS = 20
 
 
@@ -193,7 +193,7 @@ def _fit_reporting(model: Trainable, validation: Pool, only_data: Pool | None) -
     opinions = opinions_on(model.network, validation) if validation else []
     if only_data:
         settle_s = settle_time_s([*opinions, *opinions_on(model.network, only_data)])
-        model.tracker = TrackerSettings(settle_s=settle_s)
+        model.tracker = CountTrackerSettings(settle_s=settle_s)
     else:
         model.tracker = _SIMULATED_TRACKER
     if opinions:

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float32
 
-from edge.counting.grid import RangeGates
+from edge.counting.classifier.grid import RangeGates
 from edge.radar import ChirpProfile, RdiFrame
 
 _NOISE_LEVEL = 0.01

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float32
 
-from edge.counting.grid import MAP_ROWS, MAPS, RANGE_CELLS, SNAPSHOT_ROWS, Snapshot
+from edge.counting.classifier.grid import MAP_ROWS, MAPS, RANGE_CELLS, SNAPSHOT_ROWS, Snapshot
 from edge.radar.step import STEP_S
 
 HISTORY_STEPS = MAP_ROWS  # so that a trace has a row for each

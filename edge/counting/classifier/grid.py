@@ -1,17 +1,19 @@
 """One frame's RDIs on a grid in physical units, relative to the noise floor, whatever the profile."""
 
-from collections.abc import Sequence
-from functools import lru_cache
-
 import numpy as np
 from jaxtyping import Float, Float32
 
+from edge.counting.evidence.grid import (
+    GRID_RANGE_M,
+    RANGE_CELLS,
+    RANGE_STEP_M,
+    RangeGates,
+    open_ranges,
+    overlaps,
+)
+from edge.counting.evidence.noise import NoiseGate
 from edge.radar import ChirpProfile, RdiFrame
 
-RANGE_STEP_M = 0.15
-RANGE_CELLS = 64
-GRID_RANGE_M = RANGE_STEP_M * RANGE_CELLS
-RANGE_AXIS_M = np.arange(RANGE_CELLS) * RANGE_STEP_M
 MAP_ROWS = 16
 
 
@@ -29,28 +31,21 @@ SNAPSHOT_ROWS = len(MAPS) * MAP_ROWS + 2
 # Levels are ln(1 + power over the noise floor) in this unit, which keeps them near 0 to 3.
 LEVEL_UNIT = 4.0
 
-_FLOOR_QUANTILE = 0.25
 _NOISE_PASS_SHARE = 0.02
-_WIDEST_ECHO_M = 2.0
-_WALKING_SPEED_M_S = 1.5
 _WIDEST_PAIR_WAVELENGTHS = 0.75
 
 Snapshot = Float32[np.ndarray, "snapshot_row range"]
-RangeGates = Sequence[tuple[float, float]]
 
 
 class Grid:
     """Turns the RDIs of one profile and crop into snapshots. It keeps nothing from frame to frame."""
 
     def __init__(self, profile: ChirpProfile, range_bins: int, excluded_ranges_m: RangeGates = ()) -> None:
-        from scipy.special import gammaincinv  # slow to load
-
         self._profile = profile
         self._bins = min(range_bins, profile.range_bins_within(GRID_RANGE_M))
         cell_edges_m = (np.arange(RANGE_CELLS + 1) - 0.5) * RANGE_STEP_M
-        to_cells = _overlaps(profile.range_axis_m[: self._bins], profile.range_resolution_m, cell_edges_m)
-        for near_m, far_m in excluded_ranges_m:
-            to_cells[(cell_edges_m[1:] > near_m) & (cell_edges_m[:-1] < far_m)] = 0
+        to_cells = overlaps(profile.range_axis_m[: self._bins], profile.range_resolution_m, cell_edges_m)
+        to_cells *= open_ranges(excluded_ranges_m)[:, None]
         self.watched = np.asarray(to_cells.any(axis=1), np.float32)
         self._to_cells = np.ascontiguousarray(to_cells.T)
         self._to_speeds = np.stack(
@@ -60,24 +55,10 @@ class Grid:
             ]
         )
         self._baselines = [antenna_pairs(profile, axis) for axis in (0, 1)]
-        # Noise power summed over antennas is gamma distributed.
-        antennas = profile.antennas
-        self._floor_rank = max(1, int(profile.chirps * _FLOOR_QUANTILE))
-        self._floor_scale = antennas / gammaincinv(antennas, (self._floor_rank + 1) / (profile.chirps + 1))
-        self._threshold = float(gammaincinv(antennas, 1 - _NOISE_PASS_SHARE) / antennas)
-        self._echo_bins = max(1, round(_WIDEST_ECHO_M / 2 / profile.range_resolution_m))
+        self._gate = NoiseGate(profile, _NOISE_PASS_SHARE)
 
     def snapshot(self, rdi: RdiFrame) -> Snapshot:
-        values = rdi.values[..., : self._bins].astype(np.float32)
-        maps = values.reshape(len(values), 2, 2, *values.shape[2:])
-        power = np.einsum("ampdr,ampdr->mdr", maps, maps)
-        floor = self._noise_floor(power[0])
-        # The scales differ by up to 1e20 when a map is all zeros.
-        micro_gain = min((rdi.micro_scale / rdi.macro_scale) ** 2, 1e12)
-        power[0] *= 1 / floor
-        power[1] *= micro_gain / _micro_noise_ratio(rdi.micro_frames, self._profile.chirps) / floor
-        # Without the noise, echoes add and an empty cell is zero on any radar.
-        excess = np.maximum(power - self._threshold, 0, out=power)
+        maps, excess = self._gate.excess(rdi, self._bins)
         rows = [
             (self._to_speeds @ excess).reshape(-1, self._bins),
             self._by_angle(maps, excess, axis=0, rows=MAP_ROWS),
@@ -86,20 +67,6 @@ class Grid:
         ]
         return np.log1p(np.concatenate(rows, dtype=np.float32) @ self._to_cells) * (1 / LEVEL_UNIT)
 
-    def _noise_floor(self, macro: Float32[np.ndarray, "doppler range"]) -> Float32[np.ndarray, " range"]:
-        """A low quantile over speed, with the humps that people raise cut off along range."""
-        from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
-
-        reach = self._echo_bins
-        quantile = np.sort(macro.T, axis=1)[:, self._floor_rank]
-        padded = quantile.take(np.arange(-reach, self._bins + reach), mode="clip")
-        smooth = np.exp(uniform_filter1d(np.log(padded + 1), 3))
-        opened = maximum_filter1d(minimum_filter1d(smooth, 2 * reach + 1), 2 * reach + 1)
-        if self._profile.max_velocity_m_s < _WALKING_SPEED_M_S:
-            # A walker's echoes alias into every row, at their range and all that lies behind.
-            opened = np.minimum.accumulate(opened)
-        return opened[reach:-reach] * np.float32(self._floor_scale)
-
     def _by_angle(
         self,
         maps: Float32[np.ndarray, "antenna map part doppler range"],
@@ -107,7 +74,7 @@ class Grid:
         axis: int,
         rows: int,
     ) -> Float[np.ndarray, "map_row range"]:
-        """Each cell's power, filed under the sine of its own angle: speed parts what the array cannot."""
+        """Each cell's power, filed under the sine of its own angle."""
         pairs, spacing_m = self._baselines[axis]
         if not pairs:
             return np.zeros((2 * rows, self._bins))
@@ -139,22 +106,8 @@ def antenna_pairs(profile: ChirpProfile, axis: int) -> tuple[list[tuple[int, int
     return [(int(a), int(b)) for a, b in pairs], spacing * profile.wavelength_m
 
 
-def _overlaps(
-    centres: Float[np.ndarray, " bin"], width: float, edges: Float[np.ndarray, " edge"]
-) -> Float32[np.ndarray, "cell bin"]:
-    """The share of each bin that lies in each cell."""
-    shares = np.diff(np.clip((edges[:, None] - centres) / width + 0.5, 0, 1), axis=0)
-    return np.where(shares > 0.05, shares, 0).astype(np.float32)
-
-
 def _speed_rows(
     speeds_m_s: Float[np.ndarray, " doppler"], edges_m_s: Float[np.ndarray, " edge"]
 ) -> Float32[np.ndarray, "row doppler"]:
     open_ended = np.concatenate([[-np.inf], edges_m_s[1:-1], [np.inf]])
-    return _overlaps(speeds_m_s, speeds_m_s[1] - speeds_m_s[0], open_ended)
-
-
-@lru_cache(maxsize=1024)
-def _micro_noise_ratio(frames: int, chirps: int) -> float:
-    """The micro map's noise power over the macro map's: it sums fewer chirps, each one a mean."""
-    return float(np.sum(np.hamming(max(frames, 1)) ** 2) / np.sum(np.hamming(chirps) ** 2) / chirps)
+    return overlaps(speeds_m_s, speeds_m_s[1] - speeds_m_s[0], open_ended)

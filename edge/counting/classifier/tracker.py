@@ -1,4 +1,4 @@
-"""From a network's opinion at each step to a steady count with a calibrated confidence."""
+"""Smooths a classifier's predictions over time, into a steady count with a calibrated confidence."""
 
 import math
 from functools import lru_cache
@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from jaxtyping import Float
 
-from edge.counting.history import STEP_S
+from edge.counting.classifier.history import STEP_S
 from edge.counting.result import WARMING_UP, Count
 
 MAX_COUNT = 8  # which means "8 or more"
@@ -21,10 +21,10 @@ _CERTAIN = 1e-6
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
-class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
+class CountTrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
     """Fitted with a network, and kept in its card.
 
-    Successive opinions share most of their input, so `evidence_s` of them weigh as one independent opinion.
+    Successive predictions share most of their input, so `evidence_s` of them weigh as one independent one.
     The count moves to a rival that is `switch_odds` times likelier, or `presence_odds` times to or from zero.
     The network's odds on zero are divided by `empty_discount`, since missing someone is the worse mistake.
     Zero is withheld for `settle_s` after start-up, since breathing takes that long to show.
@@ -47,15 +47,17 @@ class CountTracker:
         self._belief = np.full(CLASSES, 1 / CLASSES)
         self._count = 0
         self._steps = 0
-        self.opinion = self._belief
+        self.prediction = self._belief
         self.confidence_features = (0.0, 0.0, 1.0)
 
-    def update(self, logits: Float[np.ndarray, " count"], settings: TrackerSettings, steps: int = 1) -> Count:
-        """Take in one opinion, `steps` after the last."""
-        opinion = np.exp(logits - logits.max(), dtype=np.float64)
-        self.opinion = opinion = opinion / opinion.sum()
+    def update(
+        self, logits: Float[np.ndarray, " count"], settings: CountTrackerSettings, steps: int = 1
+    ) -> Count:
+        """Take in one prediction, `steps` after the last."""
+        prediction = np.exp(logits - logits.max(), dtype=np.float64)
+        self.prediction = prediction = prediction / prediction.sum()
         belief = _transitions(settings.mean_stay_s, steps) @ self._belief
-        likelihood = opinion + _CERTAIN
+        likelihood = prediction + _CERTAIN
         likelihood[0] /= settings.empty_discount
         belief *= likelihood ** min(1.0, steps * STEP_S / settings.evidence_s)
         self._belief = belief = belief / belief.sum()
@@ -69,7 +71,7 @@ class CountTracker:
         self._steps += steps
         if settling and (self._count == 0 or belief[0] * settings.presence_odds > 1):
             return Count(None, 0.0, WARMING_UP)
-        self.confidence_features = (_log_odds(belief[self._count]), _log_odds(opinion[self._count]), 1.0)
+        self.confidence_features = (_log_odds(belief[self._count]), _log_odds(prediction[self._count]), 1.0)
         score = float(np.dot(settings.confidence_weights, self.confidence_features))
         return Count(self._count, round(0.5 + math.tanh(score / 2) / 2, 3), at_least=self._count == MAX_COUNT)
 

@@ -1,0 +1,68 @@
+"""From a range and an azimuth to a place on the floor."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from edge.counting.evidence.grid import AZIMUTH_STEP, RANGE_STEP_M
+from edge.counting.tracking.detections import Detection
+from edge.counting.tracking.track import Track
+from edge.radar import Bounds, Mount
+
+# Between the middle of someone who sits and of someone who stands.
+_TRUNK_HEIGHT_M = 1.0
+_STEEP_DEG = 45.0
+# Someone who leans on a wall may be measured just beyond it.
+_BOUNDS_MARGIN_M = 0.3
+_ELEVATION_CELLS = 2
+
+
+@dataclass(frozen=True)
+class Floor:
+    mount: Mount
+    bounds: Bounds | None = None
+
+    @property
+    def needs_elevation(self) -> bool:
+        """Under a sensor that looks down, range and azimuth do not say whether someone is ahead or behind."""
+        return self.mount.tilt_deg >= _STEEP_DEG
+
+    def place_m(self, seen: Detection | Track, elevation: float | None) -> tuple[float, float]:
+        """In the room's axes. `elevation` is a sine; without it, the person is taken to be ahead."""
+        mount, right_m = self.mount, seen.range_m * seen.azimuth
+        if elevation is None:
+            below_m = 0.0 if mount.height_m is None else mount.height_m - _TRUNK_HEIGHT_M
+            ahead_m = math.sqrt(max(0.0, seen.range_m**2 - right_m**2 - below_m**2))
+        else:
+            boresight, tilt_rad = (
+                math.sqrt(max(0.0, 1 - seen.azimuth**2 - elevation**2)),
+                math.radians(mount.tilt_deg),
+            )
+            ahead_m = seen.range_m * (boresight * math.cos(tilt_rad) + elevation * math.sin(tilt_rad))
+        cosine, sine = math.cos(math.radians(mount.facing_deg)), math.sin(math.radians(mount.facing_deg))
+        return mount.x_m + right_m * cosine + ahead_m * sine, mount.y_m + ahead_m * cosine - right_m * sine
+
+    def contains(self, seen: Detection, elevation: float | None) -> bool:
+        if (bounds := self.bounds) is None:
+            return True
+        x_m, y_m = self.place_m(seen, elevation)
+        outside_m = max(
+            bounds.x_from_m - x_m, x_m - bounds.x_to_m, bounds.y_from_m - y_m, y_m - bounds.y_to_m
+        )
+        return outside_m <= _BOUNDS_MARGIN_M
+
+
+def elevation_near(
+    seen: Detection | Track, sums: Float[np.ndarray, "2 azimuth range"] | None
+) -> float | None:
+    """The mean elevation of the echoes around a place, from a snapshot's `elevation`."""
+    if sums is None:
+        return None
+    cell = int((seen.azimuth + 1) / AZIMUTH_STEP), round(seen.range_m / RANGE_STEP_M)
+    azimuths, ranges = (
+        slice(max(0, index - _ELEVATION_CELLS), index + _ELEVATION_CELLS + 1) for index in cell
+    )
+    weight, weighted = sums[:, azimuths, ranges].sum(axis=(1, 2)).tolist()
+    return weighted / weight if weight > 0 else None

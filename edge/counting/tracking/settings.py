@@ -1,0 +1,40 @@
+"""The tracker's settings, which are fitted with a detector and kept in its card."""
+
+from typing import Annotated
+
+import msgspec
+
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e5)]
+Weight = Annotated[float, msgspec.Meta(ge=-100, le=100)]
+
+
+class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
+    """A track's evidence is the time integral, in seconds, of its detections' scores minus a threshold."""
+
+    # The farthest that a detection may lie from its track's predicted place.
+    gate_m: Positive = 0.9
+    # The threshold for the first person in a room, for a further one, and for one who is already counted.
+    first_score: Weight = 0.45
+    further_score: Weight = 0.6
+    keep_score: Weight = 0.35
+    # Added to the threshold of a newcomer who has not moved: a fan or a curtain never walked in.
+    unmoved_score: Weight = 0.1
+    # Lowers the thresholds when the whole map holds more people than are counted, and raises them if fewer.
+    surplus_weight: Weight = 0.15
+    surplus_memory_s: Positive = 3.0
+    # The evidence at which the first and a further person are counted, and the most that a track can store.
+    first_evidence_s: Positive = 0.25
+    further_evidence_s: Positive = 0.6
+    most_evidence_s: Positive = 1.1
+    # A lost person who is found again within this distance keeps their track.
+    recovery_m: Positive = 1.5
+    # Someone who has been still for `still_s` is held when their echo fades: for `hold_alone_s` if nobody
+    # else is counted, otherwise for `hold_s` once they were detected strongly for `trust_s`.
+    still_s: Positive = 2.0
+    hold_alone_s: Positive = 900.0
+    hold_s: Positive = 300.0
+    trust_s: Positive = 30.0
+    # Zero is withheld for this long after start-up, since breathing takes that long to show.
+    settle_s: Annotated[float, msgspec.Meta(ge=0, le=10)] = 4.5
+    # A logistic fit of the chance that the count is right, on `Tracker.doubts`.
+    confidence_weights: tuple[Weight, Weight, Weight, Weight] = (3.0, -2.0, -2.0, -0.5)

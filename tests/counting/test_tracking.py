@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+
+from edge.counting import load_counting_model
+from edge.counting.coverage import SHIPPED_POINT_MODEL
+from edge.counting.tracking.detections import Detection, detect
+from edge.counting.tracking.floor import Floor
+from edge.counting.tracking.tracker import Tracker
+from edge.radar import Bounds, Mount
+from trainer.counting.detector.examples import target_map
+
+SETTINGS = load_counting_model(SHIPPED_POINT_MODEL).details.tracker
+
+
+def play(tracker, seconds, detections_at=lambda _: []):
+    """The ids that are counted after each step."""
+    ids = []
+    for time_s in np.arange(0, seconds, 0.25):
+        tracker.update([Detection(*each) for each in detections_at(time_s)], SETTINGS, 0.25)
+        ids.append(sorted(track.id for track in tracker.counted))
+    return ids
+
+
+def walks_in_and_sits(tracker, others=()):
+    play(tracker, 3, lambda time_s: [(6 - time_s, 0.1, 0.95), *others])
+    play(tracker, 10, lambda _: [(3, 0.1, 0.95), *others])
+
+
+@pytest.fixture
+def tracker():
+    tracker = Tracker()
+    play(tracker, 10)
+    return tracker
+
+
+def test_each_person_on_a_map_is_one_detection():
+    people = np.array([[0.6, 0.0], [3.0, -0.5], [3.1, 0.4], [7.0, 0.1]])
+    found = np.array(sorted(detect(target_map(people, True))))
+    np.testing.assert_allclose(found, np.column_stack([people, np.ones(4)]), atol=0.02)
+    assert detect(target_map(people[:0], True)) == []
+
+
+def test_two_who_share_a_peak_are_two_detections():
+    near, far = sorted(detect(target_map(np.array([[3.0, 0.1], [3.25, 0.1]]), True)))
+    assert min(near.score, far.score) > 0.95
+    assert (near.range_m, far.range_m) == pytest.approx((3.0, 3.25), abs=0.08)
+
+
+def test_a_walker_is_counted_within_2_s_and_gone_within_5_s(tracker):
+    ids = play(tracker, 4, lambda time_s: [(1 + time_s, 0.2, 0.9)])
+    assert ids[7:] == [[1]] * 9
+    assert tracker.counted[0].speed_m_s == pytest.approx(1, abs=0.1)
+    assert play(tracker, 4)[-1] == []
+
+
+def test_two_who_cross_keep_their_tracks(tracker):
+    ids = play(tracker, 8, lambda time_s: [(1 + time_s * 0.7, 0.1, 0.95), (7 - time_s * 0.7, 0.15, 0.95)])
+    assert ids[10:] == [[1, 2]] * 22
+    assert max(tracker.counted, key=lambda track: track.range_m).id == 1
+
+
+def test_the_count_is_not_capped(tracker):
+    crowd = [(range_m, azimuth, 0.95) for range_m in (2, 3.5, 5, 6.5) for azimuth in (-0.5, 0, 0.5)]
+    assert len(play(tracker, 5, lambda _: crowd)[-1]) == 12
+
+
+def test_a_sitter_who_falls_silent_stays_counted_but_not_for_ever(tracker):
+    walks_in_and_sits(tracker)
+    assert play(tracker, 330)[-1] == [1]
+    assert play(tracker, 1800)[-1] == []
+
+
+def test_a_held_sitter_who_gets_up_is_the_same_person(tracker):
+    walks_in_and_sits(tracker)
+    play(tracker, 60)
+    assert play(tracker, 4, lambda time_s: [(4.1 + time_s, 0.1, 0.95)]) == [[1]] * 16
+    assert play(tracker, 5)[-1] == []
+
+
+def test_a_brief_ghost_is_not_held(tracker):
+    walks_in_and_sits(tracker)
+    play(tracker, 3, lambda _: [(3, 0.1, 0.95), (6, -0.4, 0.9)])
+    assert play(tracker, 20, lambda _: [(3, 0.1, 0.95)])[-1] == [1]
+
+
+def test_a_doubtful_spot_that_never_moves_is_not_counted(tracker):
+    assert not any(play(tracker, 120, lambda _: [(4, 0.3, 0.4)]))
+
+
+def test_confidence_is_lower_when_the_map_is_undecided(tracker):
+    play(tracker, 10, lambda _: [(3, 0.1, 0.98)])
+    sure = tracker.confidence(SETTINGS)
+    play(tracker, 10, lambda _: [(3, 0.1, 0.6), (5, 0.4, 0.4), (6, -0.4, 0.4)])
+    assert sure > 0.8 > 0.6 > tracker.confidence(SETTINGS)
+
+
+@pytest.mark.parametrize(
+    ("mount", "elevation", "expected_m"),
+    [
+        (Mount(), None, (1, 8**0.5)),
+        (Mount(height_m=3, tilt_deg=20), None, (1, 2)),
+        (Mount(x_m=5, y_m=1, height_m=3, facing_deg=90), None, (7, 0)),
+        (Mount(height_m=3, tilt_deg=90), -2 / 3, (1, -2)),
+    ],
+)
+def test_a_place_on_the_floor(mount, elevation, expected_m):
+    assert Floor(mount).place_m(Detection(3, 1 / 3, 1), elevation) == pytest.approx(expected_m)
+
+
+def test_what_lies_outside_the_bounds_is_not_in_the_room():
+    floor = Floor(Mount(), Bounds(-2, 2, 0, 4))
+    assert [floor.contains(Detection(*place, 1), None) for place in [(4.1, 0), (5, 0), (3, 0.9)]] == [
+        True,
+        False,
+        False,
+    ]

@@ -1,0 +1,1 @@
+"""The network that locates people, and its training."""

@@ -1,0 +1,191 @@
+"""Training examples: a step of a scene, changed in ways that leave it plausible, and its target map."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float, Float32
+from torch import Tensor
+
+from edge.counting.evidence.from_rdis import LEVELS_PER_NEPER, RDI_RECIPE
+from edge.counting.evidence.grid import (
+    AZIMUTH_AXIS,
+    AZIMUTH_CELLS,
+    AZIMUTH_STEP,
+    GRID_CELLS,
+    NO_ANGLE_COLUMN,
+    RANGE_AXIS_M,
+    RANGE_CELLS,
+    RANGE_STEP_M,
+    GridMap,
+)
+from edge.counting.evidence.history import LEVELS_PER_UNIT, DetectorInput, Recipe, Windows
+from trainer.counting.detector.scenes import Scene
+from trainer.precision import fast_dtype
+
+_PERSON_SIZE_M = 0.14
+_UNITS_PER_DB = math.log(10) / 10 * LEVELS_PER_NEPER / LEVELS_PER_UNIT
+_MICRO_PLANES = slice(RDI_RECIPE.planes.index("micro_slow"), None)
+# Most of a sensor's time is spent with a full history, and most of a short scene's is not.
+_FULL_HISTORY_SHARE = 0.6
+_OVERLAY_SHARE, _GHOST_SHARE, _GATE_SHARE = 0.2, 0.3, 0.06
+_OVERLAY_TRIES = 30
+_CLOSEST_M = 0.4
+
+# Each person's range in metres and the sine of their azimuth.
+People = Float[np.ndarray, "person 2"]
+
+
+class Batch(NamedTuple):
+    inputs: Float[Tensor, "batch channel azimuth range"]
+    targets: Float[Tensor, "batch azimuth range"]
+
+
+def batches(scenes: Sequence[Scene], size: int, random: np.random.Generator) -> Iterator[Batch]:
+    """Endless, on the CPU."""
+    while True:
+        yield batch_of((example(scenes, random) for _ in range(size)), size, scenes[0].recipe)
+
+
+def plain_batch(scenes: Sequence[Scene]) -> Batch:
+    """The last step of each scene, unchanged."""
+    examples = (
+        (
+            step_input(scene, last := len(scene.snapshots) - 1),
+            target_map(people_at(scene, last), scene.has_angle),
+        )
+        for scene in scenes
+    )
+    return batch_of(examples, len(scenes), scenes[0].recipe)
+
+
+def batch_of(examples: Iterable[tuple[DetectorInput, GridMap]], size: int, recipe: Recipe) -> Batch:
+    channels, *grid = recipe.input_shape
+    # Channels last, as the network takes them. A 2D transpose is three times as fast as a 3D copy.
+    inputs = torch.empty((size, GRID_CELLS, channels), dtype=fast_dtype(torch.device("cpu")))
+    targets = np.empty((size, *grid), np.float32)
+    for index, (evidence, target) in enumerate(examples):
+        inputs[index], targets[index] = torch.from_numpy(evidence).to(inputs.dtype).flatten(1).T, target
+    return Batch(inputs.unflatten(1, grid).permute(0, 3, 1, 2), torch.from_numpy(targets))
+
+
+def example(scenes: Sequence[Scene], random: np.random.Generator) -> tuple[DetectorInput, GridMap]:
+    scene = scenes[int(random.integers(len(scenes)))]
+    steps, history = len(scene.snapshots), scene.recipe.history_steps
+    step = int(random.integers(min(history, steps - 1) * (random.random() < _FULL_HISTORY_SHARE), steps))
+    windows, people = _moved(scene, step, random)
+    if random.random() < _OVERLAY_SHARE and (other := _overlay_for(scene, step, scenes, random)):
+        more_windows, more_people = _moved(other, step, random)
+        if _nearest_pair_m(people, more_people) > _CLOSEST_M:
+            # Levels are logarithms, so the larger of two is close to the level of their sum.
+            np.maximum(windows, more_windows, out=windows)
+            people = np.concatenate([people, more_people])
+    if scene.recipe == RDI_RECIPE:
+        _change_gains(windows, random)
+        while len(people) and random.random() < _GHOST_SHARE:
+            _add_ghost(windows, scene.has_angle, random)
+    watched = scene.watched.copy()
+    if random.random() < _GATE_SHARE:
+        near = random.integers(RANGE_CELLS)
+        watched[near : near + random.choice([int(random.integers(2, 12)), RANGE_CELLS])] = 0
+    if not watched.all():
+        windows *= watched
+    target = target_map(people, scene.has_angle) * watched
+    return scene.recipe.detector_input(windows, step + 1, watched, scene.resolution), target
+
+
+def step_windows(scene: Scene, step: int) -> Windows:
+    first = max(0, step + 1 - scene.recipe.history_steps)
+    return scene.recipe.windows(scene.snapshots[first : step + 1][::-1])
+
+
+def step_input(scene: Scene, step: int) -> DetectorInput:
+    """What the service would give the detector at this step."""
+    return scene.recipe.detector_input(step_windows(scene, step), step + 1, scene.watched, scene.resolution)
+
+
+def people_at(scene: Scene, step: int) -> People:
+    range_m, azimuth_rad = scene.places[step].T
+    return np.column_stack([range_m, np.sin(azimuth_rad)])
+
+
+def target_map(people: People, has_angle: bool) -> GridMap:
+    """A blob for each person, whose cells sum to 1."""
+    range_m, azimuth = people[people[:, 0] < RANGE_AXIS_M[-1]].T[..., None]
+    if not has_angle:
+        azimuth = np.full_like(azimuth, AZIMUTH_AXIS[NO_ANGLE_COLUMN])
+    width = np.clip(_PERSON_SIZE_M / np.maximum(range_m, 0.1), 0.75 * AZIMUTH_STEP, 2 * AZIMUTH_STEP)
+    across = _bell((AZIMUTH_AXIS - azimuth.clip(-1, 1)) / (width if has_angle else AZIMUTH_STEP))
+    return across.T @ _bell((RANGE_AXIS_M - range_m.clip(0)) / _PERSON_SIZE_M)
+
+
+def _bell(deviations: Float[np.ndarray, "person cell"]) -> Float32[np.ndarray, "person cell"]:
+    heights = np.exp(-np.minimum(deviations**2, 60) / 2, dtype=np.float32)
+    return heights / heights.sum(axis=1, keepdims=True)
+
+
+def _moved(scene: Scene, step: int, random: np.random.Generator) -> tuple[Windows, People]:
+    """Mirrored, turned a little, and shifted in range."""
+    windows, people = step_windows(scene, step), people_at(scene, step)
+    if scene.has_angle and random.random() < 0.5:
+        windows, people = windows[:, :, ::-1], people * [1, -1]
+    # The shifts keep everyone on the grid.
+    room_to_turn = int((0.95 - abs(people[:, 1]).max(initial=0)) / AZIMUTH_STEP) * scene.has_angle
+    turn = int(np.clip(random.integers(-3, 4), -max(room_to_turn, 0), max(room_to_turn, 0)))
+    nearest_cells = int(people[:, 0].min(initial=3) / RANGE_STEP_M)
+    shift = int(np.clip(random.integers(-4, 5), -(nearest_cells // 4), nearest_cells // 3))
+    return _shifted(windows, turn, shift), people + np.array([shift * RANGE_STEP_M, turn * AZIMUTH_STEP])
+
+
+def _shifted(windows: Windows, turn: int, shift: int) -> Windows:
+    """Azimuth wraps round, as it does for an array with half a wavelength between its antennas."""
+    result = np.roll(windows, (turn, shift), axis=(2, 3))
+    result[..., slice(shift) if shift >= 0 else slice(shift, None)] = 0
+    return result
+
+
+def _overlay_for(
+    scene: Scene, step: int, scenes: Sequence[Scene], random: np.random.Generator
+) -> Scene | None:
+    for index in random.integers(len(scenes), size=_OVERLAY_TRIES):
+        other = scenes[index]
+        alike = (
+            abs(other.resolution[0] - scene.resolution[0]) < 0.01
+            and math.dist(other.resolution, scene.resolution) < 0.5
+        )
+        if alike and step < len(other.places) and len(other.places[step]) + len(scene.places[step]) <= 8:
+            return other
+    return None
+
+
+def _nearest_pair_m(some: People, others: People) -> float:
+    some_m, others_m = (
+        people[:, 0] * np.exp(1j * np.arcsin(people[:, 1].clip(-1, 1))) for people in (some, others)
+    )
+    return float(abs(some_m[:, None] - others_m).min(initial=math.inf))
+
+
+def _change_gains(windows: Windows, random: np.random.Generator) -> None:
+    """As if the noise were higher or lower, by range, and not by the same amount in the two maps."""
+    gain_db = random.uniform(-6, 8) + random.normal(0, 0.7) * (RANGE_AXIS_M - 3)
+    by_plane_db = random.normal(0, 1, windows.shape[1])
+    by_plane_db[_MICRO_PLANES] += random.normal(0, 2)
+    gain = ((gain_db + by_plane_db[:, None, None]) * _UNITS_PER_DB).astype(np.float32)
+    # A cell that is mostly empty stays so.
+    windows += gain * np.minimum(windows * 2, 1)
+    np.maximum(windows, 0, out=windows)
+
+
+def _add_ghost(windows: Windows, has_angle: bool, random: np.random.Generator) -> None:
+    """A fainter, flickering copy of everything, farther away. Real rooms have more than are simulated."""
+    source = windows[:, :, ::-1] if has_angle and random.random() < 0.5 else windows
+    turn = int(random.integers(-AZIMUTH_CELLS // 3, AZIMUTH_CELLS // 3)) * has_angle
+    shift = int(random.integers(2, 30))
+    loss_db = random.normal(random.uniform(10, 26) + 0.3 * shift, 2.5, windows.shape[:2])
+    if random.random() < 0.4:  # the mover's shadow changes a strong static echo, which shows in the micro map
+        loss_db[:, _MICRO_PLANES] -= random.uniform(0, 15)
+    ghost = _shifted(source, turn, shift)
+    ghost -= (loss_db * _UNITS_PER_DB).astype(np.float32)[..., None, None]
+    np.maximum(windows, ghost, out=windows)
