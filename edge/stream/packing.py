@@ -40,13 +40,15 @@ def received_steps(
     profile: Profile, frames: Iterable[Frame | PointFrame], step_s: float = STEP_S
 ) -> Iterator[Any]:
     """The steps of these frames exactly as serve would unpack them, for work that has no sockets."""
-    for step in filter(None, map(Stepper(profile, step_s).feed, frames)):
-        if step.fault:
-            yield step
-        elif isinstance(step, PointStep):
-            yield replace(step, points=unpack_points(pack(step)))
-        else:
-            yield replace(step, values=unpack_rdi(pack(step), step.values.shape))
+    return map(as_received, filter(None, map(Stepper(profile, step_s).feed, frames)))
+
+
+def as_received(step: Step) -> Step:
+    if step.fault:
+        return step
+    if isinstance(step, PointStep):
+        return replace(step, points=unpack_points(pack(step)))
+    return replace(step, values=unpack_rdi(pack(step), step.values.shape))
 
 
 def pack_rdi(values: Int16[np.ndarray, "antenna 4 doppler range"]) -> bytes:

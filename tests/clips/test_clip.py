@@ -16,7 +16,7 @@ from hypothesis.extra.numpy import arrays
 from edge.clips import MAX_CLIP_BYTES, Clip, Span, decode_clip
 from edge.clips.clip import encode_clip
 from edge.clips.survey import Survey
-from edge.counting.memory import evidence_for
+from edge.counting.classifier.grid import Grid
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.stream.packing import pack_rdi, unpack_rdi
@@ -33,14 +33,15 @@ def data(tmp_path_factory):
 
 
 def test_packing_shrinks_a_frame_and_stays_under_its_noise():
+    grid, levels = Grid(REFERENCE_PROFILE, 64), []
     for rdi in walker_rdis()[::5]:
         packed = pack_rdi(rdi.values)
         restored = unpack_rdi(packed, rdi.values.shape)
         assert len(packed) < rdi.values.nbytes / 3.5
+        levels.append([grid.snapshot(each).mean() for each in (rdi, replace(rdi, values=restored))])
     noise = np.median(np.abs(rdi.values[:, :2]), axis=(0, 1, 2)) / 0.6745
     assert np.all((restored - rdi.values)[:, :2].std(axis=(0, 1, 2)) < 0.3 * noise)
-    evidence = evidence_for(REFERENCE_PROFILE)
-    before, after = (evidence.snapshot(each).levels.sum() for each in (rdi, replace(rdi, values=restored)))
+    before, after = np.mean(levels[-16:], axis=0)
     assert after == pytest.approx(before, rel=0.025)
 
 

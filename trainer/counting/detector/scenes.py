@@ -11,7 +11,7 @@ from edge.counting.evidence.grid import GRID_RANGE_M, Snapshot
 from edge.counting.evidence.history import Recipe
 from edge.counting.memory import evidence_for
 from edge.radar import ChirpProfile, PointProfile
-from edge.radar.step import StepClock, Stepper
+from edge.radar.step import Step, StepClock, Stepper
 from edge.simulation import (
     MIXED,
     ONLY_BREATHING,
@@ -25,6 +25,7 @@ from edge.simulation import (
     simulate_room,
 )
 from edge.simulation.traffic import People
+from edge.stream.packing import as_received
 from trainer.counting.detector.profiles import random_profile
 
 Kind = Literal["chirps", "points"]
@@ -123,11 +124,14 @@ def scene_of(room: SimulatedRoom | SimulatedPoints) -> Scene:
 
 
 def labelled_steps(room: SimulatedRoom | SimulatedPoints) -> Iterator[tuple[Any, Places]]:
-    """The steps that capture would send. The chirps between them are not simulated in full."""
+    """The steps that serve would receive. The chirps between them are not simulated in full."""
+    steps: Iterator[tuple[Step, Places]]
     if isinstance(room, SimulatedRoom):
-        return room.rdi_frames(StepClock(room.profile).is_step, GRID_RANGE_M)
-    stepper = Stepper(room.profile)
-    return ((step, frame.places) for frame in room if (step := stepper.feed(frame)))
+        steps = room.rdi_frames(StepClock(room.profile).is_step, GRID_RANGE_M)
+    else:
+        stepper = Stepper(room.profile)
+        steps = ((step, frame.places) for frame in room if (step := stepper.feed(frame)))
+    return ((as_received(step), places) for step, places in steps)
 
 
 def _varied(site: Site, random: np.random.Generator) -> Site:
