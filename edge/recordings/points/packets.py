@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from jaxtyping import Bool, Float32, Shaped
+from jaxtyping import Bool, Float32, Int64, Shaped
 
-from edge.radar.points import DOPPLER_M_S, INTENSITY, MAX_RANGE_M, Points, are_possible
+from edge.radar.points import DOPPLER_M_S, INTENSITY, Points, are_possible
 from edge.recordings.points import tlvs
 from edge.recordings.points.config import Firmware
 from edge.recordings.points.tlvs import Bytes, Offsets, item_offsets, read_at
@@ -21,13 +21,15 @@ HEADER = np.dtype(
     [("magic", "V8")]
     + [(name, "<u4") for name in ("version", "length", "platform", "counter", "cycles", "points", "tlvs")]
 )
-TLV_HEADER = np.dtype([("type", "<u4"), ("length", "<u4")])
+_TLV_HEADER_BYTES = 8
 _MAX_TLVS = 32
 # Out-of-box and People Tracking; the xWR14xx; and the older 3D people counting, whose TLV lengths include
 # their own headers.
 _HEADER_SIZES = (40, 36, 48)
 _OLD_TYPES = {6: tlvs.COMPRESSED_POINTS, 7: tlvs.TRACKS}
-_TLV = np.dtype([(name, np.int64) for name in ("packet", "type", "offset", "length")])
+# The rows of a table of TLVs. Plain rows are several times faster to select from than records.
+_PACKET, _TYPE, _OFFSET, _LENGTH = range(4)
+_U32 = np.dtype("<u4")
 _FIRMWARE_BY_TYPE = {
     tlvs.CARTESIAN_POINTS: Firmware.IWRL6432,
     tlvs.COMPRESSED_POINTS: Firmware.PEOPLE_TRACKING,
@@ -35,6 +37,7 @@ _FIRMWARE_BY_TYPE = {
     tlvs.INTEGER_POINTS: Firmware.OUT_OF_BOX,
 }
 
+Tlvs = Int64[np.ndarray, "4 tlv"]
 Cloud = tuple[Points, Float32[np.ndarray, "track 3"] | None]
 
 
@@ -93,22 +96,22 @@ def parse_packets(content: bytes, doppler_bin_m_s: float, last: bool = True) -> 
         counts = np.bincount(point_owners, minlength=len(starts))
         fits &= (counts > 0) | (headers["points"] == 0)  # or a damaged type would read as an empty room
         _add_side_info(data, table, points, counts)
-        if (in_bins := table["packet"][table["type"] == tlvs.INTEGER_POINTS]).size:
+        if (in_bins := _of_type(table, tlvs.INTEGER_POINTS)[_PACKET]).size:
             points[np.isin(point_owners, in_bins), DOPPLER_M_S] *= doppler_bin_m_s
         valid = fits.copy()
         valid[point_owners[~are_possible(points)]] = False
-        tracks_kept = valid[track_owners] & (np.abs(tracks).max(axis=1) <= MAX_RANGE_M)
-    table = table[valid[table["packet"]]]
-    types = frozenset(np.unique(table["type"]).tolist())
+        tracks_kept = valid[track_owners] & are_possible(tracks)
+    owners, kinds = table[:2].compress(valid[table[_PACKET]], axis=1)
+    types = frozenset(kinds[np.diff(kinds, prepend=-2) != 0].tolist())
     damage["impossible_length"] += int((~fits).sum())
     damage["impossible_point"] += int((fits & ~valid).sum())
     if unknown := list(types - tlvs.KNOWN_TYPES):
-        damage["unknown_tlv"] += len(np.unique(table["packet"][np.isin(table["type"], unknown)]))
+        damage["unknown_tlv"] += len(np.unique(owners[np.isin(kinds, unknown)]))
     return Packets(
-        headers[valid],
+        headers.compress(valid),
         points if valid.all() else points.compress(valid[point_owners], axis=0),
         _edges(counts[valid]),
-        tracks[tracks_kept, :3],
+        tracks.compress(tracks_kept, axis=0)[:, :3],
         _edges(np.bincount(track_owners[tracks_kept], minlength=len(starts))[valid]),
         types,
         +damage,
@@ -120,14 +123,14 @@ def _whole_packets(content: bytes, last: bool, damage: Counter[str]) -> tuple[Of
     """Where each starts, and how many bytes are settled. One that runs into the next magic word was cut."""
     data = np.frombuffer(content, np.uint8)
     starts = np.flatnonzero((data[:-7] == MAGIC[0]) & (data[1:-6] == MAGIC[1]))
-    starts = starts[read_at(data, starts, np.dtype("S8")) == MAGIC]
+    starts = starts[read_at(data, starts, np.dtype("<u8")) == int.from_bytes(MAGIC, "little")]
     end = len(data)
     if not last:  # the bytes at the end may begin a magic word
         end -= max(size for size in range(len(MAGIC)) if content.endswith(MAGIC[:size]))
     room = np.diff(starts, append=end)
     lengths = np.full(len(starts), HEADER.itemsize)
     has_header = room >= HEADER.itemsize
-    lengths[has_header] = read_at(data, starts[has_header], HEADER)["length"]
+    lengths[has_header] = read_at(data, starts[has_header] + 12, _U32)
     possible = (lengths >= HEADER.itemsize) & (lengths <= MAX_PACKET_BYTES)
     cut = possible & (lengths > room)
     if not last and cut[-1:].any():
@@ -137,78 +140,90 @@ def _whole_packets(content: bytes, last: bool, damage: Counter[str]) -> tuple[Of
     return starts[possible & ~cut], end
 
 
-def _find_tlvs(
-    data: Bytes, starts: Offsets, headers: np.ndarray
-) -> tuple[Shaped[np.ndarray, " tlv"], Bool[np.ndarray, " packet"]]:
+def _find_tlvs(data: Bytes, starts: Offsets, headers: np.ndarray) -> tuple[Tlvs, Bool[np.ndarray, " packet"]]:
     """The TLVs of the packets that they fill, up to the padding, under one of the header sizes."""
-    ends, fits, tables = starts + headers["length"], np.zeros(len(starts), bool), [np.empty(0, _TLV)]
+    ends, fits, tables = starts + headers["length"], np.zeros(len(starts), bool), [np.empty((4, 0), np.int64)]
     for size in _HEADER_SIZES:
         packets = np.flatnonzero(~fits & (starts + size <= ends))
         if not packets.size:
             continue
         is_old = size == 48
         counts = read_at(data, starts[packets] + 44, np.dtype("<u2")) if is_old else headers["tlvs"][packets]
-        at, end, whole, found = starts[packets] + size, ends[packets], counts <= _MAX_TLVS, []
-        for index in range(counts[whole].max(initial=0)):
-            whole &= (counts <= index) | (at + TLV_HEADER.itemsize <= end)
-            rows = np.flatnonzero(whole & (counts > index))
-            heads, tlv = read_at(data, at[rows], TLV_HEADER), np.empty(len(rows), _TLV)
-            tlv["packet"], tlv["type"] = packets[rows], heads["type"]
-            tlv["offset"] = at[rows] + TLV_HEADER.itemsize
-            tlv["length"] = heads["length"].astype(np.int64) - is_old * TLV_HEADER.itemsize
-            whole[rows] &= tlv["length"] >= 0
-            at[rows] = tlv["offset"] + tlv["length"]
-            found.append(tlv)
-        fits[packets] = whole & (at <= end) & (end - at <= PADDED_TO_BYTES)
-        for tlv in found:
-            tlv = tlv.compress(fits[tlv["packet"]])
-            if is_old:
-                for old, new in _OLD_TYPES.items():
-                    tlv["type"][tlv["type"] == old] = new
-                # Its header has timings where the others have these.
-                headers["points"][tlv["packet"]] = headers["cycles"][tlv["packet"]] = 0
-            tables.append(tlv)
-    table = np.concatenate(tables)
-    before_sdk_3 = headers["version"][table["packet"]] >> 24 < 3
-    table["type"][before_sdk_3 & (table["type"] == tlvs.FLOAT_POINTS)] = tlvs.INTEGER_POINTS
+        table, fits[packets] = _walk_tlvs(data, starts[packets] + size, ends[packets], counts, is_old)
+        table[_PACKET] = packets[table[_PACKET]]
+        if is_old:
+            for old, new in _OLD_TYPES.items():
+                table[_TYPE, table[_TYPE] == old] = new
+            # Its header has timings where the others have these.
+            found = packets[fits[packets]]
+            headers["points"][found] = headers["cycles"][found] = 0
+        tables.append(table)
+    table = np.concatenate(tables, axis=1)
+    if (before_sdk_3 := headers["version"] < 3 << 24).any():
+        table[_TYPE, before_sdk_3[table[_PACKET]] & (table[_TYPE] == tlvs.FLOAT_POINTS)] = tlvs.INTEGER_POINTS
     return table, fits
 
 
+def _walk_tlvs(
+    data: Bytes, at: Offsets, ends: Offsets, counts: np.ndarray, lengths_include_header: bool
+) -> tuple[Tlvs, Bool[np.ndarray, " packet"]]:
+    """Step through all packets together, a TLV at a time, and say which ones their TLVs fill."""
+    left, found = counts.astype(np.int64), [np.empty((4, 0), np.int64)]
+    rows = np.flatnonzero((left > 0) & (left <= _MAX_TLVS))
+    while (rows := rows[at[rows] + _TLV_HEADER_BYTES <= ends[rows]]).size:
+        offsets = at[rows]
+        kinds, lengths = read_at(data, offsets, np.dtype("V8")).view(_U32).reshape(-1, 2).T
+        if lengths_include_header:
+            lengths = lengths - _TLV_HEADER_BYTES  # one that is too short wraps, and overruns its packet
+        offsets += _TLV_HEADER_BYTES
+        found.append(np.array([rows, kinds, offsets, lengths]))
+        at[rows] = offsets + lengths
+        left[rows] -= 1
+        rows = rows[left[rows] > 0]
+    fits = (left == 0) & (at <= ends) & (ends - at <= PADDED_TO_BYTES)
+    table = np.concatenate(found, axis=1)
+    return table.compress(fits[table[_PACKET]], axis=1), fits
+
+
+def _of_type(table: Tlvs, kind: int) -> Tlvs:
+    return table.take(np.flatnonzero(table[_TYPE] == kind), axis=1)
+
+
 def _decode(
-    data: Bytes, table: np.ndarray, payloads: Mapping[int, tlvs.Payload], fits: np.ndarray | None
+    data: Bytes, table: Tlvs, payloads: Mapping[int, tlvs.Payload], fits: np.ndarray | None
 ) -> tuple[Points, Offsets]:
     """The items of these payloads, in order, and each one's packet. One of a wrong length clears `fits`."""
     values, owners = [np.empty((0, 5), np.float32)], [np.empty(0, np.int64)]
     for kind, payload in payloads.items():
-        if not (found := table.compress(table["type"] == kind)).size:
+        packets, _, offsets, lengths = _of_type(table, kind)
+        if not packets.size:
             continue
-        counts, spare = np.divmod(found["length"] - payload.head.itemsize, payload.item.itemsize)
-        whole = (counts >= 0) & (spare == 0)
+        head_bytes, item_bytes = payload.head.itemsize, payload.item.itemsize
+        counts = (lengths - head_bytes) // item_bytes
+        whole = (counts >= 0) & (head_bytes + counts * item_bytes == lengths)
         if fits is not None:
-            fits[found["packet"][~whole]] = False
-        found, counts = found.compress(whole), counts[whole]
-        offsets = item_offsets(found["offset"] + payload.head.itemsize, counts, payload.item.itemsize)
-        heads = read_at(data, found["offset"], payload.head)
+            fits[packets[~whole]] = False
+        packets, offsets, counts = packets[whole], offsets[whole], counts[whole]
+        heads = read_at(data, offsets, payload.head)
         units = {name: np.repeat(heads[name], counts) for name in payload.head.names or ()}
-        values.append(payload.decode(read_at(data, offsets, payload.item), units))
-        owners.append(np.repeat(found["packet"], counts))
-    items, packets = np.concatenate(values), np.concatenate(owners)
+        items = read_at(data, item_offsets(offsets + head_bytes, counts, item_bytes), payload.item)
+        values.append(payload.decode(items, units))
+        owners.append(np.repeat(packets, counts))
+    points, packets = np.concatenate(values), np.concatenate(owners)
     if (packets[1:] < packets[:-1]).any():
         order = np.argsort(packets, kind="stable")
-        return items.take(order, axis=0), packets[order]
-    return items, packets
+        return points.take(order, axis=0), packets[order]
+    return points, packets
 
 
-def _add_side_info(data: Bytes, table: np.ndarray, points: Points, counts: Offsets) -> None:
+def _add_side_info(data: Bytes, table: Tlvs, points: Points, counts: Offsets) -> None:
     """The out-of-box demo sends each point's SNR in a TLV of its own."""
-    size = tlvs.SIDE_INFO_ITEM.itemsize
-    found = table.compress(
-        (table["type"] == tlvs.SIDE_INFO) & (table["length"] == counts[table["packet"]] * size)
-    )
-    if found.size:
-        sizes = counts[found["packet"]]
-        side_info = read_at(data, item_offsets(found["offset"], sizes, size), tlvs.SIDE_INFO_ITEM)
-        points[item_offsets(_edges(counts)[found["packet"]], sizes, 1), INTENSITY] = side_info["snr"] / 10
+    packets, _, offsets, lengths = _of_type(table, tlvs.SIDE_INFO)
+    if packets.size:
+        size = tlvs.SIDE_INFO_ITEM.itemsize
+        sizes = np.where(lengths == counts[packets] * size, counts[packets], 0)
+        side_info = read_at(data, item_offsets(offsets, sizes, size), tlvs.SIDE_INFO_ITEM)
+        points[item_offsets(_edges(counts)[packets], sizes, 1), INTENSITY] = side_info["snr"] / 10
 
 
 def _edges(counts: Offsets) -> Offsets:

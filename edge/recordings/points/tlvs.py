@@ -52,7 +52,9 @@ def read_at(data: Bytes, offsets: Offsets, dtype: np.dtype) -> Shaped[np.ndarray
 
 def item_offsets(first: Offsets, counts: Offsets, size: int) -> Offsets:
     """Where each item lies, for runs of `counts` items that start at `first`."""
-    return np.repeat(first - (np.cumsum(counts) - counts) * size, counts) + np.arange(counts.sum()) * size
+    return np.repeat(first - (np.cumsum(counts) - counts) * size, counts) + np.arange(
+        0, counts.sum() * size, size
+    )
 
 
 def _columns(*columns: np.ndarray | float) -> Points:
@@ -91,7 +93,7 @@ def _spherical(items: np.ndarray, _: Units) -> Points:
 
 def _compressed(items: np.ndarray, units: Units) -> Points:
     names = ("range", "azimuth", "elevation", "doppler", "snr")
-    return _from_angles(*(items[name] * units[name] for name in names))
+    return _from_angles(*(items[name].astype(np.float32) * units[name] for name in names))
 
 
 def _track(items: np.ndarray, _: Units) -> Points:
