@@ -87,6 +87,14 @@ def test_a_csv_with_no_usable_times_asks_for_the_period(tmp_path):
     assert "has its own times" in table(tmp_path, TEXT, frame_s=1).notes[0]
 
 
+def test_empty_cells_give_a_frame_with_no_points_or_a_point_with_no_intensity(tmp_path):
+    recording = table(tmp_path, TEXT + "40,2.2,1,2,3,0,\n41,2.255,,,,,\n")
+    assert [frame.points.tolist() for frame in recording[40:]] == [
+        [[1, 2, 3, 0, 1]],
+        [],
+    ] and not recording.notes
+
+
 def test_a_cut_row_and_a_nan_cost_only_themselves(tmp_path):
     recording = table(tmp_path, TEXT + "39,2.145,nan,1,1,0,1\n40,2.2,0.")
     assert_same_points(recording, FRAMES, 0)

@@ -66,14 +66,13 @@ def open_point_table(path: Path, profile: PointProfile | None, frame_s: float | 
         clocked_timeline(counters, clock_s, period_s) if has_clock else counted_timeline(counters, period_s)
     )
 
-    intensity = rows.get("intensity", np.ones(len(rows["x"])))
+    intensity = np.nan_to_num(rows.get("intensity", np.ones(len(rows["x"]))), nan=1)
+    no_point = np.isnan(rows["x"]) & np.isnan(rows["y"]) & np.isnan(rows["z"])
     with np.errstate(over="ignore"):
         points = np.stack([rows["x"], rows["y"], rows["z"], rows["doppler"], intensity], 1, dtype=np.float32)
     possible = are_possible(points)
-    if not possible.all():
-        notes.append(
-            f"{path}: {(~possible).sum():,} points are not finite or out of range, and are left out."
-        )
+    if impossible := int((~possible & ~no_point).sum()):
+        notes.append(f"{path}: {impossible:,} points are not finite or out of range, and are left out.")
     kept = possible & points[:, :3].any(axis=1)  # recorders write a point at the origin for none
     sizes = np.add.reduceat(kept, firsts, dtype=np.int64)
     # Recorders that count each frame's points write every frame that they receive. A gap there is a loss.
@@ -129,8 +128,9 @@ def _find_columns(header: Header) -> dict[str, int]:
     }
     if "doppler" in columns and names[columns["doppler"] + 1 :][:1] == [""]:
         columns.setdefault("intensity", columns["doppler"] + 1)  # one recorder leaves its name out
-    if names[-6:] == list(_DATE_COLUMNS.values()):
-        columns |= {name: len(names) - 6 + place for place, name in enumerate(_DATE_COLUMNS)}
+    for first in range(len(names)):
+        if names[first : first + len(_DATE_COLUMNS)] == list(_DATE_COLUMNS.values()):
+            columns |= {name: first + place for place, name in enumerate(_DATE_COLUMNS)}
     return columns
 
 
@@ -159,9 +159,7 @@ def _read_rows(path: Path, header: Header, notes: list[str]) -> Rows:
     rows = dict(zip(columns, table.T, strict=True))
     for name in rows.keys() - {"x", "y", "z", "doppler", "intensity"}:
         if not (np.abs(rows[name]) < 2**53).all():
-            raise RadarEdgeError(
-                f"{path} has a {name} that is not finite or too large. Correct or remove it."
-            )
+            raise RadarEdgeError(f"{path} has a {name} that is missing or too large. Correct or remove it.")
     if "date" in rows:
         rows["time_s"] = _seconds(rows)
     return rows
@@ -174,7 +172,7 @@ def _seconds(rows: Rows) -> Times:
 
 
 class _DataLines:
-    """The lines under the header, without empty rows, comments and repeats of the header."""
+    """The rows of data: no empty rows, comments or repeats of the header. Empty cells become NaN."""
 
     def __init__(self, path: Path, header: Header, last_column: int, notes: list[str]) -> None:
         self._path, self._header, self._last_column, self._notes = path, header, last_column, notes
@@ -193,6 +191,9 @@ class _DataLines:
                     self._notes.append(f"{self._path} ends in the middle of a row, which is left out.")
                 else:
                     found = True
-                    yield line if separator == "," else line.replace(",", ".")
+                    line = line if separator == "," else line.replace(",", ".")
+                    if separator * 2 in line or line.endswith(f"{separator}\n"):
+                        line = separator.join(cell.strip() or "nan" for cell in line.split(separator))
+                    yield line
         if not found:
             raise RadarEdgeError(f"{self._path} has a header but no points. Record it again.")
