@@ -9,12 +9,14 @@ from edge.files import atomic_folder, refuse_overwrite
 from edge.progress import progress_bar
 from edge.recordings import RecordingWriter
 from edge.recordings.labels import Label, write_labels
+from edge.simulation.points.room import SimulatedPoints
 from edge.simulation.room import SimulatedRoom
 
+Room = SimulatedRoom | SimulatedPoints
 LABELS_FILE = "LABELS.csv"
 
 
-def save_scene(room: SimulatedRoom, path: Path, force: bool = False) -> Path:
+def save_scene(room: Room, path: Path, force: bool = False) -> Path:
     """Write NAME.mcap, and beside it NAME.labels.csv, whose path is returned."""
     labels_path = path.with_suffix(".labels.csv")
     refuse_overwrite(labels_path, force)
@@ -22,7 +24,7 @@ def save_scene(room: SimulatedRoom, path: Path, force: bool = False) -> Path:
     return labels_path
 
 
-def save_set(rooms: Sequence[SimulatedRoom], folder: Path, force: bool = False) -> Path:
+def save_set(rooms: Sequence[Room], folder: Path, force: bool = False) -> Path:
     """Write a recording a room, each a group of its own, and LABELS.csv, whose path is returned."""
     # Replacing a folder deletes all that it holds, so even --force spares one that is not an earlier set.
     if folder.is_file() or any(
@@ -36,7 +38,7 @@ def save_set(rooms: Sequence[SimulatedRoom], folder: Path, force: bool = False) 
     return folder / LABELS_FILE
 
 
-def _record(room: SimulatedRoom, path: Path, force: bool = False) -> list[Label]:
+def _record(room: Room, path: Path, force: bool = False) -> list[Label]:
     period_s = room.profile.frame_period_s
     changes: list[tuple[float, int]] = []
     with RecordingWriter(path, room.profile, force=force, public=True) as writer, progress_bar() as bar:

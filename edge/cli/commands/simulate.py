@@ -45,16 +45,22 @@ def simulate(
     profile: Annotated[
         Path | None, typer.Option(help="A board config.", show_default="firmware_cfg/bgt60tr13c_room.json")
     ] = None,
+    points: Annotated[
+        bool, typer.Option("--points", help="Give point clouds, as a bare TI board does, in place of chirps.")
+    ] = False,
     seed: Annotated[int, typer.Option(min=0, max=10**6, help="The same seed gives the same frames.")] = 0,
     force: options.Force = False,
 ) -> None:
     """Write simulated rooms as recordings, with their true counts."""
     from edge.files import refuse_inputs_as_outputs
+    from edge.radar import PointProfile
     from edge.radar.bgt60 import REFERENCE_PROFILE
     from edge.recordings import read_profile
     from edge.recordings.mcap.format import later_parts
+    from edge.recordings.points.config import WALL_CONFIG, read_point_config
     from edge.simulation import MIXED, ONLY_BREATHING, WALKING, Fault, random_site, simulate_room
-    from edge.simulation.saving import save_scene, save_set
+    from edge.simulation.points.room import mounted_as, simulate_points
+    from edge.simulation.saving import Room, save_scene, save_set
 
     single = out.suffix.lower() == ".mcap"
     plans = [_schedule(text) for text in people or []]
@@ -64,22 +70,28 @@ def simulate(
     refuse_inputs_as_outputs(
         [out, *([out.with_suffix(".labels.csv"), *later_parts(out)] if single else [])], [profile]
     )
-    chirps = read_profile(profile) if profile else REFERENCE_PROFILE
-    habits = dict(zip(Activity, (WALKING, MIXED, ONLY_BREATHING), strict=True))
-    rooms = [
-        simulate_room(
-            chirps,
-            seconds,
-            seed + (index << 20),  # so that sets with different seeds share no scene
-            plans[index % len(plans)] if plans else None,
-            site=None if room is None else random_site(chirps, room),
-            habits=habits[activity] if activity else None,
-            faults=[Fault(*_fault(text)) for text in fault or []],
-        )
-        for index in range(scenes)
-    ]
+    habits = (
+        dict(zip(Activity, (WALKING, MIXED, ONLY_BREATHING), strict=True))[activity] if activity else None
+    )
+    faults = [Fault(*_fault(text)) for text in fault or []]
+    if points and faults:
+        raise RadarEdgeError("--fault describes faults of chirps. Leave it out, or leave out --points.")
+
+    def scene(index: int) -> Room:
+        # The shift keeps sets with different seeds from sharing a scene.
+        own_seed, plan = seed + (index << 20), plans[index % len(plans)] if plans else None
+        site = None if room is None else random_site(sensor, room)
+        if isinstance(sensor, PointProfile):
+            return simulate_points(
+                sensor, seconds, own_seed, plan, site=site and mounted_as(site, sensor), habits=habits
+            )
+        return simulate_room(sensor, seconds, own_seed, plan, site=site, habits=habits, faults=faults)
+
+    chirps = REFERENCE_PROFILE if points or not profile else read_profile(profile)
+    sensor = read_point_config(profile or WALL_CONFIG).profile if points else chirps
+    rooms = [scene(index) for index in range(scenes)]
     labels = save_scene(rooms[0], out, force) if single else save_set(rooms, out, force)
-    typer.echo(f"{out}: {scenes} × {seconds:g} s, {chirps.describe()}. True counts are in {labels}.")
+    typer.echo(f"{out}: {scenes} × {seconds:g} s, {sensor.describe()}. True counts are in {labels}.")
 
 
 def _schedule(text: str) -> list[tuple[float, int]]:

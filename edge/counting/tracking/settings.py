@@ -26,6 +26,13 @@ class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
     first_evidence_s: Positive = 0.25
     further_evidence_s: Positive = 0.6
     most_evidence_s: Positive = 1.1
+    # A track that is this near another, or behind it, loses its evidence this many times more slowly.
+    merged_m: Positive = 0.8
+    hidden_patience: Annotated[float, msgspec.Meta(ge=1, le=100)] = 3.0
+    # The same for any track in company, which is more often missed than a lone one.
+    crowd_patience: Annotated[float, msgspec.Meta(ge=1, le=100)] = 1.5
+    # Both take their full effect once the track has been detected strongly for this long.
+    established_s: Positive = 5.0
     # A lost person who is found again within this distance keeps their track.
     recovery_m: Positive = 1.5
     # Someone who has been still for `still_s` is held when their echo fades: for `hold_alone_s` if nobody

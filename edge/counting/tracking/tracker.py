@@ -16,6 +16,7 @@ _DROPPED_EVIDENCE_S = -0.3
 _RECOVERY_EVIDENCE_S = 0.15
 _WALKING_M_S = 0.5
 _SAME_PERSON_M = 1.0
+_SHADOW_M = 0.35
 _DOOR_M, _EDGE_AZIMUTH = 0.7, 0.85
 # Someone may stop to open a door, so there it takes this many times as long to count as having settled.
 _DOOR_PATIENCE = 3.0
@@ -132,11 +133,26 @@ class Tracker:
             -1.0, min(1.0, self._expected - count + 0.5)
         )
         change_s = (score - max(threshold, 0.05)) * elapsed_s
+        if change_s < 0 and count > 1:
+            patience = settings.crowd_patience * (
+                settings.hidden_patience if self._is_hidden(track, settings) else 1
+            )
+            change_s /= 1 + (patience - 1) * min(1.0, track.strong_s / settings.established_s)
         if hold_s := self._hold_s(track, settings, alone=count == 1):
             change_s = max(change_s, -settings.most_evidence_s * elapsed_s / hold_s)
         track.evidence_s = min(settings.most_evidence_s, track.evidence_s + change_s)
         if track.evidence_s < 0:
             self.tracks.remove(track)
+
+    def _is_hidden(self, track: Track, settings: TrackerSettings) -> bool:
+        """Whether someone who is detected stands next to this track, or between it and the sensor."""
+        for other in self.counted:
+            if other is not track and not other.unseen_s:
+                aside_m = abs(other.azimuth - track.azimuth) * other.range_m
+                in_front = other.range_m < track.range_m and aside_m < _SHADOW_M
+                if in_front or abs(other.place - track.place) < settings.merged_m:
+                    return True
+        return False
 
     def _hold_s(self, track: Track, settings: TrackerSettings, alone: bool) -> float:
         """People do not vanish where they have settled, but a track that was a mistake must end."""

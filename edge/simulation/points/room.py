@@ -66,19 +66,30 @@ def simulate_points(
 ) -> SimulatedPoints:
     """Like `simulate_room`, for a board that gives points. A drawn site takes the profile's mount."""
     drawn, habits = drawn_scene(profile, seconds, seed, site, habits)
-    if site is None and (mount := profile.mount) and mount.height_m is not None:
-        depth_m = drawn.depth_m / 2 if mount.tilt_deg > 45 else 0.05
-        drawn = replace(
-            drawn,
-            sensor_m=(drawn.width_m / 2, depth_m, mount.height_m),
-            height_m=max(drawn.height_m, mount.height_m + 0.05),
-            yaw_rad=0.0,
-            tilt_rad=math.radians(mount.tilt_deg),
-        )
+    drawn = site or mounted_as(drawn, profile)
     firmware = firmware or random_firmware(
         drawn.view_rad, drawn.reach_m, np.random.default_rng([drawn.seed, 10])
     )
     return SimulatedPoints(profile, seconds, seed, checked_plan(people), drawn, habits, firmware)
+
+
+def mounted_as(site: Site, profile: PointProfile) -> Site:
+    """The site with the sensor where the profile says that it is, and no larger than the profile's bounds."""
+    if (mount := profile.mount) is None or mount.height_m is None:
+        return site
+    on_ceiling, width_m, depth_m = mount.tilt_deg > 45, site.width_m, site.depth_m
+    if bounds := profile.bounds:
+        width_m = max(2.0, min(width_m, -2 * bounds.x_from_m, 2 * bounds.x_to_m))
+        depth_m = max(2.0, min(depth_m, bounds.y_to_m * (2 if on_ceiling else 1)))
+    return replace(
+        site,
+        width_m=width_m,
+        depth_m=depth_m,
+        height_m=max(site.height_m, mount.height_m + 0.05),
+        sensor_m=(width_m / 2, depth_m / 2 if on_ceiling else 0.05, mount.height_m),
+        yaw_rad=0.0,
+        tilt_rad=math.radians(mount.tilt_deg),
+    )
 
 
 class _Scene:
