@@ -30,6 +30,7 @@ from edge.recordings.ti.config import TiConfig
 from edge.recordings.ti.packet_files import PCAP_MAGICS
 from edge.recordings.ti.parts import later_named_parts
 from edge.recordings.ti.range_axis import RangeAxis, judge_range_axis, report_range_axis
+from edge.recordings.ti.words import AntennaCoding
 
 _MCAP_MAGIC = b"\x89MCAP"
 _FIRMWARE_MAGIC = b"MSTR"
@@ -137,11 +138,16 @@ def _open_mcap(path: Path, given: GivenProfile, board: str | None) -> AnyRecordi
     own = recording.profile
     if isinstance(own, PointProfile):
         return replace(recording, profile=point_profile(given) or own)
-    profile = profile_of(_chirp_config(given, board) or own)
+    config = _chirp_config(given, board)
+    if board and not config and not own.antenna_positions_m:
+        raise RadarEdgeError(f"{path} does not say which antennas were enabled. Add --profile to --board.")
+    profile = profile_of(config or own)
     if (profile.frame_shape, profile.complex_samples) != (own.frame_shape, own.complex_samples):
         raise RadarEdgeError(
             f"{path} was recorded with {own.describe()}, not {profile.describe()}. Omit --profile."
         )
+    if isinstance(config, TiConfig):
+        recording = _decoded(recording, config.coding_left(own))
     return _check_range_axis(replace(recording, profile=profile), RangeAxis.MIRRORED)
 
 
@@ -150,8 +156,16 @@ def _open_npy(path: Path, config: BoardConfig | ChirpProfile) -> Recording:
     stored = NpyFrames(path, profile)
     timeline = Timeline.regular(stored.frames, profile.frame_period_s)
     recording = Recording(path, profile, timeline, stored.read, [path], stored.notes)
+    if isinstance(config, TiConfig):
+        recording = _decoded(replace(recording, notes=[*stored.notes, *config.notes]), config.coding())
     order_is_stated = isinstance(config, TiConfig) and config.settings.iq_order
     return _check_range_axis(recording, RangeAxis.MIRRORED if order_is_stated else RangeAxis.SUSPECT)
+
+
+def _decoded(recording: Recording, coding: AntennaCoding) -> Recording:
+    return replace(
+        recording, read_samples=lambda indices: map(coding.decode, recording.read_samples(indices))
+    )
 
 
 def _check_range_axis(recording: Recording, tolerated: RangeAxis) -> Recording:

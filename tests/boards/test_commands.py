@@ -12,7 +12,7 @@ from edge.boards import checkup
 from edge.boards.checkup import check_board
 from edge.boards.emulated import room_config
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.recordings import open_recording, write_recording
+from edge.recordings import open_recording, read_profile, write_recording
 from edge.simulation import simulate_room
 from tests.sites import TestSite, wait_for
 from tests.ti_files import stacked, write_cfg
@@ -90,8 +90,9 @@ def test_doctor_names_a_missing_host_address_and_a_small_receive_buffer(rig, mon
     assert "ip address add 127.0.0.1/24" in failed["DCA1000"]
 
 
-def test_a_recording_goes_through_emulate_and_record_unchanged(radaredge, recording, tmp_path):
-    site, out = tmp_path / "site.yaml", tmp_path / "out.mcap"
+def test_a_recording_goes_through_emulate_and_record_unchanged(radaredge, tmp_path):
+    site, out, recording = tmp_path / "site.yaml", tmp_path / "out.mcap", tmp_path / "a.mcap"
+    write_recording(recording, simulate_room(read_profile(room_config("bgt60tr13c-serial")), 1, 0, 1))
     command = [sys.executable, "-m", "edge", "emulate", "bgt60tr13c-serial", "--recording", recording]
     with subprocess.Popen([*command, "--site", site]) as emulator:
         try:

@@ -3,6 +3,7 @@ from ipaddress import IPv4Address
 from itertools import islice, pairwise
 
 import dpkt
+import numpy as np
 import pytest
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
@@ -32,6 +33,22 @@ def test_loss_reordering_and_duplicates_never_give_a_frame_with_holes(rig, caplo
 def test_reordering_and_duplicates_alone_cost_no_frame(rig):
     rig = rig(network=Network(duplicates=0.2, reordering=0.3))
     assert rig.places(rig.take(40)) == list(range(40))
+
+
+def test_flipped_bits_in_headers_never_stop_the_stream(rig):
+    rig = rig(network=Network(flipped_header_bits=0.05))
+    frames = rig.take(40)
+    rig.assert_numbered_as_sent(frames)
+    assert frames[-1].number < 46
+
+
+def test_an_aops_phase_signs_are_undone_live(rig, tmp_path):
+    cfg = write_cfg(tmp_path / "a.cfg", base=ROOM_CFG.replace("=IWR6843ISK", "=IWR6843AOP"), frameCfg=QUICK)
+    rig = rig(config=cfg)
+    assert np.array_equal(rig.take(1)[0].samples, rig.samples[0])
+    first = rig.emulator.frames_sent
+    as_sent = rig.take(1, board="IWR6843ISK")[0].samples
+    assert np.array_equal(as_sent[1::2], -rig.samples[first % 64, 1::2])
 
 
 @pytest.mark.parametrize("buffer", ["-1 0 0 1 1", "-1 0 1 0 1"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge.errors import RadarEdgeError
-from edge.recordings import open_recording, read_profile
+from edge.recordings import open_recording, read_profile, write_recording
 from edge.recordings.board_config import read_board_config
 from edge.recordings.ti.antennas import boards_called
 from tests.ti_files import ROOM_CFG, room_samples, wire_bytes, write_cfg
@@ -93,6 +93,15 @@ def test_antennas_fed_in_antiphase_are_turned_back(tmp_path, radaredge):
     assert np.array_equal(open_recording(tmp_path / "a.bin", board="ODS")[1].samples, samples[1])
     assert "--board" in radaredge("info", tmp_path / "a.bin").stderr
     assert not json.loads(radaredge("info", tmp_path / "a.bin", "--board", "ods", "--json").stdout)["notes"]
+
+
+@pytest.mark.parametrize("recorded_as", [None, "ISK", "AOP", "ODS"])
+def test_a_board_named_after_recording_still_gets_its_signs(tmp_path, recorded_as):
+    path = cfg(tmp_path, (1, 2, 4))
+    samples = room_samples(read_profile(path), 2)
+    np.save(tmp_path / "a.npy", samples * np.tile([1, -1, -1, 1], 3)[:, None, None])
+    write_recording(tmp_path / "a.mcap", open_recording(tmp_path / "a.npy", board=recorded_as))
+    assert np.array_equal(open_recording(tmp_path / "a.mcap", path, "ODS")[1].samples, samples[1])
 
 
 @pytest.mark.parametrize(("masks", "pair"), [((5, 5), (0, 1)), ((5, 2, 5), (0, 2))])

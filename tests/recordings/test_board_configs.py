@@ -107,7 +107,7 @@ def test_trailing_junk_is_read_as_the_firmware_reads_it_and_reported(tmp_path):
         (("dfeDataOutputMode 1", "dfeDataOutputMode 3"), "subframes"),
         (("bpmCfg -1 0", "bpmCfg -1 1"), "bpmCfg must name two chirps"),
         (("0 0 0 0 0 4", "0 0 0 0 0 5"), "BPM"),
-        (("lowPower 0 0", "chirpComnCfg 20 0 0 128 1 30 0"), "IWRL6432"),
+        (("lowPower 0 0", "chirpComnCfg 20 0 0 128 1 30 0"), r"frameCfg\) has 7 values, not 6"),
         (("chirpCfg 1 1 0 0", "chirpCfg 1 1 0 9"), "chirps differ"),
         (("chirpCfg 0 0", "% chirpCfg 0 0"), "chirp 0, which it does not define"),
         (("profileCfg 0", "profileCfg 1"), "profile 0, which it does not define"),
@@ -192,18 +192,41 @@ def test_profiles_stored_by_the_first_release_are_corrected_once(tmp_path):
     assert first_profiles.corrected(mirrored) == ROOM
 
 
+LOW_POWER = (
+    "channelCfg 7 3 0\nchirpComnCfg 20 0 0 128 1 30 0\nchirpTimingCfg 6 28 0 90 59.75\nframeCfg {} 100 0"
+)
+
+
+@pytest.mark.parametrize(("bursts", "period_s"), [("2 0 300 32", 300e-6), ("64 0 3000 1", 72e-6)])
+def test_an_iwrl6432_gives_a_profile_but_its_raw_stream_is_refused(tmp_path, bursts, period_s):
+    (tmp_path / "a.cfg").write_text(LOW_POWER.format(bursts))
+    profile = read_profile(tmp_path / "a.cfg")
+    assert (profile.frame_shape, profile.chirp_period_s) == ((6, 32, 128), pytest.approx(period_s))
+    assert profile.max_range_m == pytest.approx(4.164, rel=1e-3)
+    (tmp_path / "a.bin").write_bytes(bytes(99_000))
+    with pytest.raises(RadarEdgeError, match="IWRL6432, whose raw stream"):
+        open_recording(tmp_path / "a.bin")
+
+
+def test_an_awr294x_has_its_period_one_place_later_and_unknown_antennas(tmp_path):
+    path = write_cfg(
+        tmp_path / "a.cfg", base=ROOM_CFG.replace("radaredge:", ""), frameCfg="0 1 16 0 80 250 1 0"
+    )
+    profile = read_profile(path)
+    assert (profile.chirps, profile.frame_period_s, profile.antenna_positions_m) == (16, 0.25, None)
+
+
 def test_info_agrees_with_the_published_configs(real_data, radaredge):
     folder = real_data / "radar/ti-cfg"
     result = radaredge("info", folder, "--json", fails=True)
     found = {info["path"]: info for info in map(json.loads, result.stdout.splitlines())}
     with (folder / "expected.tsv").open() as file:
         expected = [row for row in csv.DictReader(file, delimiter="\t") if row["range_resolution_m"]]
-    assert len(found) == len(expected) == 7
+    assert len(found) - 1 == len(expected) == 7
     for row in expected:
         info = found[str(folder / row["file"])]
         assert "{chirps}x{tx}x{rx}x{samples}".format(**info) == row["loops_x_chirps_x_rx_x_samples"]
         assert round(info["range_resolution_m"], 4) == float(row["range_resolution_m"])
-    assert "iwrl6432_dca.cfg: It is for the IWRL6432" in result.stderr
     assert "not_cli_pymmw_json.cfg: It is JSON" in result.stderr
 
 

@@ -90,6 +90,11 @@ def test_a_real_capture_is_refused_with_each_wrong_cfg(real_data):
         ("0 1 0 1", "", {"q_first": False, "group": 4, "interleaved": True}),
         ("0 1 0 1", "", {"q_first": False, "group": 1, "interleaved": True}),
         (None, "lanes=4 iq_order=q_first", {"group": 4, "interleaved": True}),
+        (None, "", {"q_first": False, "group": 4, "interleaved": True}),
+        (None, "", {"q_first": False, "group": 1, "interleaved": True}),
+        (None, "", {"q_first": False, "group": 1}),
+        ("0 1 0 1", "", {"q_first": False}),
+        ("0 1 1 1", "", {}),
     ],
 )
 def test_each_word_layout_decodes_exactly(tmp_path, samples, buffer, setting, words):
@@ -97,6 +102,66 @@ def test_each_word_layout_decodes_exactly(tmp_path, samples, buffer, setting, wo
     recording = open_recording(write(tmp_path / "adc_data.bin", wire_bytes(samples, 2, **words)))
     assert np.array_equal(stacked(recording), samples)
     assert np.array_equal(stacked(recording[::-5]), samples[::-5])
+
+
+@pytest.mark.parametrize(
+    ("receivers", "lanes", "buffer", "padding", "interleaved"),
+    [
+        (15, [0, 1], "-1 0 0 1 1", -1, False),
+        (3, [0, 1], None, -1, False),
+        (3, [0, 1], None, -1, True),
+        (1, [0], None, -1, True),
+        (13, [0, 2, 3], "0 1 0 1", -1, True),
+        (7, [0, 1, 2], "0 1 0 1", 0, True),
+    ],
+)
+def test_idle_lanes_are_left_out(tmp_path, receivers, lanes, buffer, padding, interleaved):
+    cfg = write_cfg(
+        tmp_path / "a.cfg", frameCfg=SHORT_FRAMES, adcbufCfg=buffer, channelCfg=f"{receivers} 5 0"
+    )
+    samples = room_samples(read_profile(cfg), 6)
+    sent = np.frombuffer(wire_bytes(samples, 2, False, len(lanes), interleaved), "<i2").reshape(
+        -1, len(lanes)
+    )
+    words = np.full((len(sent), 4), padding, "<i2")
+    words[:, lanes] = sent
+    assert np.array_equal(stacked(open_recording(write(tmp_path / "a.bin", words.tobytes()))), samples)
+
+
+def test_real_four_lane_data_with_a_silent_cfg_has_its_target_at_its_range(real_data):
+    recording = open_recording(real_data / "field/four_lane")
+    power = (np.abs(np.fft.fft(recording[0].samples * np.hanning(512))) ** 2).mean(axis=(0, 1))
+    assert recording.profile.range_axis_m[power.argmax()] == pytest.approx(1.6, abs=0.05)
+    assert "4 lanes" in recording.notes[0]
+
+
+@pytest.mark.parametrize("index", [0, 1, 20])
+def test_any_flipped_bit_in_a_packets_header_costs_nothing(tmp_path, samples, index):
+    content = with_headers(packets_of(wire_bytes(samples[:3], 2)))
+    for bit in range(14 * 8):
+        damaged = bytearray(content)
+        damaged[index * 1470 + bit // 8] ^= 1 << bit % 8
+        recording = open_recording(write(tmp_path / "a.bin", damaged))
+        assert np.array_equal(stacked(recording), samples[:3]), bit
+
+
+@PACKET_FORMS
+def test_a_wrong_byte_count_beside_a_lost_packet_costs_only_their_frame(tmp_path, samples, form):
+    packets = packets_of(wire_bytes(samples, 2))
+    packets[20:22] = [(21, packets[20][1] ^ 2**30, packets[20][2])]
+    assert np.array_equal(
+        stacked(open_recording(write_packets(tmp_path, form, packets))), np.delete(samples, 1, 0)
+    )
+
+
+@pytest.mark.parametrize("size", [1456, 1462])
+def test_short_packets_and_other_sizes_are_not_taken_for_damage(tmp_path, samples, size):
+    payloads = [
+        payload for frame in samples for _, _, payload in packets_of(wire_bytes(frame[None], 2), size)
+    ]
+    counts = np.cumsum([0, *map(len, payloads)]).tolist()
+    packets = [(index + 1, counts[index], payload) for index, payload in enumerate(payloads)]
+    assert np.array_equal(stacked(open_recording(write_packets(tmp_path, "pcap", packets))), samples)
 
 
 def test_twelve_bit_and_real_samples(tmp_path, samples):
@@ -109,7 +174,7 @@ def test_twelve_bit_and_real_samples(tmp_path, samples):
 
 
 @pytest.mark.parametrize("buffer", ["-1 0 1 1 1", None], ids=["the cfg is wrong", "the cfg is silent"])
-def test_a_mirrored_axis_is_refused_with_the_line_that_mends_it(tmp_path, samples, buffer):
+def test_a_mirrored_axis_is_refused_with_the_line_that_corrects_it(tmp_path, samples, buffer):
     path = write(tmp_path / "a.bin", wire_bytes(samples, 2, q_first=buffer is None))
     cfg = write_cfg(tmp_path / "board.cfg", frameCfg=SHORT_FRAMES, adcbufCfg=buffer)
     with pytest.raises(RadarEdgeError, match="is mirrored") as refusal:

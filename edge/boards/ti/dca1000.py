@@ -25,6 +25,8 @@ from edge.recordings.ti.range_axis import RangeAxis, judge_range_axis
 from edge.recordings.ti.reassembler import (
     HEADER_BYTES,
     PAYLOAD_BYTES,
+    HeaderChecker,
+    Packet,
     Reassembler,
     RestartDetector,
     split_packet,
@@ -75,13 +77,16 @@ class Dca1000Driver:
         self, console: TiConsole, card: Card, stop: threading.Event
     ) -> Iterator[tuple[int, bytearray]]:
         limit_s = silence_limit_s(self.settings.silence_s, self.profile)
-        reassembler, restarts = Reassembler(self.layout.frame_bytes), RestartDetector()
+        reassembler, restarts, headers = (
+            Reassembler(self.layout.frame_bytes),
+            RestartDetector(),
+            HeaderChecker(),
+        )
         heard_s, packets, expected, lost, reported_s = time.monotonic(), 0, 0, 0, -_LOSS_REPORT_S
         while not stop.is_set():
-            for packet in card.receive():
-                if len(packet) <= HEADER_BYTES:
-                    continue
-                _, position, payload = split_packet(packet)
+            received = (Packet(*split_packet(data)) for data in card.receive() if len(data) > HEADER_BYTES)
+            for packet in headers.check(received):
+                position, payload = packet.position, packet.payload
                 if restarts.restarts(position, payload):
                     if expected:
                         raise BoardError("The DCA1000 restarted its stream. Check its power supply.")
@@ -112,7 +117,7 @@ class Dca1000Driver:
         )
 
     def _check_range_axis(self, samples: Num[np.ndarray, "antenna chirp sample"]) -> None:
-        """The order cannot change while the config stays, so one telling frame settles it."""
+        """The order cannot change while the config stays, so one clear frame settles it."""
         if not self._axis_is_settled:
             axis = judge_range_axis(samples, self.profile.max_range_m)
             for note in report_iq_order(axis, "the board", self.config):
@@ -126,7 +131,7 @@ def _read_live_config(settings: Dca1000Settings) -> TiConfig:
         raise RadarEdgeError(
             f"{path} is not a TI .cfg, which a live board needs. Start from one in firmware_cfg."
         )
-    if config.layout().lanes == 4:
+    if (config.settings.lanes or config.lanes) == 4:
         raise RadarEdgeError(
             f"{path} is for an xWR1443, whose demo firmware cannot stream raw samples. "
             "Record with mmWave Studio, and replay the capture."

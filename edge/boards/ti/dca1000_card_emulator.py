@@ -22,11 +22,12 @@ _BURST_PACKETS = 64
 
 @dataclass(frozen=True)
 class Network:
-    """The share of data packets that each mishap befalls."""
+    """The share of data packets that suffer each fault."""
 
     loss: float = 0.0
     duplicates: float = 0.0
     reordering: float = 0.0
+    flipped_header_bits: float = 0.0
     seed: int = 0
 
 
@@ -123,10 +124,13 @@ class CardEmulator:
 
     def _send_data(self, payload: bytes) -> None:
         self._sequence = (self._sequence + 1) % 2**32
-        packet = (self._position << 32 | self._sequence).to_bytes(10, "little") + payload
+        network, draw = self.network, self._random.random
+        header = self._position << 32 | self._sequence
+        if network.flipped_header_bits and draw() < network.flipped_header_bits:
+            header ^= 1 << self._random.randrange(80)
+        packet = header.to_bytes(10, "little") + payload
         self._position += len(payload)
         self._recent.append(packet)
-        network, draw = self.network, self._random.random
         if draw() < network.loss:
             return
         if draw() < network.reordering:

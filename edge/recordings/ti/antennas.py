@@ -40,6 +40,9 @@ class Board:
     def band_ghz(self) -> int:
         return 60 if self.family == "68" else 77
 
+    def has_transmitters(self, tx_masks: Sequence[int]) -> bool:
+        return all(0 < mask < 2 ** len(self.transmitters) for mask in tx_masks)
+
     def array(self, tx_masks: Sequence[int], rx_mask: int) -> VirtualArray:
         """Each mask is one transmitter's turn."""
         transmitters = [self.transmitters[mask.bit_length() - 1] for mask in tx_masks]

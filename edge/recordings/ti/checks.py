@@ -7,16 +7,18 @@ from jaxtyping import Int16, Num
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile
-from edge.recordings.ti.config import TiConfig
-from edge.recordings.ti.range_axis import RangeAxis, range_power, report_range_axis
+from edge.recordings.ti.config import CaptureSettings, TiConfig
+from edge.recordings.ti.range_axis import RangeAxis, report_range_axis
 from edge.recordings.ti.words import WordLayout
 
 _SHORTEST_LOOP = 64
 _FEWEST_LOOPS = 8
+# Interleaved receivers that are read as one look oversampled, which can lower the floor by this much.
+_INTERLEAVED_ALLOWANCE_DB = 2
 
 
 def report_iq_order(axis: RangeAxis, subject: object, config: TiConfig) -> list[str]:
-    """The less the user's file says about the order, the less doubt is put up with."""
+    """A doubtful range axis is refused when the config does not state the I/Q order."""
     used, other = ("q_first", "i_first") if config.layout().q_first else ("i_first", "q_first")
     if config.settings.iq_order:
         remedy = f"Check iq_order={used} in {config.path}."
@@ -26,13 +28,41 @@ def report_iq_order(axis: RangeAxis, subject: object, config: TiConfig) -> list[
     return report_range_axis(axis, subject, tolerated, remedy)
 
 
-def looks_regrouped(words: Int16[np.ndarray, " word"], layout: WordLayout) -> bool:
-    """The wrong grouping copies each echo to three more ranges, which raises the floor of the spectrum."""
-    plain_db, regrouped_db = (
-        10 * np.log10(range_power(replace(layout, regrouped=regrouped).channels(words)) + 1).mean()
-        for regrouped in (False, True)
+def with_idle_lanes(words: Int16[np.ndarray, " word"], layout: WordLayout) -> WordLayout:
+    """A card set to four lanes writes -1 for those that carry nothing, or 0 for disabled receivers."""
+    columns = words[: len(words) // 8 * 8].reshape(-1, 8)
+    padding = (columns == -1) | (columns == 0) if layout.idle_words else columns == -1
+    idle_words = tuple(np.flatnonzero(padding.all(axis=0)).tolist())
+    if len(columns) < 16 or len(idle_words) not in (2, 4, 6):
+        return layout
+    lanes = 4 - len(idle_words) // 2
+    found = replace(layout, lanes=lanes, idle_words=idle_words, interleaved=layout.interleaved or lanes == 3)
+    return found if found.fits_frames else layout
+
+
+def best_word_order(
+    words: Int16[np.ndarray, " word"], layout: WordLayout, settings: CaptureSettings
+) -> WordLayout:
+    """The wrong order copies each echo to other ranges, which raises the floor of the spectrum."""
+    orders, receivers = [layout], layout.profile.rx
+    if settings.lanes is None and layout.idle_words and layout.lanes == receivers:
+        orders.append(replace(layout, interleaved=not layout.interleaved))
+    elif settings.lanes is None and not layout.idle_words and receivers == 4:
+        orders.append(
+            layout.on_four_lanes() if layout.lanes == 2 else replace(layout, lanes=2, interleaved=False)
+        )
+    if settings.regrouped is None:
+        orders += [replace(order, regrouped=True) for order in orders]
+    floors_db = {order: _floor_db(order.channels(words)) for order in orders}
+    better = [order for order in orders if floors_db[order] < floors_db[layout] - 1]
+    return min(
+        [layout, *better], key=lambda order: floors_db[order] - _INTERLEAVED_ALLOWANCE_DB * order.interleaved
     )
-    return bool(regrouped_db < plain_db - 1)
+
+
+def _floor_db(chirps: Num[np.ndarray, "antenna chirp sample"]) -> float:
+    spectra = np.fft.fft(chirps * np.hanning(chirps.shape[-1]))
+    return float(10 * np.log10((np.abs(spectra) ** 2).mean(axis=(0, 1)) + 1).mean())
 
 
 def check_loop_length(
@@ -40,7 +70,7 @@ def check_loop_length(
 ) -> list[str]:
     """Walls and leakage repeat with every loop of chirps, which gives the loop's true length.
 
-    Point targets without a room can repeat just as another config's would, so the user has the last word.
+    Point targets without a room can repeat as another config's would, so the user can overrule this.
     """
     profile, cube = layout.profile, layout.channels(words)
     claimed = profile.antennas * profile.samples

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
 from edge.recordings.ti.antennas import AWR1843AOP, BOARDS, Board, boards_called
 from edge.recordings.ti.config import (
     SUBFRAMES,
+    CaptureSettings,
     Chirp,
     Command,
     Ramp,
@@ -20,7 +22,7 @@ from edge.recordings.ti.config import (
 
 # How many arguments the commands that shape the samples take. xWR14xx omits adcbufCfg's first, and
 # AWR294x adds the number of samples to frameCfg.
-_ARGUMENTS = {
+_ARGUMENTS: dict[str, tuple[int, ...]] = {
     "dfeDataOutputMode": (1,),
     "channelCfg": (3,),
     "adcCfg": (2,),
@@ -31,9 +33,13 @@ _ARGUMENTS = {
     "lvdsStreamCfg": (4,),
     "bpmCfg": (4,),
 }
+# The IWRL6432 and IWRL1432 have commands of their own, and frameCfg means something else.
+_LOW_POWER_ARGUMENTS = {"channelCfg": (3,), "chirpComnCfg": (7,), "chirpTimingCfg": (5,), "frameCfg": (6,)}
+_LOW_POWER_BPM = 4
 _GEOMETRY = ("antGeometry0", "antGeometry1", "antPhaseRot")
 _SPELLINGS = {
-    name.lower(): name for name in (*_ARGUMENTS, *_GEOMETRY, "sensorStart", "sensorStop", "flushCfg")
+    name.lower(): name
+    for name in (*_ARGUMENTS, *_LOW_POWER_ARGUMENTS, *_GEOMETRY, "sensorStart", "sensorStop", "flushCfg")
 }
 _COMMENT = re.compile("%|#|//")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
@@ -43,22 +49,13 @@ _PLATFORM = re.compile(r"platform[ \t]*:[ \t]*(\w+)", re.IGNORECASE)
 
 def parse_cli_config(text: str, path: Path) -> TiConfig:
     commands = read_commands(text)
-    if any(command.name.lower() in ("chirpcomncfg", "chirptimingcfg") for command in commands):
-        raise RadarEdgeError(
-            "It is for the IWRL6432 (L-SDK), whose samples radaredge cannot decode. Use an xWR6843, 1843 or "
-            "1642, or decode the capture with that chip's tools and give a .npy of frames."
-        )
-    notes: list[str] = []
-    rows: dict[str, list[list[float]]] = {}
-    for command in commands:
-        if command.name in (*_ARGUMENTS, *_GEOMETRY):
-            rows.setdefault(command.name, []).append(_numbers(command, notes))
+    if any(command.name in ("chirpComnCfg", "chirpTimingCfg") for command in commands):
+        return _parse_low_power(commands, path)
+    rows, notes = _read_rows(commands, _ARGUMENTS | dict.fromkeys(_GEOMETRY, ()))
     latest = {name: [int(value) for value in values[-1]] for name, values in rows.items()}
     if latest.get("dfeDataOutputMode", [1]) != [1]:
         raise RadarEdgeError(f"{SUBFRAMES}: dfeDataOutputMode 1, with frameCfg.")
-    for name in ("profileCfg", "chirpCfg", "frameCfg", "channelCfg"):
-        if name not in rows:
-            raise RadarEdgeError(f"It has no {name} line. Give the board's whole .cfg, saved as UTF-8 text.")
+    _require(rows, ("profileCfg", "chirpCfg", "frameCfg", "channelCfg"))
 
     ramps = {int(r[0]): Ramp(r[1], r[2], r[3], r[4], r[7], int(r[9]), r[10]) for r in rows["profileCfg"]}
     chirps = [Chirp(int(r[0]), int(r[1]), int(r[2]), any(r[3:7]), int(r[7])) for r in rows["chirpCfg"]]
@@ -67,7 +64,9 @@ def parse_cli_config(text: str, path: Path) -> TiConfig:
     width, sample_format = latest.get("adcCfg", [2, 1])
     buffer = latest.get("adcbufCfg")
     boards = _possible_boards(text, commands)
-    four_lanes = len(buffer) == 4 if buffer else {board.family for board in boards} == {"14"}
+    # Early firmware for two-lane chips has the short adcbufCfg too, but does not interleave.
+    interleaved = buffer[-2] == 0 if buffer else {board.family for board in boards} == {"14"}
+    four_lanes = interleaved and (not buffer or len(buffer) == 4)
     _, bpm, in_phase, antiphase = latest.get("bpmCfg", [0, 0, 0, 0])
     _, header, data, software_data = latest.get("lvdsStreamCfg", [0, 0, 0, 0])
     extras = {"an LVDS header": header, "chirp parameters": data > 1, "software data": software_data}
@@ -83,7 +82,7 @@ def parse_cli_config(text: str, path: Path) -> TiConfig:
         complex_samples=sample_format != 0,
         bits=adc_bits(width),
         lanes=4 if four_lanes else 2,
-        interleaved=buffer[-2] == 0 if buffer else four_lanes,
+        interleaved=interleaved,
         # What the swap does on four lanes is undocumented.
         q_first=buffer[-3] == 1 if buffer and not four_lanes else None,
         bpm_chirps=(in_phase - first, antiphase - first) if bpm else None,
@@ -94,6 +93,65 @@ def parse_cli_config(text: str, path: Path) -> TiConfig:
         commands=commands,
         parsing_notes=notes + loop_notes,
     )
+
+
+def _parse_low_power(commands: list[Command], path: Path) -> TiConfig:
+    rows, notes = _read_rows(commands, _LOW_POWER_ARGUMENTS)
+    _require(rows, _LOW_POWER_ARGUMENTS)
+    rx_mask, tx_mask, _ = map(int, rows["channelCfg"][-1])
+    divider, _, _, samples, mimo, end_us, _ = rows["chirpComnCfg"][-1]
+    idle_us, skipped_samples, _, slope_mhz_us, start_ghz = rows["chirpTimingCfg"][-1]
+    burst_chirps, accumulated, burst_us, bursts, frame_period_ms, frames = rows["frameCfg"][-1]
+    turns = tuple(mask for mask in (1, 2) if tx_mask & mask)
+    if not turns or divider <= 0:
+        raise RadarEdgeError("It enables no transmitter, or its sample rate's divider is 0. Correct it.")
+    if bursts > 1 and burst_chirps > len(turns):
+        raise RadarEdgeError(
+            "Its bursts hold several loops each, so the loops are unevenly spaced. "
+            "Use one loop a burst, or one burst a frame, in frameCfg."
+        )
+    chirp_us = burst_us / len(turns) if bursts > 1 else (idle_us + end_us) * max(1, accumulated)
+    rate_ksps, bpm = 1e5 / divider, mimo == _LOW_POWER_BPM and len(turns) == 2
+    adc_start_us = skipped_samples * divider / 100
+    return TiConfig(
+        path=path,
+        ramp=Ramp(start_ghz, chirp_us - end_us, adc_start_us, end_us, slope_mhz_us, int(samples), rate_ksps),
+        rx_mask=rx_mask & 7,
+        tx_masks=(3, 3) if bpm else turns,
+        loops=int(burst_chirps) * int(bursts) // len(turns),
+        frames=int(frames),
+        frame_period_ms=frame_period_ms,
+        complex_samples=False,
+        bits=12,
+        lanes=2,
+        interleaved=True,
+        q_first=None,
+        bpm_chirps=(0, 1) if bpm else None,
+        boards=(),
+        undecodable="is for the IWRL6432, whose raw stream radaredge cannot decode. Decode the capture with "
+        "that chip's tools and give a .npy of frames, or use its points.",
+        settings=CaptureSettings(),
+        commands=commands,
+        parsing_notes=notes,
+    )
+
+
+def _read_rows(
+    commands: list[Command], counts: Mapping[str, tuple[int, ...]]
+) -> tuple[dict[str, list[list[float]]], list[str]]:
+    """The numbers on each line of the commands in `counts`, and notes on them."""
+    rows: dict[str, list[list[float]]] = {}
+    notes: list[str] = []
+    for command in commands:
+        if command.name in counts:
+            rows.setdefault(command.name, []).append(_numbers(command, counts[command.name], notes))
+    return rows, notes
+
+
+def _require(rows: dict[str, list[list[float]]], names: Iterable[str]) -> None:
+    for name in names:
+        if name not in rows:
+            raise RadarEdgeError(f"It has no {name} line. Give the board's whole .cfg, saved as UTF-8 text.")
 
 
 def leading_number(word: str) -> float | None:
@@ -145,8 +203,8 @@ def _geometry(latest: dict[str, list[int]]) -> list[tuple[int, int, int]]:
     return list(zip(rights, ups, signs, strict=True))
 
 
-def _numbers(command: Command, notes: list[str]) -> list[float]:
-    where, counts = f"line {command.line} ({command.name})", _ARGUMENTS.get(command.name)
+def _numbers(command: Command, counts: tuple[int, ...], notes: list[str]) -> list[float]:
+    where = f"line {command.line} ({command.name})"
     if counts and len(command.arguments) not in counts:
         raise RadarEdgeError(
             f"{where} has {len(command.arguments)} values, not {counts[0]}. Correct it, with spaces between."

@@ -1,5 +1,6 @@
 """A TI radar's settings, whichever file they came from, and the profile and word layout that follow."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -136,23 +137,34 @@ class TiConfig:
             raise RadarEdgeError(f"{self.path} {self.undecodable}")
         lanes, order = self.settings.lanes or self.lanes, self.settings.iq_order
         interleaved = self.interleaved if lanes == self.lanes else lanes == 4
-        profile = self.profile()
-        if lanes == 4 and not (interleaved and profile.rx == 4):
+        if lanes == 4 and not interleaved:
             raise RadarEdgeError(
-                f"{self.path} sends on four lanes, which radaredge decodes only with four interleaved "
-                "receivers. Capture again with all four, interleaved."
-            )
-        if profile.complex_samples and profile.antennas * profile.chirps * profile.samples % 2:
-            raise RadarEdgeError(
-                f"{self.path} has an odd number of samples a frame, so frames end inside a pair of words. "
-                "Capture again with an even number of samples."
+                f"{self.path} sends on four lanes, which radaredge decodes only with interleaved receivers. "
+                "Capture again with them interleaved."
             )
         q_first = order == "q_first" if order else bool(self.q_first)
         regrouped = bool(self.settings.regrouped)
-        return WordLayout(profile, lanes, interleaved, q_first, regrouped, self.bits, self.coding())
+        layout = WordLayout(self.profile(), 2, interleaved, q_first, regrouped, self.bits, self.coding())
+        layout = layout.on_four_lanes() if lanes == 4 else layout
+        if not layout.fits_frames:
+            raise RadarEdgeError(
+                f"{self.path} has an odd number of samples a frame, so frames end inside a group of words. "
+                "Capture again with an even number of samples."
+            )
+        return layout
 
     def coding(self) -> AntennaCoding:
         return AntennaCoding(len(self._turns()), self._array.signs if self._array else (), self.bpm_chirps)
+
+    def coding_left(self, stored: ChirpProfile) -> AntennaCoding:
+        """The signs still to undo in frames that were decoded for another board, or for none."""
+        turns, signs = self._turns(), self.coding().signs
+        for board in BOARDS:
+            if signs and board.has_transmitters(turns):
+                array = board.array(turns, self.rx_mask)
+                if array.positions_m == stored.antenna_positions_m:
+                    return AntennaCoding(signs=tuple(map(operator.mul, signs, array.signs)))
+        return AntennaCoding(signs=() if self.profile() == stored else signs)
 
     def how_to_set(self, name: str, value: str) -> str:
         if self.commands:
@@ -200,7 +212,7 @@ class TiConfig:
     @cached_property
     def fitting_boards(self) -> list[Board]:
         turns, boards = self._turns(), self._named_boards or self._in_band(self.boards)
-        boards = [board for board in boards if all(0 < mask < 2 ** len(board.transmitters) for mask in turns)]
+        boards = [board for board in boards if board.has_transmitters(turns)]
         if self._named_boards and not boards:
             raise RadarEdgeError(f"It uses a transmitter that {self.settings.board} lacks. Correct either.")
         # TX1 and then TX3 is the order made for a BOOST board's row of eight. On the AOP they are a column.

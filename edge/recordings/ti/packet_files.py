@@ -4,28 +4,19 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from edge.errors import RadarEdgeError
 from edge.recordings.ti.parts import open_joined
-from edge.recordings.ti.reassembler import HEADER_BYTES, PAYLOAD_BYTES, split_packet
+from edge.recordings.ti.reassembler import HEADER_BYTES, PAYLOAD_BYTES, HeaderChecker, Packet, split_packet
 
 PCAP_MAGICS = tuple(map(bytes.fromhex, ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a")))
 _RECORD_HEADER = struct.Struct("<IIIH")
+_RECORD_BYTES = _RECORD_HEADER.size + PAYLOAD_BYTES
+HEAD_BYTES = 3 * _RECORD_BYTES
 _MAX_PAYLOAD_BYTES = 1472
 _MAX_PCAP_RECORD_BYTES = 2**20
 _CARD_SOURCE_PORT, _DATA_PORT = 1024, 4098
-
-
-class Packet(NamedTuple):
-    """`start` and `end` are the record's place in the file, `position` the payload's in the stream."""
-
-    start: int
-    end: int
-    sequence: int
-    position: int
-    payload: memoryview
-    utc_s: float | None
 
 
 # Yields the packets from an offset (0 for the first), up to the end or the first thing that is no record.
@@ -34,13 +25,19 @@ PacketFile = Callable[[Sequence[Path]], AbstractContextManager[PacketReader]]
 
 
 def has_packet_headers(head: bytes) -> bool:
+    """Any of the first headers will do: read as bare samples, the headers would shift every frame."""
     if len(head) < _RECORD_HEADER.size:
         return False
     sequence, length, low, high = _RECORD_HEADER.unpack_from(head)
-    position = low + (high << 32)
-    # Even with an impossible length: read as bare samples, the headers would shift every frame.
-    opens_stream = sequence == 1 and position == 0 and length >= 16
-    return opens_stream or (length == PAYLOAD_BYTES and position == (sequence - 1) * length)
+    opens_stream = sequence == 1 and low == high == 0 and length >= 16
+    return opens_stream or any(_is_full_record(head[at:]) for at in range(0, HEAD_BYTES, _RECORD_BYTES))
+
+
+def _is_full_record(record: bytes) -> bool:
+    if len(record) < _RECORD_HEADER.size:
+        return False
+    sequence, length, low, high = _RECORD_HEADER.unpack_from(record)
+    return bool(length == PAYLOAD_BYTES and low + (high << 32) == (sequence - 1) * length)
 
 
 @contextmanager
@@ -51,13 +48,17 @@ def open_raw_packets(parts: Sequence[Path]) -> Iterator[PacketReader]:
             file.seek(start)
             while len(header := file.read(_RECORD_HEADER.size)) == _RECORD_HEADER.size:
                 sequence, length, low, high = _RECORD_HEADER.unpack(header)
+                if length != PAYLOAD_BYTES:  # a short packet, or a damaged length
+                    file.seek(start + _RECORD_BYTES)
+                    length = PAYLOAD_BYTES if _is_full_record(file.read(len(header))) else length
+                    file.seek(start + len(header))
                 if not 0 < length <= _MAX_PAYLOAD_BYTES or not (payload := file.read(length)):
                     return
                 end = start + len(header) + len(payload)
-                yield Packet(start, end, sequence, low + (high << 32), memoryview(payload), None)
+                yield Packet(sequence, low + (high << 32), memoryview(payload), start, end)
                 start = end
 
-        yield read
+        yield lambda start: HeaderChecker().check(read(start))
 
 
 @contextmanager
@@ -86,10 +87,10 @@ def open_pcap_packets(parts: Sequence[Path]) -> Iterator[PacketReader]:
                         udp.dport == _DATA_PORT or udp.sport == _CARD_SOURCE_PORT
                     )
                     if udp and from_card and len(udp.data) > HEADER_BYTES:
-                        yield Packet(start, end, *split_packet(memoryview(udp.data)), float(utc_s))
+                        yield Packet(*split_packet(memoryview(udp.data)), start, end, float(utc_s))
                     start = end
 
-        yield read
+        yield lambda start: HeaderChecker().check(read(start))
 
 
 class _Bounded:

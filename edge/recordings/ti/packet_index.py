@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from jaxtyping import Int64
 
-from edge.recordings.ti.packet_files import Packet, PacketReader
-from edge.recordings.ti.reassembler import REORDER_PACKETS, Reassembler, RestartDetector
+from edge.recordings.ti.packet_files import PacketReader
+from edge.recordings.ti.reassembler import REORDER_PACKETS, Packet, Reassembler, RestartDetector
 
 # Where the packet this many records on is the expected one, those between are not looked at.
 _HOP_PACKETS = 256

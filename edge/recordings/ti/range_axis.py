@@ -9,7 +9,7 @@ from edge.errors import RadarEdgeError
 
 # The filters settle after each ramp, which fills this many bins on both sides of zero.
 _LEAKAGE_BINS = 3
-# A shorter axis may end before the furniture begins, so its far end can rightly be the stronger.
+# On a shorter axis, the strongest echoes may well lie at the far end.
 _ROOM_M = 6.0
 
 
@@ -20,7 +20,7 @@ class RangeAxis(Enum):
     MIRRORED = auto()
 
 
-def range_power(chirps: Num[np.ndarray, "... sample"]) -> Float[np.ndarray, " range"]:
+def _range_power(chirps: Num[np.ndarray, "... sample"]) -> Float[np.ndarray, " range"]:
     rows = chirps.reshape(-1, chirps.shape[-1])
     rows = rows[:: len(rows) // 256 | 1]
     windowed = (rows - rows.mean(axis=1, keepdims=True)) * np.hanning(rows.shape[1])
@@ -29,12 +29,12 @@ def range_power(chirps: Num[np.ndarray, "... sample"]) -> Float[np.ndarray, " ra
 
 def judge_range_axis(chirps: Complex[np.ndarray, "... sample"], max_range_m: float) -> RangeAxis:
     """Echoes fade with range, and the IF filter cuts off the last fifth: power there belongs at the start."""
-    power = range_power(chirps) + 1e-30
+    power = _range_power(chirps) + 1e-30
     half = len(power) // 2
     near, far = power[_LEAKAGE_BINS:half], power[-_LEAKAGE_BINS:-half:-1]
     if not len(near) or not np.isfinite(power).all():
         return RangeAxis.UNCLEAR
-    # Each bin against its mirror image: most of them, which a room tilts, and their sum, which one echo can.
+    # Compare each bin with its mirror image. The median shows a room's clutter, and the sum one strong echo.
     floor = power.max() * 1e-6
     typical_db = np.median(10 * np.log10((far + floor) / (near + floor)))
     total_db = 10 * np.log10(far.sum() / near.sum())

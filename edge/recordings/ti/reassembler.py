@@ -1,6 +1,8 @@
 """Puts the DCA1000's packets back together into frames."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 HEADER_BYTES = 10
 PAYLOAD_BYTES = 1456
@@ -8,6 +10,57 @@ PAYLOAD_BYTES = 1456
 REORDER_PACKETS = 64
 # How many packets may overtake a stream's first. After more, a first packet begins a new stream.
 _EARLY_PACKETS = 16
+
+
+class Packet(NamedTuple):
+    """`position` is the card's byte count: how much of the stream came before the payload.
+
+    For a packet from a file, `start` and `end` are its record's place there.
+    """
+
+    sequence: int
+    position: int
+    payload: memoryview
+    start: int = 0
+    end: int = 0
+    utc_s: float | None = None
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether only full packets came before it."""
+        return self.position == (self.sequence - 1) * PAYLOAD_BYTES
+
+    def agrees_with(self, other: "Packet") -> bool:
+        """Whether its byte count and sequence number have moved equally far from another packet's."""
+        steps = (self.sequence - other.sequence + 2**31) % 2**32 - 2**31
+        return steps != 0 and self.position - other.position == steps * len(other.payload)
+
+
+class HeaderChecker:
+    """Headers have no checksum, and one wrong byte count would put the rest of a stream out of reach.
+
+    A packet whose two counters disagree waits for the next, which confirms it, corrects it or has it dropped.
+    """
+
+    def __init__(self) -> None:
+        self._trusted: Packet | None = None
+        self._doubted: Packet | None = None
+
+    def check(self, packets: Iterable[Packet]) -> Iterator[Packet]:
+        for packet in packets:
+            doubted, self._doubted = self._doubted, None
+            confirms = doubted and packet.agrees_with(doubted)
+            if not (packet.is_regular or confirms or (self._trusted and packet.agrees_with(self._trusted))):
+                self._doubted = packet
+                continue
+            self._trusted = packet
+            if doubted:
+                position = packet.position - len(doubted.payload)
+                if confirms or doubted.position == position:
+                    yield doubted
+                elif doubted.sequence + 1 == packet.sequence and position >= 0:
+                    yield doubted._replace(position=position)
+            yield packet
 
 
 @dataclass(slots=True)
@@ -40,7 +93,6 @@ class Reassembler:
         self._partials: dict[int, _Partial] = {}
 
     def add(self, position: int, payload: memoryview) -> list[tuple[int, bytearray]]:
-        """`position` is the packet's byte count: how much of the stream came before it."""
         self._reached = max(self._reached, position + len(payload))
         while payload:
             index, offset = divmod(position, self._frame_bytes)

@@ -10,7 +10,7 @@ from jaxtyping import Int16
 
 from edge.errors import RadarEdgeError
 from edge.recordings.recording import Timeline
-from edge.recordings.ti import packet_files as ti_packet_files
+from edge.recordings.ti import packet_files
 from edge.recordings.ti.packet_index import index_streams
 from edge.recordings.ti.parts import open_joined
 from edge.recordings.ti.reassembler import PAYLOAD_BYTES
@@ -31,13 +31,11 @@ class StoredWords:
 
 def find_stored_words(parts: Sequence[Path], layout: WordLayout) -> StoredWords:
     with open_joined(parts) as file:
-        head = file.read(16)
-    if head.startswith(ti_packet_files.PCAP_MAGICS):
-        return replace(
-            _from_packets(parts, ti_packet_files.open_pcap_packets, layout), may_be_regrouped=False
-        )
-    if ti_packet_files.has_packet_headers(head):
-        return _from_packets(parts, ti_packet_files.open_raw_packets, layout)
+        head = file.read(packet_files.HEAD_BYTES)
+    if head.startswith(packet_files.PCAP_MAGICS):
+        return replace(_from_packets(parts, packet_files.open_pcap_packets, layout), may_be_regrouped=False)
+    if packet_files.has_packet_headers(head):
+        return _from_packets(parts, packet_files.open_raw_packets, layout)
     return _from_payload(parts, layout)
 
 
@@ -80,7 +78,7 @@ def _from_payload(parts: Sequence[Path], layout: WordLayout) -> StoredWords:
 
 
 def _from_packets(
-    parts: Sequence[Path], open_packets: ti_packet_files.PacketFile, layout: WordLayout
+    parts: Sequence[Path], open_packets: packet_files.PacketFile, layout: WordLayout
 ) -> StoredWords:
     size, period_s = layout.frame_bytes, layout.profile.frame_period_s
     with open_packets(parts) as packets:

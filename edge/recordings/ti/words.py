@@ -1,7 +1,7 @@
 """From the 16-bit words of TI's LVDS stream to a frame's samples."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Int16, Num
@@ -52,6 +52,7 @@ class WordLayout:
     """The card sends one part of `lanes` samples, then their other part.
 
     `regrouped` means that TI's recorder has already put each sample's two words together.
+    `idle_words` are the places, in every eight words, that are padding from lanes with no data.
     """
 
     profile: ChirpProfile
@@ -61,10 +62,31 @@ class WordLayout:
     regrouped: bool = False
     bits: int = 16
     coding: AntennaCoding = AntennaCoding()
+    idle_words: tuple[int, ...] = ()
 
     @property
     def frame_bytes(self) -> int:
-        return math.prod(self.profile.frame_shape) * (4 if self.profile.complex_samples else 2)
+        words = math.prod(self.profile.frame_shape) * (2 if self.profile.complex_samples else 1)
+        return 2 * (words * 8 // (8 - len(self.idle_words)))
+
+    @property
+    def fits_frames(self) -> bool:
+        """Whether a frame ends where a group of words does."""
+        group_words = 8 if self.idle_words else 2 * self.lanes if self.profile.complex_samples else 1
+        words = math.prod(self.profile.frame_shape) * (2 if self.profile.complex_samples else 1)
+        return words % (group_words - len(self.idle_words)) == 0
+
+    def on_four_lanes(self) -> "WordLayout":
+        """As an xWR1443 sends: each enabled receiver has a lane, and the last lanes idle."""
+        receivers = self.profile.rx
+        idle_words = tuple(word for word in range(8) if word % 4 >= receivers)
+        return replace(self, lanes=receivers, interleaved=True, idle_words=idle_words)
+
+    def describe(self) -> str:
+        order = "interleaved" if self.interleaved else "one after another"
+        idle = f" and {len(self.idle_words) // 2} idle" if self.idle_words else ""
+        regrouped = ", and each I beside its Q (TI's reorderEnable 1)" if self.regrouped else ""
+        return f"{self.lanes} lanes{idle}, with the receivers {order}{regrouped}"
 
     def decode(self, words: Int16[np.ndarray, " word"]) -> Samples:
         """A frame, as complex64 or, for real samples, int16."""
@@ -84,7 +106,9 @@ class WordLayout:
         return cube.reshape(profile.antennas, -1, profile.samples)
 
     def in_sample_order(self, words: Int16[np.ndarray, " word"]) -> Int16[np.ndarray, " word"]:
-        """The same words, sign-extended, with each I followed by its Q."""
+        """The words without padding, sign-extended, with each I followed by its Q."""
+        if self.idle_words:
+            words = np.delete(words.reshape(-1, 8), self.idle_words, axis=1).reshape(-1)
         if spare_bits := 16 - self.bits:
             words = words << spare_bits >> spare_bits
         if not self.profile.complex_samples:
