@@ -71,6 +71,8 @@ ROW = [0, -1, -2, -3, -4, -5, -6, -7]
         (77, (1,), ["% Platform:xWR18xx"], None, ROW[:4]),
         (77, (1,), ["% Platform:xWR18xx_AOP"], None, [0, 1, 2, 3]),
         (77, (1, 2), ["compRangeBiasAndRxChanPhase 0" + " 1 0" * 8], None, ROW),
+        (77, (1, 2), ["adcbufCfg 0 1 1 1"], None, ROW),
+        (77, (1, 2), ["adcbufCfg 0 1 0 1"], None, [0, -1, -2, -3, -2, -3, -4, -5]),
         (77, (1, 2), [], "awr1642", ROW),
         (77, (1, 2), [], "AWR1843BOOST", [0, -1, -2, -3, -2, -3, -4, -5]),
     ],

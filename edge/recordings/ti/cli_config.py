@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
-from edge.recordings.ti.antennas import AWR1843AOP, BOARDS, Board, boards_called
+from edge.recordings.ti.antennas import BOARDS, Board, boards_called
 from edge.recordings.ti.config import (
     SUBFRAMES,
     CaptureSettings,
@@ -178,16 +178,16 @@ def _possible_boards(text: str, commands: list[Command]) -> list[Board]:
     """By the Platform header that TI's visualiser writes, else by commands that only some chips take."""
     if header := _PLATFORM.search(text):
         return boards_called(header[1])
-    counts = {command.name: len(command.arguments) for command in commands}
-    if counts["frameCfg"] == 8:
+    arguments = {command.name: command.arguments for command in commands}
+    if len(arguments["frameCfg"]) == 8:  # an AWR294x
         return []
-    boards = list(BOARDS)
-    if counts.get("adcbufCfg") == 4 or "peakGrouping" in counts:  # SDK 1 or 2, which is older than the AOP
-        boards.remove(AWR1843AOP)
-    if phases := counts.get("compRangeBiasAndRxChanPhase"):  # a bias, and a complex gain for each antenna
-        # 60 GHz firmware of both sizes runs on the same boards.
-        return [b for b in boards if b.band_ghz == 60 or phases == 1 + 8 * len(b.transmitters)]
-    return boards
+    at_77_ghz = [board for board in BOARDS if board.band_ghz == 77]
+    if len(buffer := arguments.get("adcbufCfg", ())) == 4:
+        # Firmware from before the xWR1843. The xWR1443's interleaves its receivers, and the xWR1642's cannot.
+        at_77_ghz = boards_called("1443" if leading_number(buffer[2]) == 0 else "1642")
+    elif phases := arguments.get("compRangeBiasAndRxChanPhase"):  # a bias, then two values an antenna
+        at_77_ghz = [board for board in at_77_ghz if len(phases) == 1 + 8 * len(board.transmitters)]
+    return [board for board in BOARDS if board.band_ghz == 60] + at_77_ghz
 
 
 def _geometry(latest: dict[str, list[int]]) -> list[tuple[int, int, int]]:
