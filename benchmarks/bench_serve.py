@@ -14,11 +14,12 @@ from benchmarks.load import FakeSensor, Phase, drive
 from benchmarks.workloads import PROFILES, TI_MODEL_NOTE, Looped, model_covering, rdis_of
 from edge.radar import ChirpProfile
 from edge.radar.bgt60 import REFERENCE_PROFILE
+from edge.radar.step import STEP_S
 from edge.recordings import write_recording
 from edge.stream import CountMessage, Subscriber
 from tests.sites import TestSite
 
-RATE_HZ = 20
+RATE_HZ = round(1 / STEP_S)
 SECONDS = 20
 
 
@@ -37,7 +38,7 @@ def run() -> Report:
             "One sensor: `run` plays a recording at its own pace, so a board's driver is not in the figure. "
             "Latency runs from the frame's last sample to its count at a subscriber, over 40 s.",
             Table(["Profile", "CPU, both processes", "p50 (ms)", "p99 (ms)", "serve (MB)", "Targets"], live),
-            f"Many sensors at {RATE_HZ} Hz for {SECONDS} s: latency runs from RDI to count. The "
+            f"Many sensors at {RATE_HZ} steps a second for {SECONDS} s, timed from packing to count. The "
             f"load generator shares the machine. With no drops and p99 under 25 ms, it held {most}.",
             Table(
                 [
@@ -95,7 +96,8 @@ def _loaded(
         Subscriber(site.settings["counts"]) as reader,
     ):
         serve = psutil.Process(site.start("serve").pid)
-        sensors = [FakeSensor(site, index, profile) for index in range(count)]
+        frames = round(STEP_S / profile.frame_period_s)
+        sensors = [FakeSensor(site, index, profile, frames) for index in range(count)]
         drive(sensors, reader.follow_counts(), RATE_HZ, 3)
         yield sensors, reader, serve
 
@@ -145,7 +147,7 @@ def _overload(capacity: int, scratch: Path) -> list[str | Table]:
     return [
         f"Overload: {count} reference sensors aim for three times the rate held above, in phases of 10 s.",
         Table(
-            ["Phase", "Offered (frames/s)", "Counted, by sensor", "p50 (ms)", "p99 (ms)", "serve (MB)"], rows
+            ["Phase", "Offered (steps/s)", "Counted, by sensor", "p50 (ms)", "p99 (ms)", "serve (MB)"], rows
         ),
         f"{'. '.join(checks)}.",
     ]

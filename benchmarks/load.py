@@ -13,7 +13,10 @@ from tests.sites import TestSite
 
 
 class FakeSensor:
-    def __init__(self, site: TestSite, index: int, profile: ChirpProfile) -> None:
+    """Each message stands for `frames` frames."""
+
+    def __init__(self, site: TestSite, index: int, profile: ChirpProfile, frames: int = 1) -> None:
+        self._frames = frames
         self.name = f"room{index}"
         self.link = site.link(self.name)
         self.sender = StepSender(self.link, profile, live=True)
@@ -25,13 +28,13 @@ class FakeSensor:
 
     def offer(self) -> None:
         rdis = rdis_of(self._profile)
-        self.number += 1
+        self.number += self._frames
         self.offered += 1
         times = {
             "time_s": self.number * self._profile.frame_period_s,
             "utc_s": time.time() + self.clock_offset_s,
         }
-        self.sender.offer(replace(rdis[self.number % len(rdis)], number=self.number, **times))
+        self.sender.offer(replace(rdis[self.number % len(rdis)], number=self.number, **times), self._frames)
         self.sender.exchange()
 
 
@@ -51,7 +54,7 @@ class Phase:
 
 
 def drive(sensors: list[FakeSensor], reader: Subscriber, rate_hz: float, seconds: float) -> Phase:
-    """Latency runs from a frame's offer to its count's arrival at a subscriber."""
+    """Latency runs from a step's offer to its count's arrival at a subscriber."""
     latencies_s, counted = [], Counter[str]()
     started_utc_s, started_s = time.time(), time.perf_counter()
 

@@ -8,46 +8,67 @@ const COLOURS = Array.from({ length: 256 }, (_, level) => {
   const [from, to] = STOPS.slice(Math.floor(place));
   return [...from.map((channel, index) => channel + (to[index] - channel) * (place % 1)), 255];
 });
-const KINDS = [
-  ["macro_speeds_m_s", "Macro map", "walking, gestures"],
-  ["micro_speeds_m_s", "Micro map", "breathing, small moves"],
-];
+const VIEWS = {
+  range_doppler: {
+    titles: [["Macro map", "walking, gestures"], ["Micro map", "breathing, small moves"]],
+    axes: ["Range (m)", "Speed away (m/s)"],
+    meaning: "echo strength by range and speed",
+  },
+  above: {
+    titles: [["Moving points", "from above"], ["Still points", "from above"]],
+    axes: ["Ahead (m)", "To the left (m)"],
+    meaning: "points on the floor",
+  },
+};
+const ROW_AXES = ["macro_speeds_m_s", "micro_speeds_m_s"];
 
 export class MapPair {
   constructor(parent) {
-    this.maps = KINDS.map(([speeds, title, shows]) => {
-      const canvas = element("canvas", { role: "img", ariaLabel: `${title}: echo strength by range and speed` });
-      const plot = new Plot(canvas, "Range (m)", "Speed away (m/s)");
+    this.parent = parent;
+    this.nodes = [];
+    this.build("range_doppler");
+  }
+
+  build(view) {
+    const { titles, axes, meaning } = VIEWS[view];
+    this.maps = titles.map(([title, shows], kind) => {
+      const canvas = element("canvas", { role: "img", ariaLabel: `${title}: ${meaning}` });
+      const plot = new Plot(canvas, ...axes);
       const heading = element("div", { className: "heading" }, element("h2", {}, title), element("span", { className: "muted" }, shows));
-      parent.append(element("div", {}, heading, plot.node));
-      return { speeds, canvas, plot };
+      return { speeds: ROW_AXES[kind], canvas, plot, node: element("div", {}, heading, plot.node) };
     });
     const ramp = element("span", { className: "ramp" });
     ramp.style.background = `linear-gradient(to right, ${STOPS.map((stop) => `rgb(${stop})`)})`;
     this.top = element("span");
-    this.scale = element("p", { className: "scale muted" }, "Noise", ramp, this.top);
-    parent.append(this.scale);
+    this.scale = element("p", { className: "scale muted" }, view === "above" ? "No points" : "Noise", ramp, this.top);
+    this.nodes.forEach((node) => node.remove());
+    this.nodes = [...this.maps.map(({ node }) => node), this.scale];
+    this.parent.append(...this.nodes);
+    this.view = view;
   }
 
   draw(pictures, frame = 0) {
-    const { rows, columns } = pictures;
+    const { rows, columns, view } = pictures;
+    const above = view === "above";
+    if (view !== this.view) this.build(view);
     const levels = atob(pictures.frames[frame]);
-    setText(this.top, `+${pictures.span_db} dB`);
+    setText(this.top, above ? "Many" : `+${pictures.span_db} dB`);
     this.maps.forEach(({ speeds, canvas, plot }, kind) => {
       const image = new ImageData(columns, rows);
       for (let row = 0; row < rows; row++) {
-        const from = (kind * rows + rows - 1 - row) * columns; // the highest speed goes on top
+        // The highest speed goes on top. From above, with the sensor looking right, its left does.
+        const from = (kind * rows + (above ? row : rows - 1 - row)) * columns;
         for (let column = 0; column < columns; column++) {
           image.data.set(COLOURS[levels.charCodeAt(from + column)], 4 * (row * columns + column));
         }
       }
       Object.assign(canvas, { width: columns, height: rows }).getContext("2d").putImageData(image, 0, 0);
-      // The axes give the cells' centres, and the picture reaches half a cell further.
+      // Range and speed give the cells' centres, so the picture reaches half a cell further.
       const [low, high] = pictures[speeds];
-      const halfRow = (high - low) / Math.max(rows - 1, 1) / 2;
-      const halfColumn = pictures.max_range_m / columns / 2;
+      const halfRow = above ? 0 : (high - low) / Math.max(rows - 1, 1) / 2;
+      const halfColumn = above ? 0 : pictures.max_range_m / columns / 2;
       plot.setAxis("y", low - halfRow, high + halfRow);
-      plot.setAxis("x", -halfColumn, pictures.max_range_m - halfColumn);
+      plot.setAxis("x", pictures.min_range_m - halfColumn, pictures.max_range_m - halfColumn);
       setText(plot.note, "");
     });
   }
