@@ -133,7 +133,7 @@ class InfineonSerialDriver:
         return radar.channel, rates[0]
 
     def _describe(self, port: serial.Serial, stop: threading.Event | None) -> _Description:
-        """`config?` also ends a stream left running. It is repeated, as stray bytes spoil the first."""
+        """`config?` also ends a stream left running. It is repeated, as stray bytes can corrupt the first."""
         heard = b""
         for _ in polls(self.settings.silence_s):
             port.write(b"config?\r\n")

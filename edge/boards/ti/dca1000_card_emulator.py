@@ -1,4 +1,4 @@
-"""A DCA1000 on loopback, with the real card's habits."""
+"""A DCA1000 on loopback, with the real card's quirks."""
 
 import random
 import socket

@@ -82,7 +82,7 @@ def _read_timeline(path: Path, frames: int, period_s: float) -> tuple[Timeline, 
 
 
 def _frame_numbers(times_s: Float64[np.ndarray, " frame"], period_s: float) -> Int64[np.ndarray, " frame"]:
-    """Host timestamps come late and catch up, so only a delay that lasts is a lost frame."""
+    """Finds lost frames. Host timestamps jitter, so only a delay that persists counts as a loss."""
     indices = np.arange(len(times_s))
     delays = times_s / period_s - indices
     lost = np.zeros(len(times_s), np.int64)

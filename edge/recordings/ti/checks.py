@@ -1,4 +1,4 @@
-"""TI's stream says nothing about itself, so these check a config against the samples."""
+"""Checks a config against a capture's samples, since TI's stream carries no description of its format."""
 
 from dataclasses import replace
 
@@ -43,7 +43,7 @@ def with_idle_lanes(words: Int16[np.ndarray, " word"], layout: WordLayout) -> Wo
 def best_word_order(
     words: Int16[np.ndarray, " word"], layout: WordLayout, settings: CaptureSettings
 ) -> WordLayout:
-    """The wrong order copies each echo to other ranges, which raises the floor of the spectrum."""
+    """Picks the order with the lowest spectrum floor. A wrong one copies each echo to other ranges."""
     orders, receivers = [layout], layout.profile.rx
     if settings.lanes is None and layout.idle_words and layout.lanes == receivers:
         orders.append(replace(layout, interleaved=not layout.interleaved))
@@ -68,7 +68,7 @@ def _floor_db(chirps: Num[np.ndarray, "antenna chirp sample"]) -> float:
 def check_loop_length(
     words: Int16[np.ndarray, " word"], layout: WordLayout, subject: object, config: TiConfig | ChirpProfile
 ) -> list[str]:
-    """Walls and leakage repeat with every loop of chirps, which gives the loop's true length.
+    """Compares the config's loop length with the period at which static echoes repeat in the stream.
 
     Point targets without a room can repeat as another config's would, so the user can overrule this.
     """
@@ -118,7 +118,7 @@ def _repetition(stream: Num[np.ndarray, " sample"]) -> tuple[int, float] | None:
 
 
 def _mismatch_between_loops(cube: Num[np.ndarray, "antenna chirp sample"], loops: int) -> float:
-    """Near zero when each range bin keeps its phase or turns it steadily, as still and moving things do."""
+    """Near zero when each range bin's phase advances steadily from loop to loop, as it does for targets."""
     spectra = np.fft.fft(cube - cube.mean())
     turns = spectra[:, 1:] * spectra[:, :-1].conj()
     if loops > 1:  # time passes between frames

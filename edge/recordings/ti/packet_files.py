@@ -25,7 +25,7 @@ PacketFile = Callable[[Sequence[Path]], AbstractContextManager[PacketReader]]
 
 
 def has_packet_headers(head: bytes) -> bool:
-    """Any of the first headers will do: read as bare samples, the headers would shift every frame."""
+    """Looks at the first three headers, so that one damaged header does not hide the format."""
     if len(head) < _RECORD_HEADER.size:
         return False
     sequence, length, low, high = _RECORD_HEADER.unpack_from(head)
@@ -94,7 +94,7 @@ def open_pcap_packets(parts: Sequence[Path]) -> Iterator[PacketReader]:
 
 
 class _Bounded:
-    """dpkt believes a record's length, which after a seek or damage can be gigabytes."""
+    """dpkt trusts a record's length, which after a seek or damage can be gigabytes."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file

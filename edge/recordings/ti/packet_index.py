@@ -11,7 +11,7 @@ from jaxtyping import Int64
 from edge.recordings.ti.packet_files import PacketReader
 from edge.recordings.ti.reassembler import REORDER_PACKETS, Packet, Reassembler, RestartDetector
 
-# Where the packet this many records on is the expected one, those between are not looked at.
+# The index skips ahead by this many packets, and reads those between only if it lands on an unexpected one.
 _HOP_PACKETS = 256
 
 
@@ -51,7 +51,7 @@ class Stream:
     def frames_from(
         self, read: PacketReader, first: int, frame_bytes: int
     ) -> Iterator[tuple[int, bytearray]]:
-        # Two marks back, so that packets that came early are met too.
+        # Start two marks back, to include packets that arrived out of order.
         mark = bisect.bisect_right(self.mark_positions, first * frame_bytes) - 2
         reassembler = Reassembler(frame_bytes, first)
         packets = read(self.mark_offsets[mark] if mark >= 0 else self.start)

@@ -17,7 +17,7 @@ _SPLIT_BYTES = 10**9
 
 
 def later_named_parts(files: Iterable[Path]) -> set[Path]:
-    """Those of a folder's files whose names show that they continue another of them."""
+    """The files whose names mark them as a second or later part of a capture."""
     captures = defaultdict(list)
     for file in files:
         if _is_named_as_part(file) and (match := _NUMBERED.fullmatch(file.name)):
@@ -57,7 +57,7 @@ def _numbered_files(folder: Path, stem: str) -> dict[int, str]:
 
 
 def _were_split(folder: Path, siblings: dict[int, str], frame_bytes: int) -> bool:
-    """Users number separate captures too, but those are not all cut off at the same size."""
+    """Whether numbered files are one capture: only then are all but the last cut off at the same size."""
     if len(siblings) < (2 if 0 in siblings else 3):
         return False
     sizes = (

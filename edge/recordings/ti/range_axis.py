@@ -28,7 +28,7 @@ def _range_power(chirps: Num[np.ndarray, "... sample"]) -> Float[np.ndarray, " r
 
 
 def judge_range_axis(chirps: Complex[np.ndarray, "... sample"], max_range_m: float) -> RangeAxis:
-    """Echoes fade with range, and the IF filter cuts off the last fifth: power there belongs at the start."""
+    """Echoes fade with range and the IF filter cuts the last fifth, so power there means a mirrored axis."""
     power = _range_power(chirps) + 1e-30
     half = len(power) // 2
     near, far = power[_LEAKAGE_BINS:half], power[-_LEAKAGE_BINS:-half:-1]

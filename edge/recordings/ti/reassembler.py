@@ -37,7 +37,7 @@ class Packet(NamedTuple):
 
 
 class HeaderChecker:
-    """Headers have no checksum, and one wrong byte count would put the rest of a stream out of reach.
+    """Catches damaged packet headers. One byte count that is too high would make all later packets late.
 
     A packet whose two counters disagree waits for the next, which confirms it, corrects it or has it dropped.
     """
@@ -123,7 +123,7 @@ class Reassembler:
 
 
 class RestartDetector:
-    """Tells a card that counts from 1 again from packets that are merely late or repeated."""
+    """Detects that the card has restarted its counters, without mistaking late or repeated packets for it."""
 
     def __init__(self) -> None:
         self._highest = 0
