@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.sar_training import load
-from edge.sar.detections import DEFAULT_MIN_SCORE
-from edge.sar.scoring import DetectionScores, ratio_text, score_detections
-from trainer.sar.comparison import BEFORE, METHOD_TITLES, compare_methods
-from trainer.sar.draws import detector_of
-from trainer.sar.feedback import feed_back, feedback_settings
-from trainer.sar.selection import judge_scenes
+from edge.sar.evaluate.scoring import DetectionScores, ratio_text, score_detections
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
+from trainer.sar.feedback.comparison import BEFORE, METHOD_TITLES, compare_methods
+from trainer.sar.feedback.rounds import feed_back, feedback_settings
+from trainer.sar.feedback.selection import scan_examples
+from trainer.sar.model.draws import detector_of
 from trainer.sar.settings import settings_for
 from trainer.sar.training import train
 from trainer.sar.validation import match_examples
@@ -35,7 +35,7 @@ def run() -> Report:
     for seed in SEEDS:
         network = train(offshore, classes, replace(SMALL, seed=seed)).network
         scenes, settings = (
-            judge_scenes(network, inshore),
+            scan_examples(network, inshore),
             feedback_settings(network.details, seed=seed),
         )
         results = compare_methods(network, scenes, test, settings)

@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.sar_training import load
 from edge.sar import Detector, load_sar_model
-from edge.sar.evaluation import classify_chips, score_chips
-from edge.sar.scoring import auroc, ratio_text
-from trainer.sar.draws import detector_of
+from edge.sar.evaluate.evaluation import classify_chips, score_chips
+from edge.sar.evaluate.scoring import auroc, ratio_text
+from trainer.sar.model.draws import detector_of
 from trainer.sar.settings import settings_for
 from trainer.sar.training import train
 
@@ -42,12 +42,12 @@ def run() -> Report:
             with tempfile.TemporaryDirectory() as scratch:
                 trained.export(Path(scratch) / "model")
                 detector = Detector.of(load_sar_model(Path(scratch) / "model", "cpu"))
-        verdicts = classify_chips(detector, [chip.amplitude for chip in test])
-        results.append(scores := score_chips(verdicts, truth))
-        wrong = verdicts.probability.argmax(1) != truth
+        predictions = classify_chips(detector, [chip.amplitude for chip in test])
+        results.append(scores := score_chips(predictions, truth))
+        wrong = predictions.probability.argmax(1) != truth
         ranks = [
             ratio_text(scores.error_auroc if settings.bayesian else None),
-            ratio_text(auroc(-verdicts.probability.max(1), wrong)),
+            ratio_text(auroc(-predictions.probability.max(1), wrong)),
         ]
         rows.append(
             [title, f"{scores.accuracy:.2%}", int(wrong.sum()), ratio_text(scores.calibration_error), *ranks]

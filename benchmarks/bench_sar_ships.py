@@ -4,11 +4,11 @@ from benchmarks.harness import Report, Table, real_data, verdict
 from edge.files import sha256_of
 from edge.runtime import read_card
 from edge.sar import SHIPPED_MODEL, ReadOptions
-from edge.sar.detections import DEFAULT_MIN_SCORE, Detections
+from edge.sar.evaluate.report import match_file
+from edge.sar.evaluate.scoring import Matches, ratio_text, score_detections
 from edge.sar.labels import read_labelled
-from edge.sar.model_choice import ModelChoice
-from edge.sar.report import match_file
-from edge.sar.scoring import Matches, ratio_text, score_detections
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE, Detections
+from edge.sar.scanning.model_choice import ModelChoice
 
 TARGET_AP50 = 0.85
 

@@ -15,8 +15,8 @@ from benchmarks.harness import Report, Table, median_seconds, verdict
 from benchmarks.sar_scenes import sea_with_ships
 from edge.sar import Detector, Scene, load_sar_model
 from edge.sar.model_input import level_of, model_input
-from edge.sar.windows import grid_shape, run_by_windows
-from trainer.sar.bayes import predictive_moments
+from edge.sar.scanning.windows import grid_shape, run_by_windows
+from trainer.sar.model.bayes import predictive_moments
 from trainer.sar.settings import settings_for
 from trainer.sar.training import Trained, new_network
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.sar_training import load
-from edge.sar.evaluation import classify_chips
-from edge.sar.scoring import auroc, ratio_text
-from trainer.sar.draws import detector_of
+from edge.sar.evaluate.evaluation import classify_chips
+from edge.sar.evaluate.scoring import auroc, ratio_text
+from trainer.sar.model.draws import detector_of
 from trainer.sar.settings import settings_for
 from trainer.sar.training import train
 

@@ -3,8 +3,8 @@
 from benchmarks.harness import real_data
 from edge.sar import ReadOptions
 from edge.sar.labels import read_labelled
-from trainer.sar.atlas import Example
-from trainer.sar.corpus import class_names, read_examples
+from trainer.sar.data.atlas import Example
+from trainer.sar.data.corpus import class_names, read_examples
 from trainer.sar.settings import Settings
 
 

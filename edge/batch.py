@@ -31,9 +31,9 @@ _CONNECT_TIMEOUT_S = 10
 
 @dataclass(frozen=True)
 class Job(Generic[Result]):
-    """`function` is a top-level one, and writes `outputs` atomically.
+    """One call of `function`, which must be top-level and write `outputs` atomically.
 
-    The job counts as unchanged while its arguments' repr and the files in `inputs`, such as the model, are.
+    A finished job runs again if its arguments' repr or a file in `inputs`, such as the model, has changed.
     """
 
     name: str
@@ -45,7 +45,7 @@ class Job(Generic[Result]):
 
 @dataclass(frozen=True)
 class Workers:
-    """`cluster` is a Dask scheduler's address. Without one, `processes` run here: by default, one a core."""
+    """`cluster` is a Dask scheduler's address. Otherwise `processes` run here, by default one per core."""
 
     processes: int | None = None
     cluster: str | None = None
@@ -53,7 +53,7 @@ class Workers:
 
 @dataclass(frozen=True)
 class Outcome(Generic[Result]):
-    """`results` has an entry a job, in order: None where `failures` has a message."""
+    """`results` has one entry for each job, in order: None where `failures` has a message."""
 
     results: list[Result | None]
     failures: list[str]
@@ -96,7 +96,7 @@ def run_batch(
             results[index] = msgspec.convert(entry.result, result_type)
             continue
         for output in job.outputs:
-            refuse_overwrite(output, force or entry is not None)  # with an entry, the output is this batch's
+            refuse_overwrite(output, force or entry is not None)  # an entry means that this batch wrote it
         pending[index] = job
     if len(pending) < len(jobs):
         log.info("Resuming: %d of %d are done already", len(jobs) - len(pending), len(jobs))

@@ -2,7 +2,7 @@
 
 
 def usable_cores() -> int:
-    """In a container, or under taskset, that is fewer than the machine has."""
+    """The cores that this process may use. A container or taskset can limit them."""
     from loky import cpu_count  # slow to load
 
     return int(cpu_count())

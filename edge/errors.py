@@ -1,5 +1,5 @@
-"""The one error that users see."""
+"""The error that commands show to users without a traceback."""
 
 
 class RadarEdgeError(Exception):
-    """A fault that the user can mend. Its message names the cause and the remedy."""
+    """A problem that the user can fix. Its message names the cause and the remedy."""

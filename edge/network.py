@@ -1,4 +1,4 @@
-"""What counts as this machine, for everything that listens or connects."""
+"""Tells loopback hosts from those on the network."""
 
 import ipaddress
 

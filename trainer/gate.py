@@ -1,4 +1,4 @@
-"""Whether a candidate may replace the serving model, for any task, and the report that says why."""
+"""Decides whether a candidate model may replace the serving one, and writes the report. For any task."""
 
 import math
 import time
@@ -18,7 +18,7 @@ _TIMED_RUNS = 20
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two models on the same `samples`. Scores run from 0 to 1, and higher is better."""
+    """Two models' scores on the same `samples`. Scores run from 0 to 1, and higher is better."""
 
     serving: float
     candidate: float
@@ -39,7 +39,7 @@ class Comparison:
 class Evidence:
     """`held_out` is the site's data that neither model trained on; `sensors` splits it by sensor served.
 
-    `base_lost_before` is what earlier candidates have cost on the base set, so that losses cannot add up.
+    `base_lost_before` is the base-set score that earlier retrainings lost, which counts towards the limit.
     """
 
     held_out: Comparison
@@ -144,11 +144,11 @@ def latency_s(folder: Path) -> float:
 
 
 def markdown_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """The first column may hold users' text."""
+    """A Markdown table. The first column is escaped, since it may hold users' text."""
     lines = [header, ["---"] * len(header), *([plain_text(str(first)), *rest] for first, *rest in rows)]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
 def plain_text(text: str) -> str:
-    """Users' text, such as a sensor's name, made inert in Markdown."""
+    """Users' text, such as a sensor's name, escaped for Markdown."""
     return "".join(f"\\{letter}" if letter in "\\`*[]<>|&" else letter for letter in " ".join(text.split()))

@@ -22,7 +22,7 @@ def iou(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
 
 
 class Neighbours:
-    """Centres sorted into bands of rows and along each band, so that merging and matching stay linear."""
+    """A spatial index of box centres, which keeps merging and matching linear in the number of boxes."""
 
     _BAND_PX = 256
     _BAND_KEY = 2.0**20

@@ -1,4 +1,4 @@
-"""Between pixels and the map, by an affine transform or by ground control points."""
+"""Converts between pixels and map coordinates, by an affine transform or by ground control points."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -53,7 +53,7 @@ class Georeference:
 
 
 def unwrapped(longitudes: np.ndarray, near: float) -> np.ndarray:
-    """Longitudes that run on across the 180th meridian."""
+    """Longitudes without the jump at the 180th meridian."""
     return (longitudes - near + 180) % 360 - 180 + near
 
 

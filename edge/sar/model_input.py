@@ -1,4 +1,4 @@
-"""Amplitude to model input, free of the sensor's gain and the file's number format."""
+"""Normalises amplitude for the model, so that the sensor's gain and the number format do not matter."""
 
 import numpy as np
 from jaxtyping import Float32
@@ -18,14 +18,14 @@ def level_of(amplitude: Amplitude) -> float:
 
 
 def capped_sum(amplitude: Amplitude) -> float:
-    """A few hot pixels must not set the level. The cap is beyond any 8-bit scene's range."""
+    """The sum, with outliers capped so that a few cannot set the level. No 8-bit scene reaches the cap."""
     sample = amplitude.ravel()[:: 1 + amplitude.size // _MEDIAN_SAMPLES]
     cap = _MAX_OVER_MEDIAN * np.median(sample[sample > 0]) if sample.any() else np.inf
     return float(np.minimum(amplitude, cap).sum(dtype=np.float64))
 
 
 def chip_level(amplitude: Amplitude, window_px: int) -> float:
-    """The level of a chip's centre only, because a chip's size can give its class away."""
+    """The level of a chip's centre only, because a chip's size can leak its class."""
     return level_of(centre_crop(amplitude, 2 * window_px))
 
 

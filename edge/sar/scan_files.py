@@ -1,4 +1,4 @@
-"""One scene's file to its output files: the unit of work of `sar scan`."""
+"""Scans one scene's file and writes its outputs. This is one job of `sar scan`."""
 
 import logging
 import time
@@ -10,15 +10,15 @@ import numpy as np
 
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, printable
-from edge.sar import overlay, results
-from edge.sar.detections import DEFAULT_MIN_SCORE
-from edge.sar.detector import Detector, Scan
-from edge.sar.evaluation import truth_of
+from edge.sar.evaluate.evaluation import truth_of
+from edge.sar.evaluate.scoring import match
 from edge.sar.labels import Labelled
-from edge.sar.model_choice import ModelChoice
+from edge.sar.outputs import overlay, results
 from edge.sar.readers import open_scene
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
+from edge.sar.scanning.detector import Detector, Scan
+from edge.sar.scanning.model_choice import ModelChoice
 from edge.sar.scene import ReadOptions
-from edge.sar.scoring import match
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _HOTTEST_QUANTILE = 0.999
 
 @dataclass(frozen=True)
 class ScanOptions:
-    """`undecided_above` defaults to the card's."""
+    """Without `undecided_above`, the threshold in the model's card applies."""
 
     model: ModelChoice
     read: ReadOptions = ReadOptions()  # noqa: RUF009 (frozen)
@@ -38,7 +38,7 @@ class ScanOptions:
 
 
 class Summary(msgspec.Struct):
-    """`seconds` is by stage."""
+    """What a scan found. `seconds` has the time of each stage."""
 
     scene: str
     detections: int
@@ -59,7 +59,7 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
     with open_scene(image, options.read) as scene:
         masked = None
         if options.mask:
-            from edge.sar.mask import read_mask
+            from edge.sar.scanning.mask import read_mask
 
             masked = read_mask(options.mask, scene, details)
         known = truth_of(truth, scene, details) if truth else None

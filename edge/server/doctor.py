@@ -33,7 +33,7 @@ from edge.stream.keys import KeyFolder
 
 
 def examine(site: SiteSettings) -> Iterator[tuple[str, Finding]]:
-    """Each finding, with the sensor that it concerns or with "site"."""
+    """Runs the checks, and yields each finding with its sensor's name or "site"."""
     serves = _is_on_this_machine(site.stream)
     if serves:
         with zmq.Context() as context, ExitStack() as ports:  # held together, so that a shared port shows

@@ -13,14 +13,15 @@ from edge.errors import RadarEdgeError
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
 from edge.sar import SHIPPED_MODEL, Scene
-from edge.sar.scoring import score_detections
-from trainer.sar import comparison, feedback
-from trainer.sar.atlas import Example
-from trainer.sar.comparison import cross_validate
-from trainer.sar.draws import detector_of
-from trainer.sar.feedback import FeedbackSettings, feed_back
-from trainer.sar.release import Trial, release_candidate
-from trainer.sar.selection import METHODS, JudgedScene, judge_scenes, select_windows, window_truth
+from edge.sar.evaluate.scoring import score_detections
+from trainer.sar.data.atlas import Example
+from trainer.sar.feedback import comparison
+from trainer.sar.feedback import rounds as feedback
+from trainer.sar.feedback.comparison import cross_validate
+from trainer.sar.feedback.release import GateScenes, release_candidate
+from trainer.sar.feedback.rounds import FeedbackSettings, feed_back
+from trainer.sar.feedback.selection import METHODS, ScannedScene, scan_examples, select_windows, window_truth
+from trainer.sar.model.draws import detector_of
 from trainer.sar.settings import settings_for
 from trainer.sar.training import load_trained, new_network
 from trainer.sar.validation import keep_recall, match_examples
@@ -38,7 +39,7 @@ def flags(text):
 
 def test_the_least_uncertain_errors_of_each_kind_are_chosen():
     epistemic = np.array([[1e-9, 1e-3, 1e-12, 1e-2, 1e-4, 1e-12, 1e-12, 1e-12]])
-    judged = JudgedScene(None, flags("xxx....."), flags("...xxx.x"), flags("..xxx.x."), epistemic)
+    judged = ScannedScene(None, flags("xxx....."), flags("...xxx.x"), flags("..xxx.x."), epistemic)
     confident, random, everything = (select_windows([judged], way, 0.5, 0)[0] for way in METHODS)
     np.testing.assert_array_equal(confident, flags("x...x..."))
     assert ((random & judged.target).sum(), (random & judged.clutter).sum(), random.sum()) == (1, 1, 2)
@@ -56,7 +57,7 @@ def test_feedback_raises_the_doubt_in_false_alarms_and_leaves_the_first_model_al
     network = load_trained(None).network
     before = {name: value.clone() for name, value in network.state_dict().items()}
     examples = [scene(seed, labelled=False) for seed in range(3)]
-    judged = judge_scenes(network, examples)
+    judged = scan_examples(network, examples)
     tuned = feed_back(
         network, judged, "confident", FeedbackSettings(confident_share=1, rounds=2, steps=20, batch_size=2)
     )
@@ -89,7 +90,7 @@ def test_cross_validation_never_trains_on_a_scene_that_it_scores(kind, monkeypat
     monkeypatch.setattr(feedback, "fit", spy_on_fit)
     monkeypatch.setattr(comparison, "match_examples", spy_on_scoring)
     pooled = cross_validate(
-        network, judge_scenes(network, examples), examples, 2, FeedbackSettings(rounds=2, steps=1)
+        network, scan_examples(network, examples), examples, 2, FeedbackSettings(rounds=2, steps=1)
     )
     assert {name: len(matches) for name, matches in pooled.items()} == dict.fromkeys(["before", *METHODS], 4)
 
@@ -120,7 +121,7 @@ def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, tmp_path):
 def test_the_gate_counts_what_earlier_runs_lost_on_the_base(tmp_path):
     serving = shutil.copytree(SHIPPED_MODEL, tmp_path / "serving")
     write_card(serving, msgspec.structs.replace(read_card(serving), scores={"base_lost": 0.011}))
-    trial = Trial(serving, [scene(0)], [scene(1)], [])
+    trial = GateScenes(serving, [scene(0)], [scene(1)], [])
     outcome = release_candidate(load_trained(None), trial, ModelStore(tmp_path / "store"), None)
     assert (
         "100.0% → 100.0% on 1 samples, after 1.1 lost in earlier runs | **fail**"

@@ -9,14 +9,15 @@ import torch
 from rasterio.control import GroundControlPoint
 
 from edge.errors import RadarEdgeError
-from edge.sar import ReadOptions, Scene, open_scene, scoring
-from edge.sar.detections import Detections
-from edge.sar.evaluation import read_chip
+from edge.sar import ReadOptions, Scene, open_scene
+from edge.sar.evaluate import scoring
+from edge.sar.evaluate.evaluation import read_chip
 from edge.sar.labels import Labelled, read_labelled, yolo
-from edge.sar.mask import _above_zero
-from trainer.sar.atlas import MAX_CROP_SPAN_PX, Atlas, Example
-from trainer.sar.crops import place_crops
-from trainer.sar.losses import CORE_STEPS, CROP_PX, RING_RADIUS, SHIP_CHANGES, crop_losses
+from edge.sar.scanning.detections import Detections
+from edge.sar.scanning.mask import _above_zero
+from trainer.sar.data.atlas import MAX_CROP_SPAN_PX, Atlas, Example
+from trainer.sar.data.crops import place_crops
+from trainer.sar.model.losses import CORE_STEPS, CROP_PX, RING_RADIUS, SHIP_CHANGES, crop_losses
 from trainer.sar.settings import settings_for
 from trainer.sar.training import new_network
 

@@ -6,11 +6,11 @@ from torch.distributions import Normal, kl_divergence
 from edge.errors import RadarEdgeError
 from edge.sar import Detector, Scene, load_sar_model
 from edge.sar.model_input import model_input
-from edge.sar.windows import run_by_windows, run_dense
-from trainer.sar.atlas import Atlas, Example
-from trainer.sar.bayes import PRIOR_SIGMA, BayesConv, predictive_moments
-from trainer.sar.crops import Augmentation, Crops, place_crops, render
-from trainer.sar.draws import detector_of
+from edge.sar.scanning.windows import run_by_windows, run_dense
+from trainer.sar.data.atlas import Atlas, Example
+from trainer.sar.data.crops import Augmentation, Crops, place_crops, render
+from trainer.sar.model.bayes import PRIOR_SIGMA, BayesConv, predictive_moments
+from trainer.sar.model.draws import detector_of
 from trainer.sar.settings import settings_for
 from trainer.sar.training import Trained, load_trained, new_network
 

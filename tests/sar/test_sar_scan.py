@@ -8,10 +8,10 @@ from edge.errors import RadarEdgeError
 from edge.sar import SHIPPED_MODEL, Scene
 from edge.sar.boxes import iou
 from edge.sar.details import SarDetails
-from edge.sar.detections import Detections, merge
 from edge.sar.model_input import level_of, model_input
-from edge.sar.survey import survey
-from edge.sar.windows import run_by_windows, run_dense
+from edge.sar.scanning.detections import Detections, merge
+from edge.sar.scanning.survey import survey
+from edge.sar.scanning.windows import run_by_windows, run_dense
 
 
 def scene_of(pixels):

@@ -17,8 +17,9 @@ from rasterio.warp import transform
 from benchmarks.sar_scenes import write_coco
 from edge.errors import RadarEdgeError
 from edge.runtime import ModelStore
-from edge.sar import SHIPPED_MODEL, overlay
+from edge.sar import SHIPPED_MODEL
 from edge.sar.boxes import centres
+from edge.sar.outputs import overlay
 
 DEGREES_A_PIXEL = 1e-4
 

@@ -3,8 +3,8 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from edge.sar.detections import Detections
-from edge.sar.scoring import auroc, calibration_error, match, score_detections
+from edge.sar.evaluate.scoring import auroc, calibration_error, match, score_detections
+from edge.sar.scanning.detections import Detections
 
 
 def detections(boxes, scores):

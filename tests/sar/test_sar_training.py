@@ -10,7 +10,7 @@ from edge.runtime import read_card
 from edge.sar import ReadOptions
 from edge.sar.labels import read_labelled
 from trainer.sar import search
-from trainer.sar.corpus import class_names, read_examples
+from trainer.sar.data.corpus import class_names, read_examples
 from trainer.sar.settings import settings_for
 from trainer.sar.training import train
 

@@ -72,8 +72,8 @@ def train(
     _check_out(out, force, items)
 
     from trainer.sar import training
-    from trainer.sar.corpus import class_names, read_examples
-    from trainer.sar.networks import check_geometry
+    from trainer.sar.data.corpus import class_names, read_examples
+    from trainer.sar.model.networks import check_geometry
     from trainer.sar.settings import settings_for
 
     shape = {"bayesian": not plain, "width": width, "window_px": window, "step_px": step, "draws": draws}
@@ -153,11 +153,11 @@ def feedback(
     current = ModelStore(store).current() if store else None
     start = model_folder(model) if model else current or SHIPPED_MODEL
 
-    from trainer.sar import release
-    from trainer.sar.comparison import cross_validate, methods_table
-    from trainer.sar.corpus import read_examples
-    from trainer.sar.feedback import fed_back_model, feedback_settings
-    from trainer.sar.selection import judge_scenes
+    from trainer.sar.data.corpus import read_examples
+    from trainer.sar.feedback import release
+    from trainer.sar.feedback.comparison import cross_validate, methods_table
+    from trainer.sar.feedback.rounds import fed_back_model, feedback_settings
+    from trainer.sar.feedback.selection import scan_examples
     from trainer.sar.training import load_trained, split_examples
 
     first = load_trained(start)
@@ -181,7 +181,7 @@ def feedback(
         )
     held_out = split_examples(new, _GATE_SHARE, seed)[1] if store else []
     logging.getLogger("trainer.loop").setLevel(logging.WARNING)
-    scenes, notes = judge_scenes(first.network, examples), []
+    scenes, notes = scan_examples(first.network, examples), []
     if folds:
         table = methods_table(cross_validate(first.network, scenes, new, folds, settings))
         notes = [f"Cross-validated by scene, in {folds} folds:", table]
@@ -192,7 +192,7 @@ def feedback(
     if out:
         typer.echo(f"Saved {candidate.export(out).identity} in {out}")
     if store:
-        trial = release.Trial(current or start, held_out, base_examples, notes)
+        trial = release.GateScenes(current or start, held_out, base_examples, notes)
         outcome = release.release_candidate(candidate, trial, ModelStore(store), current)
         typer.echo(f"\n{outcome.decision.markdown()}\n")
         verdict = f"Deployed {outcome.version}" if outcome.version else "The gate refused the model"

@@ -22,7 +22,7 @@ def shap_maps(
 ) -> Float[torch.Tensor, "batch wanted *feature"]:
     """A map for each wanted class of each input. It sums to the output minus the background's mean output.
 
-    That holds in expectation: the error falls with the root of `samples`. An input's classes share their
+    That holds in expectation: the error falls as 1 / sqrt(`samples`). An input's classes share their
     draws, so the difference between two maps is far less noisy than either.
     """
     from captum.attr import GradientShap  # slow to load, and only one weighting needs it

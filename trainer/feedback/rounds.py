@@ -76,17 +76,19 @@ def retrain_in_rounds(
     An example that is already in the training set, and is found wrong, takes its new weight.
     """
     model.eval()
-    judge = model if plan.follow_model else copy.deepcopy(model)
+    error_finder = model if plan.follow_model else copy.deepcopy(model)
     chosen = np.random.default_rng(plan.schedule.seed).permutation(len(base))[:_BACKGROUND_SIZE]
     background = examples.inputs(base[torch.as_tensor(chosen)])
     weights = torch.zeros(len(examples.labels), device=base.device)
     weights[base] = 1
     for number, increment in enumerate(increments, 1):
-        errors = increment[~examples.right(judge, increment)] if len(increment) else increment
+        errors = increment[~examples.right(error_finder, increment)] if len(increment) else increment
         if plan.keep_right:
             weights[increment] = weights[increment].clamp(min=1)
         if len(errors):
-            weights[errors] = error_weights(judge, examples.batches(errors), background, plan.weighting)
+            weights[errors] = error_weights(
+                error_finder, examples.batches(errors), background, plan.weighting
+            )
         schedule = replace(plan.schedule, seed=plan.schedule.seed * 1000 + number)
         fit(model, _objective(model, examples, base, weights, plan), schedule)
         yield Round(number, len(increment), weights[errors])
@@ -101,7 +103,7 @@ def _objective(
     if plan.base_share is not None and len(added):
         from_base = round(plan.base_share * plan.batch_size)
         sources = [(base, from_base), (added, plan.batch_size - from_base)]
-    # The weights move the loss between examples; they do not change its size.
+    # Normalised, so that weights shift the loss between examples without changing its scale.
     weights = weights / sum(weights[source].mean() * rows / plan.batch_size for source, rows in sources)
     losses, steps = plan.losses or examples.cross_entropy, plan.schedule.steps_per_epoch
 

@@ -42,7 +42,7 @@ def error_weights(
     """Weights for batches of (inputs, true labels). The model behind `logits` must be in eval mode."""
 
     def outputs(inputs: torch.Tensor) -> torch.Tensor:
-        # SHAP values of logits give the most weight to hopeless examples, which lowers accuracy.
+        # Not logits: their SHAP values favour examples that cannot be learnt, which lowers accuracy.
         return logits(inputs).softmax(1)
 
     with torch.no_grad():
@@ -58,7 +58,7 @@ def error_weights(
 def masked_difference(
     predicted_map: Float[torch.Tensor, "batch *feature"], true_map: Float[torch.Tensor, "batch *feature"]
 ) -> Float[torch.Tensor, " batch"]:
-    """Each channel's mean difference over the pixels that argue for the wrong class, summed over channels.
+    """Each channel's mean difference where the wrong class's SHAP is positive, summed over channels.
 
     The first feature axis is the channel. A flat vector of features is one channel.
     """

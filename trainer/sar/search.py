@@ -8,7 +8,7 @@ from dataclasses import replace
 import optuna
 
 from edge.errors import RadarEdgeError
-from trainer.sar.atlas import Example
+from trainer.sar.data.atlas import Example
 from trainer.sar.settings import Settings
 from trainer.sar.training import Trained, train
 
@@ -37,12 +37,12 @@ def search(examples: Sequence[Example], classes: tuple[str, ...], settings: Sett
         except RadarEdgeError as error:
             if best is None:
                 raise
-            log.warning("Trial %d failed: %s", number, error)
+            log.warning("GateScenes %d failed: %s", number, error)
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
             continue
         study.tell(trial, loss := trained.scores["validation_loss"])
         words = ", ".join(f"{name} {value:.2g}" for name, value in values.items())
-        log.info("Trial %d of %d: validation loss %.4f with %s", number, trials, loss, words)
+        log.info("GateScenes %d of %d: validation loss %.4f with %s", number, trials, loss, words)
         if best is None or loss < best_loss:
             best, best_loss = trained, loss
     assert best is not None

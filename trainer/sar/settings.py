@@ -1,11 +1,11 @@
-"""What a training run can be told, and each network's defaults."""
+"""Training settings, and each network's defaults."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 from edge.sar.details import NetworkName, SarDetails
-from trainer.sar.networks import DEFAULT_WIDTHS, DETECTOR_STEP_PX, DETECTOR_WINDOW_PX
+from trainer.sar.model.networks import DEFAULT_WIDTHS, DETECTOR_STEP_PX, DETECTOR_WINDOW_PX
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +57,6 @@ _DEFAULTS: dict[NetworkName, dict[str, Any]] = {
 
 
 def settings_for(network: NetworkName, **changes: Any) -> Settings:
-    """A change of None keeps the default."""
+    """The network's default settings, with the `changes` that are not None."""
     defaults = Settings(network=network, width=DEFAULT_WIDTHS[network], **_DEFAULTS[network])
     return replace(defaults, **{name: value for name, value in changes.items() if value is not None})

@@ -1,4 +1,4 @@
-"""From examples to a model folder."""
+"""Trains a SAR network on labelled examples, and exports it as a model folder."""
 
 import hashlib
 import logging
@@ -14,14 +14,14 @@ from edge.errors import RadarEdgeError
 from edge.recordings.splits import split_by_group
 from edge.runtime import ModelCard
 from edge.sar.details import RECIPE, TASK, SarDetails
-from edge.sar.detector import Detector, load_sar_model
+from edge.sar.scanning.detector import Detector, load_sar_model
 from trainer.export import export_model, load_weights
 from trainer.loop import Schedule, fit, training_device
-from trainer.sar.atlas import Atlas, Example
-from trainer.sar.draws import graph_of
-from trainer.sar.elbo import elbo_objective
-from trainer.sar.losses import batch_loss
-from trainer.sar.networks import Network
+from trainer.sar.data.atlas import Atlas, Example
+from trainer.sar.model.draws import graph_of
+from trainer.sar.model.elbo import elbo_objective
+from trainer.sar.model.losses import batch_loss
+from trainer.sar.model.networks import Network
 from trainer.sar.settings import Settings
 from trainer.sar.validation import calibrate, validate
 

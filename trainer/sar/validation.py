@@ -1,4 +1,4 @@
-"""What held-out data settles after training: the score's calibration and the undecided threshold."""
+"""Fits the score's calibration and the undecided threshold on held-out data, after training."""
 
 import logging
 from collections.abc import Sequence
@@ -10,20 +10,20 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import logit
 
-from edge.sar.detections import DEFAULT_MIN_SCORE
-from edge.sar.detector import Detector
-from edge.sar.evaluation import classify_chips, match_scene, score_chips
+from edge.sar.evaluate.evaluation import classify_chips, match_scene, score_chips
+from edge.sar.evaluate.scoring import Matches, score_detections
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
+from edge.sar.scanning.detector import Detector
 from edge.sar.scene import Scene
-from edge.sar.scoring import Matches, score_detections
-from trainer.sar.atlas import Example
-from trainer.sar.draws import detector_of
-from trainer.sar.networks import Network
+from trainer.sar.data.atlas import Example
+from trainer.sar.model.draws import detector_of
+from trainer.sar.model.networks import Network
 
 log = logging.getLogger(__name__)
 
 # Epistemic terms span many decades and differ by model, so the threshold is a quantile.
 DECIDED_SHARE = 0.95
-_MIN_VERDICTS = 20
+_MIN_CORRECT = 20
 _PULL_TO_IDENTITY = 1.0
 _MARGIN = 0.05
 
@@ -46,7 +46,7 @@ def calibrate(network: Network, held_out: Sequence[Example]) -> None:
         pull = _PULL_TO_IDENTITY * ((scale - 1) ** 2 + offset**2)
         return float(np.logaddexp(0, -sign * (scale * odds + offset)).sum() + pull)
 
-    if (sign > 0).sum() >= _MIN_VERDICTS:
+    if (sign > 0).sum() >= _MIN_CORRECT:
         network.calibration.copy_(torch.from_numpy(minimize(loss, [1, 0], bounds=[(0.2, 5), (-5, 5)]).x))
 
 
@@ -63,10 +63,10 @@ def validate(network: Network, held_out: Sequence[Example]) -> dict[str, float]:
     """Set the network's undecided threshold, and give the scores for its card."""
     detector = detector_of(network)
     if held_out[0].is_chip:
-        verdicts = classify_chips(detector, [chip.amplitude for chip in held_out])
+        predictions = classify_chips(detector, [chip.amplitude for chip in held_out])
         classes = np.concatenate([chip.classes for chip in held_out])
-        scores = asdict(score_chips(verdicts, classes))
-        epistemic = verdicts.epistemic[verdicts.probability.argmax(1) == classes]
+        scores = asdict(score_chips(predictions, classes))
+        epistemic = predictions.epistemic[predictions.probability.argmax(1) == classes]
     else:
         matches = match_examples(detector, held_out)
         scores = asdict(score_detections(matches, DEFAULT_MIN_SCORE))
@@ -74,7 +74,7 @@ def validate(network: Network, held_out: Sequence[Example]) -> dict[str, float]:
             scene.detections[scene.hit & (scene.detections.scores >= DEFAULT_MIN_SCORE)] for scene in matches
         ]
         epistemic = np.concatenate([found.epistemic for found in right])
-    if network.details.bayesian and len(epistemic) >= _MIN_VERDICTS:
+    if network.details.bayesian and len(epistemic) >= _MIN_CORRECT:
         threshold = float(np.quantile(epistemic, DECIDED_SHARE))
         network.details = msgspec.structs.replace(network.details, undecided_above=threshold)
     elif network.details.bayesian:
@@ -82,6 +82,6 @@ def validate(network: Network, held_out: Sequence[Example]) -> dict[str, float]:
             "Only %d held-out results are right, and it takes %d to set the undecided threshold. This model "
             "will call nothing undecided: label more.",
             len(epistemic),
-            _MIN_VERDICTS,
+            _MIN_CORRECT,
         )
     return {f"validation_{name}": float(value) for name, value in scores.items() if value is not None}

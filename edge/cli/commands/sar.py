@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from edge.runtime.providers import Provider
     from edge.sar import ReadOptions
     from edge.sar.labels import Labelled
-    from edge.sar.model_choice import ModelChoice
+    from edge.sar.scanning.model_choice import ModelChoice
 
 commands = typer.Typer(name="sar", help="Find targets in SAR scenes, with uncertainty.", no_args_is_help=True)
 
@@ -70,7 +70,7 @@ def scan(
             f"{Path(summary.scene).name}: {summary.detections} detected, {summary.undecided} undecided"
         )
     if metrics:
-        from edge.sar.metrics import write_metrics
+        from edge.sar.outputs.metrics import write_metrics
 
         write_metrics(metrics, summaries, len(outcome.failures), read_card(choice.folder).identity)
     outcome.raise_failures()
@@ -94,8 +94,8 @@ def evaluate(
     import msgspec
 
     from edge.batch import Workers
+    from edge.sar.evaluate.report import describe_scores, evaluate_items
     from edge.sar.labels import read_labelled
-    from edge.sar.report import describe_scores, evaluate_items
 
     items = read_labelled([path.absolute() for path in data], images and images.absolute())
     choice = _choose_model(model, provider, 1 if items[0].is_chip else len(items), jobs)
@@ -107,7 +107,7 @@ def _choose_model(model: Path | None, provider: "Provider", scenes: int, jobs: i
     """A store is resolved now, so that a deployment cannot split a batch between two versions."""
     from edge.runtime import model_folder
     from edge.sar import SHIPPED_MODEL, Detector
-    from edge.sar.model_choice import ModelChoice
+    from edge.sar.scanning.model_choice import ModelChoice
 
     cores = jobs or usable_cores()
     choice = ModelChoice(model_folder(model or SHIPPED_MODEL).absolute(), provider, max(1, cores // scenes))

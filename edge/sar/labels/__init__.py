@@ -1,4 +1,4 @@
-"""Truth for SAR images: COCO, VOC or YOLO boxes, or a folder of chips for each class."""
+"""Labels for SAR images: COCO, VOC or YOLO boxes, or a folder of chips for each class."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The search for the image that a label file means."""
+"""Finds the image that a label file refers to."""
 
 import os
 from functools import cache
@@ -17,7 +17,7 @@ class ImageFinder:
         self._listing = cache(self._list)
 
     def find(self, label_file: Path, name: str | None = None) -> Path:
-        """By `name` where the labels give one, else by the label file's own."""
+        """Looks for `name` if the labels give one, and otherwise for the label file's own name."""
         given = PurePosixPath((name or label_file.name).replace("\\", "/"))
         for folder in [self._images] if self._images else self._folders(label_file.absolute()):
             if name and os.path.isfile(folder / given):  # noqa: PTH113 (Path raises on an over-long name)

@@ -1,4 +1,4 @@
-"""An image with its truth."""
+"""An image with its labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

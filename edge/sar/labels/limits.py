@@ -1,4 +1,4 @@
-"""What a label file may hold. Parsing takes many times a file's size in memory."""
+"""Size limits for label files, since parsing takes many times a file's size in memory."""
 
 import unicodedata
 from pathlib import Path
@@ -25,7 +25,7 @@ def class_name(text: str, source: Path) -> str:
         raise RadarEdgeError(f"{source} has a class name of over {MAX_NAME_LETTERS} letters. Shorten it.")
     if not (name := tidy_name(text)):
         raise RadarEdgeError(f"{source} leaves a class without a name. Name each one.")
-    # No card could hold half a surrogate pair, and an unseen control character would make a second class.
+    # JSON cannot store a lone surrogate, and an invisible control character would split a class in two.
     if any(unicodedata.category(letter) in ("Cs", "Cc") for letter in name):
         raise RadarEdgeError(f"{source} has a class name that is not plain text, {name!r}. Rename it.")
     return name

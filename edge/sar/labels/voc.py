@@ -32,7 +32,7 @@ def read_voc(path: Path, finder: ImageFinder) -> list[Labelled]:
 
 
 def _parse(data: bytes) -> ElementTree.Element:
-    """Tags lose their case and their prefix. Nothing is expanded: neither entities nor namespaces."""
+    """Parses with tags in lower case and without prefixes. Entities and namespaces are not expanded."""
     builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
     open_tags: list[str] = []
 

@@ -1,4 +1,4 @@
-"""One reader a format, chosen by a file's first bytes and not by its name."""
+"""Opens a scene with the reader for its format, which the file's first bytes identify."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Faults that every reader words alike."""
+"""Checks and error messages that all readers share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +37,6 @@ def check_size(path: Path, height: int, width: int) -> None:
 
 
 def check_fill(path: Path, edges: list[np.ndarray], nodata: float | None) -> None:
-    """Saturated ships share this value, so it is not taken for a fill unasked."""
+    """Saturated ships have the largest value too, so only the user can declare it as nodata."""
     if nodata is None and any((edge == _FULL_16_BITS).all() for edge in edges):
         raise RadarEdgeError(f"{path} has a border of {_FULL_16_BITS}. Pass --nodata {_FULL_16_BITS}.")

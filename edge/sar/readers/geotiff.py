@@ -153,7 +153,7 @@ class _Band:
         return values if blank is False else np.where(blank, np.float32(np.nan), values)
 
     def scale(self) -> Scale:
-        """By the file's own word, else by its numbers where they leave no doubt."""
+        """Amplitude, power or dB: from the metadata, or else from the values if they leave no doubt."""
         raster, index = self._raster, self._index
         number = raster.dtypes[index - 1]
         if number.startswith("complex"):
@@ -176,7 +176,7 @@ class _Band:
         values = values[np.isfinite(values) & (values != 0)]
         if len(values) == 0 or (whole_numbers and values.min() > 0):
             return "amplitude"
-        # Distinct values, so that an undeclared fill such as -9999 has one vote.
+        # Distinct values, so that an undeclared fill such as -9999 counts only once.
         low, middle, high = np.percentile(np.unique(values), [5, 50, 95])
         if -60 < middle < -1 and high - low > 1:
             return "db"

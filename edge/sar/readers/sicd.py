@@ -44,7 +44,7 @@ def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
 
 
 def _check_pixels(reader: sarkit.sicd.NitfReader, height: int, width: int) -> None:
-    """The reader believes the XML, and fills rows that the file lacks with whatever was in memory."""
+    """Checks the pixel data against the XML, since sarkit returns uninitialised memory for missing rows."""
     kind = reader.metadata.xmltree.findtext("{*}ImageData/{*}PixelType")
     parts = [
         part for part in reader.jbp["ImageSegments"] if part["subheader"]["IID1"].value.startswith("SICD")

@@ -8,12 +8,12 @@ from edge.errors import RadarEdgeError
 from edge.files import sha256_of
 from edge.progress import progress_bar
 from edge.sar.details import CLUTTER, SarDetails
-from edge.sar.evaluation import class_indices, read_chip, read_whole, truth_of
+from edge.sar.evaluate.evaluation import class_indices, read_chip, read_whole, truth_of
 from edge.sar.labels import Labelled
 from edge.sar.model_input import chip_level, level_of
 from edge.sar.readers import open_scene
 from edge.sar.scene import ReadOptions
-from trainer.sar.atlas import Example
+from trainer.sar.data.atlas import Example
 
 # Every pixel stays in memory.
 MAX_TOTAL_PIXELS = 2 * 10**9

@@ -1,4 +1,4 @@
-"""Algorithm 1's further training."""
+"""Fine-tunes a network in rounds on selected windows: Algorithm 1 of the paper in docs/sar-training.md."""
 
 import copy
 import logging
@@ -10,14 +10,21 @@ import torch
 from jaxtyping import Float, Int
 
 from edge.sar.details import SarDetails
-from edge.sar.windows import WindowFlags
+from edge.sar.scanning.windows import WindowFlags
 from trainer.loop import Schedule, fit
-from trainer.sar.atlas import Atlas, Example, Rasters
-from trainer.sar.crops import lattice, place_crops, spread
-from trainer.sar.elbo import elbo_objective
-from trainer.sar.losses import CHIP_CHANGES, CROP_PX, SHIP_CHANGES, CellLosses, crop_losses, window_losses
-from trainer.sar.networks import Network
-from trainer.sar.selection import JudgedScene, Method, judge_scenes, select_windows, without
+from trainer.sar.data.atlas import Atlas, Example, Rasters
+from trainer.sar.data.crops import lattice, place_crops, spread
+from trainer.sar.feedback.selection import Method, ScannedScene, scan_examples, select_windows, without
+from trainer.sar.model.elbo import elbo_objective
+from trainer.sar.model.losses import (
+    CHIP_CHANGES,
+    CROP_PX,
+    SHIP_CHANGES,
+    CellLosses,
+    crop_losses,
+    window_losses,
+)
+from trainer.sar.model.networks import Network
 from trainer.sar.training import Trained
 from trainer.sar.validation import keep_recall
 
@@ -28,10 +35,10 @@ LEARNING_RATE_DIVISOR = 25
 
 @dataclass(frozen=True)
 class FeedbackSettings:
-    """`steps` are each round's. `anchor` holds the windows that were right to their old outputs.
+    """`steps` is per round. `anchor` weights a loss that keeps correct windows at their old outputs.
 
-    It also keeps the recall. Without it, as in the paper, the misses teach a detector that anything bright
-    is a ship.
+    It also restores the recall. At 0, as in the paper, training on misses makes a detector call anything
+    bright a ship.
     """
 
     confident_share: float = 0.5
@@ -43,13 +50,13 @@ class FeedbackSettings:
 
 
 def feedback_settings(details: SarDetails, **changes: int | None) -> FeedbackSettings:
-    """A change of None keeps the default. A batch holds crops for a detector, and else single windows."""
+    """The defaults with `changes` that are not None. A detector's batch is of crops; others' of windows."""
     defaults = FeedbackSettings() if details.regresses_boxes else FeedbackSettings(batch_size=128)
     return replace(defaults, **{name: value for name, value in changes.items() if value is not None})
 
 
 def feed_back(
-    network: Network, scenes: Sequence[JudgedScene], method: Method, settings: FeedbackSettings
+    network: Network, scenes: Sequence[ScannedScene], method: Method, settings: FeedbackSettings
 ) -> Network:
     """A copy of `network`, trained further on the labels of the chosen windows alone.
 
@@ -59,7 +66,7 @@ def feed_back(
     latest, chosen = scenes, [np.zeros_like(scene.target) for scene in scenes]
     for number in range(settings.rounds):
         if number and method != "all":
-            latest = judge_scenes(network, [scene.example for scene in scenes])
+            latest = scan_examples(network, [scene.example for scene in scenes])
         seed = settings.seed * settings.rounds + number
         more = select_windows(latest, method, settings.confident_share, seed)
         chosen = [old | new for old, new in zip(chosen, more, strict=True)]
@@ -72,7 +79,7 @@ def feed_back(
 def _learn(
     network: Network,
     original: Network,
-    scenes: Sequence[JudgedScene],
+    scenes: Sequence[ScannedScene],
     chosen: Sequence[WindowFlags],
     settings: FeedbackSettings,
 ) -> None:
@@ -96,7 +103,7 @@ def _learn(
         windows = lattice(CROP_PX // details.step_px, details.step_px, device)
         jitter_px = torch.full((settings.batch_size, 1), CROP_PX / 4, device=device)
     else:
-        # A crop is one window here, so every second one strays to a neighbour for the anchor.
+        # A crop is one window here, so every second one is moved to a neighbour for the anchor loss.
         windows = lattice(1, details.step_px, device)
         jitter_px = torch.arange(settings.batch_size, device=device)[:, None] % 2 * 3.0 * size_px
 
@@ -113,7 +120,7 @@ def _learn(
             losses = losses + settings.anchor * kept * _drift(original, cells)
         return (losses * cells.weight).sum() / (picked * cells.weight).sum().clamp(min=1)
 
-    # The statistics of a few chosen crops are not those of the scenes.
+    # Batch-norm statistics from a few selected crops would not represent the scenes.
     network.norms_frozen = True
     rate = details.learning_rate / LEARNING_RATE_DIVISOR
     # No KL term: the weights start at the first training's posterior, and this rate keeps them near it.
@@ -125,12 +132,12 @@ def _learn(
 
 
 def _places(
-    scenes: Sequence[JudgedScene], chosen: Sequence[WindowFlags], with_found: bool
+    scenes: Sequence[ScannedScene], chosen: Sequence[WindowFlags], with_found: bool
 ) -> tuple[Int[np.ndarray, "place 3"], Float[np.ndarray, " place"]]:
     """The scene, row and column of the windows to crop around, and the chance of each.
 
     Chosen targets, chosen clutter and targets that were found come up equally often.
-    Misses would swamp the rest.
+    Otherwise misses would outnumber the rest.
     """
     pairs = list(zip(scenes, chosen, strict=True))
     kinds = [
@@ -158,7 +165,7 @@ def _drift(original: Network, cells: CellLosses) -> torch.Tensor:
 
 def fed_back_model(
     first: Trained,
-    scenes: Sequence[JudgedScene],
+    scenes: Sequence[ScannedScene],
     held_out: Sequence[Example],
     method: Method,
     settings: FeedbackSettings,

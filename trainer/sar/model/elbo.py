@@ -1,4 +1,4 @@
-"""The ELBO as an objective for the training loop."""
+"""The evidence lower bound (ELBO) as an objective for the training loop."""
 
 import itertools
 import warnings
@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from trainer.loop import Objective
-from trainer.sar.bayes import total_kl
-from trainer.sar.networks import Network
+from trainer.sar.model.bayes import total_kl
+from trainer.sar.model.networks import Network
 
 
 class _Step(nn.Module):

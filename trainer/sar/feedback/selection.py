@@ -1,4 +1,4 @@
-"""Which windows to feed back: Algorithm 1's confident errors, or one of its two controls."""
+"""Selects the windows to fine-tune on: confident errors or, as controls, random windows or all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,21 +9,21 @@ from jaxtyping import Float
 
 from edge.sar.boxes import centres, sizes
 from edge.sar.details import SarDetails
-from edge.sar.detections import DEFAULT_MIN_SCORE
-from edge.sar.detector import Detector
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
+from edge.sar.scanning.detector import Detector
+from edge.sar.scanning.windows import TileScanner, WindowFlags, grid_shape, plan_tiles
 from edge.sar.scene import Scene
-from edge.sar.windows import TileScanner, WindowFlags, grid_shape, plan_tiles
-from trainer.sar.atlas import Example
-from trainer.sar.draws import detector_of
-from trainer.sar.losses import CORE_SHARE_OF_SIZE, CORE_STEPS, RING_RADIUS
-from trainer.sar.networks import Network
+from trainer.sar.data.atlas import Example
+from trainer.sar.model.draws import detector_of
+from trainer.sar.model.losses import CORE_SHARE_OF_SIZE, CORE_STEPS, RING_RADIUS
+from trainer.sar.model.networks import Network
 
 Method = Literal["confident", "random", "all"]
 METHODS: tuple[Method, ...] = ("confident", "random", "all")
 
 
 @dataclass(frozen=True)
-class JudgedScene:
+class ScannedScene:
     """A window that is neither `target` nor `clutter` shows part of a target, and is never an error."""
 
     example: Example
@@ -41,12 +41,12 @@ class JudgedScene:
         return self.clutter & self.alarm
 
 
-def judge_scenes(network: Network, examples: Sequence[Example]) -> list[JudgedScene]:
+def scan_examples(network: Network, examples: Sequence[Example]) -> list[ScannedScene]:
     detector = detector_of(network)
-    return [_judge_windows(detector, example) for example in examples]
+    return [_scan_example(detector, example) for example in examples]
 
 
-def _judge_windows(detector: Detector, example: Example) -> JudgedScene:
+def _scan_example(detector: Detector, example: Example) -> ScannedScene:
     details, scene = detector.details, Scene.of(example.amplitude)
     usable, alarm = np.zeros((2, *grid_shape(scene, details)), bool)
     epistemic = np.zeros(alarm.shape)
@@ -57,7 +57,7 @@ def _judge_windows(detector: Detector, example: Example) -> JudgedScene:
         usable[place], epistemic[place] = tile.usable, tile.outputs["epistemic"]
         alarm[place] = 1 - tile.outputs["probability"][0] >= DEFAULT_MIN_SCORE
     target, near = window_truth(example, alarm.shape, details)
-    return JudgedScene(example, target & usable, ~near & usable, alarm, epistemic)
+    return ScannedScene(example, target & usable, ~near & usable, alarm, epistemic)
 
 
 def window_truth(
@@ -86,7 +86,7 @@ def window_truth(
 
 
 def select_windows(
-    scenes: Sequence[JudgedScene], method: Method, confident_share: float, seed: int
+    scenes: Sequence[ScannedScene], method: Method, confident_share: float, seed: int
 ) -> list[WindowFlags]:
     """`confident_share` of the misses and of the false alarms, least uncertain first; or a control."""
     if method == "all":
@@ -103,7 +103,7 @@ def select_windows(
 
 
 def _most_confident(
-    scenes: Sequence[JudgedScene], errors: list[WindowFlags], share: float
+    scenes: Sequence[ScannedScene], errors: list[WindowFlags], share: float
 ) -> list[WindowFlags]:
     pairs = list(zip(scenes, errors, strict=True))
     values = np.concatenate([scene.epistemic[flags] for scene, flags in pairs])
@@ -121,6 +121,6 @@ def _at_random(
     return [part.reshape(flags.shape) for part, flags in zip(parts, pool, strict=True)]
 
 
-def without(scenes: Sequence[JudgedScene], held_out: Sequence[Example]) -> list[JudgedScene]:
+def without(scenes: Sequence[ScannedScene], held_out: Sequence[Example]) -> list[ScannedScene]:
     groups = {example.group for example in held_out}
     return [scene for scene in scenes if scene.example.group not in groups]

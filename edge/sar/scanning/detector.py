@@ -12,12 +12,12 @@ from edge.runtime import Model, load_model
 from edge.runtime.providers import Provider
 from edge.sar.boxes import centres, sizes
 from edge.sar.details import RECIPE, TASK, SarDetails
-from edge.sar.detections import DEFAULT_MIN_SCORE, Detections, candidates, merge
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE, Detections, candidates, merge
+from edge.sar.scanning.survey import Survey, survey
+from edge.sar.scanning.windows import Run, TileScanner, WindowFlags, check_fits, grid_shape, plan_tiles
 from edge.sar.scene import Scene
-from edge.sar.survey import Survey, survey
-from edge.sar.windows import Run, TileScanner, WindowFlags, check_fits, grid_shape, plan_tiles
 
-SHIPPED_MODEL = Path(__file__).parent / "shipped"
+SHIPPED_MODEL = Path(__file__).parents[1] / "shipped"
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Detector:
 
         merged = merge(Detections.join(found), details, min_score)
         merged = replace(merged, boxes=merged.boxes.clip(0, [scene.width, scene.height] * 2))
-        # A box may reach away from its window, so its own centre must be on open data too.
+        # A box can lie away from its window, so its own centre must be on unmasked data too.
         cells = (
             (centres(merged.boxes)[:, ::-1] // details.step_px)
             .astype(int)

@@ -1,4 +1,4 @@
-"""A network's verdict on every window of a scene, one tile at a time."""
+"""Runs the network on every window of a scene, one tile at a time."""
 
 import itertools
 import math
@@ -18,9 +18,9 @@ Outputs = Mapping[str, Float32[np.ndarray, "batch *channel row column"]]
 Run = Callable[[Float32[np.ndarray, "batch 1 row column"]], Outputs]
 WindowFlags = Bool[np.ndarray, "row column"]
 
-# The detector wastes less on its wide margin in large tiles; the others hold more memory a pixel.
+# Large tiles spread the cost of the detector's wide margin. The other networks need more memory per pixel.
 _TILE_PX = {"detector": 880, "compact": 480, "paper": 240}
-_PIXELS_A_BATCH = 2**17
+_PIXELS_PER_BATCH = 2**17
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def run_by_windows(
     window, step = details.window_px, details.step_px
     windows = sliding_window_view(image, (window, window))[::step, ::step]
     rows, columns = np.indices(windows.shape[:2]).reshape(2, -1)
-    size = max(1, _PIXELS_A_BATCH // window**2)
+    size = max(1, _PIXELS_PER_BATCH // window**2)
     batches = [
         run(windows[rows[n : n + size], columns[n : n + size], None]) for n in range(0, len(rows), size)
     ]

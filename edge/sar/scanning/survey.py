@@ -1,4 +1,4 @@
-"""One pass over a scene, for its level and a picture of it that fits in memory."""
+"""Reads a scene once, for its mean amplitude (its level) and a downsampled overview."""
 
 import math
 from dataclasses import dataclass

@@ -7,7 +7,7 @@ from torch.nn import functional
 from edge.errors import RadarEdgeError
 from edge.sar.details import NetworkName, SarDetails
 from trainer.precision import fast_maths
-from trainer.sar.bayes import BayesConv, Maps
+from trainer.sar.model.bayes import BayesConv, Maps
 
 BOX_CHANNELS = 4  # the centre's offset in steps, then the logarithm of the size in steps
 DEFAULT_WIDTHS: dict[NetworkName, int] = {"detector": 16, "compact": 16, "paper": 32}

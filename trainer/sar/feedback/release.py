@@ -1,4 +1,4 @@
-"""A fed-back model through the gate, into a store."""
+"""Checks a fine-tuned model with the gate, and deploys it to a store if it passes."""
 
 import tempfile
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ import msgspec
 
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
-from edge.sar.detections import DEFAULT_MIN_SCORE
-from edge.sar.detector import Detector, load_sar_model
-from edge.sar.scoring import score_detections
+from edge.sar.evaluate.scoring import score_detections
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
+from edge.sar.scanning.detector import Detector, load_sar_model
 from trainer import gate
-from trainer.sar.atlas import Example
-from trainer.sar.draws import graph_of
+from trainer.sar.data.atlas import Example
+from trainer.sar.model.draws import graph_of
 from trainer.sar.training import Trained
 from trainer.sar.validation import match_examples
 
@@ -22,7 +22,7 @@ _LATENCY_ALLOWANCE = 2.0
 
 
 @dataclass(frozen=True)
-class Trial:
+class GateScenes:
     """`held_out` is the site's scenes that the candidate never saw. `base` must stay as good as it was."""
 
     serving: Path
@@ -32,7 +32,7 @@ class Trial:
 
 
 def release_candidate(
-    candidate: Trained, trial: Trial, store: ModelStore, current: Path | None
+    candidate: Trained, trial: GateScenes, store: ModelStore, current: Path | None
 ) -> gate.Outcome:
     """Both models are scored as exported, by AP50. `current` is the store's version when feedback began."""
     with tempfile.TemporaryDirectory() as scratch:

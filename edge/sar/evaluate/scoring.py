@@ -1,4 +1,4 @@
-"""Detections against truth, and how well a score or an uncertainty can be trusted."""
+"""Matches detections to labelled boxes, and measures precision, recall, calibration and AUROC."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from edge.sar.boxes import Boxes, Neighbours, centres, iou, sizes
-from edge.sar.detections import Detections
+from edge.sar.scanning.detections import Detections
 
 MATCH_IOU = 0.5
 _CALIBRATION_BINS = 10
@@ -46,7 +46,7 @@ class DetectionScores:
 
 
 def match(found: Detections, boxes: Boxes, classes: Int[np.ndarray, " truth"], by_centre: bool) -> Matches:
-    """Best first, one detection a target. By centre, each of the two boxes' centres is in the larger box."""
+    """Greedy by score, one detection per target. `by_centre` needs both centres in the larger box."""
     free = np.ones(len(boxes), bool)
     index = np.full(len(found), -1)
     neighbours = Neighbours(boxes)
@@ -90,7 +90,7 @@ def score_detections(scenes: Sequence[Matches], min_score: float) -> DetectionSc
 
 
 def average_precision(scores: Values, hit: Flags, targets: int) -> float:
-    """COCO's: the mean, over 101 recalls, of the best precision at that recall or more."""
+    """COCO's definition: the mean, over 101 recalls, of the best precision at that recall or more."""
     hits = np.cumsum(hit[np.argsort(-scores, kind="stable")])
     precision = np.append(hits / np.arange(1, len(hits) + 1), 0)
     best_onward = np.maximum.accumulate(precision[::-1])[::-1]

@@ -7,8 +7,8 @@ import numpy as np
 
 from edge.files import atomic_file
 from edge.sar.details import SarDetails
-from edge.sar.detections import Detections
 from edge.sar.georeference import Georeference, unwrapped
+from edge.sar.scanning.detections import Detections
 
 RESULT_VERSION = 1
 UNDECIDED_LABEL = "undecided"

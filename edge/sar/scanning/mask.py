@@ -12,8 +12,8 @@ from edge.sar.details import SarDetails
 from edge.sar.georeference import Georeference, unwrapped
 from edge.sar.readers import is_scene_file, open_scene
 from edge.sar.readers.checks import decoding
+from edge.sar.scanning.windows import WindowFlags, grid_shape
 from edge.sar.scene import ReadOptions, Scene
-from edge.sar.windows import WindowFlags, grid_shape
 
 _VECTOR_SUFFIXES = (".geojson", ".json", ".shp", ".gpkg")
 _KNOTS = 65
@@ -60,7 +60,7 @@ def _from_raster(mask: Scene, scene: Scene, details: SarDetails) -> WindowFlags:
 
 
 def _placement(mask: Scene, scene: Scene) -> Callable[[np.ndarray], np.ndarray]:
-    """From the scene's pixels to the mask's."""
+    """A function from the scene's pixel coordinates to the mask's."""
     own, other = scene.georeference, mask.georeference
     if own and other:
         return lambda pixels: other.to_pixels(own.to_map(pixels, other.crs), other.crs)
@@ -104,7 +104,7 @@ def _from_vector(path: Path, scene: Scene, georeference: Georeference, details: 
         for bounds in _footprints(scene, georeference, crs):
             with decoding(path), warnings.catch_warnings(action="ignore"):
                 shapes = shapely.from_wkb(pyogrio.raw.read(path, layer=layer, columns=[], bbox=bounds)[2])
-                # Cut first: far from the scene, its projection or its control points mean nothing.
+                # Clip first: the scene's projection and control points are not valid far from it.
                 shapes = shapely.get_parts(shapely.clip_by_rect(shapely.force_2d(shapes), *bounds))
             shapes = shapes[(shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)]
             if len(shapes):

@@ -1,4 +1,4 @@
-"""The likelihood of a fresh batch: of whole crops for the detector, of single windows for the others."""
+"""The data loss of a batch: on whole crops for the detector, and on single windows for the others."""
 
 from dataclasses import dataclass, replace
 
@@ -7,10 +7,10 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
 
-from edge.sar.detections import LOG_SIZE_RANGE
-from trainer.sar.atlas import Atlas
-from trainer.sar.crops import Augmentation, Crops, lattice, place_crops, render, spread
-from trainer.sar.networks import Network
+from edge.sar.scanning.detections import LOG_SIZE_RANGE
+from trainer.sar.data.atlas import Atlas
+from trainer.sar.data.crops import Augmentation, Crops, lattice, place_crops, render, spread
+from trainer.sar.model.networks import Network
 
 CROP_PX = 320
 # Ships lie at any heading and come at any resolution. Vehicles keep their shadow's side and their size.
@@ -44,7 +44,7 @@ def batch_loss(network: Network, atlas: Atlas, batch_size: int, decoy_share: flo
         return (cells.loss * cells.weight).sum() / (cells.weight * cells.is_target).sum().clamp(min=1)
     scene, centre = _pick_places(atlas, batch_size, _AIMED_WINDOWS, details.step_px / 2)
     crops = place_crops(scene, centre, details.window_px, CHIP_CHANGES)
-    # With one type, a decoy would only be another target.
+    # With only one type, a distorted target would still be of that type.
     decoys = round(decoy_share * batch_size) if len(details.classes) > 2 else 0
     cells = window_losses(network, atlas, crops, decoys)
     return (cells.loss * cells.weight).mean()
@@ -79,7 +79,7 @@ def crop_losses(network: Network, atlas: Atlas, crops: Crops) -> CellLosses:
     log_p = output[..., :classes].log_softmax(-1)
     log_p_target = log_p.gather(2, box_class.gather(1, nearest)[..., None])[..., 0]
     class_loss = -share * log_p_target - (1 - share) * log_p[..., 0]
-    # A long ship covers many windows, and must not drown the boats.
+    # A long ship covers many windows, and must not outweigh small boats.
     weight = torch.where(near, CORE_STEPS * step_px / (core[..., 0] * core[..., 1]).sqrt(), 1.0)
     weight = torch.where(near & ~is_target, 0.25 * weight, weight)
     return CellLosses(class_loss + _BOX_WEIGHT * near * box_loss, weight, is_target, image, output)
@@ -111,7 +111,7 @@ def window_losses(network: Network, atlas: Atlas, crops: Crops, decoys: int = 0)
 def _with_decoys(
     atlas: Atlas, crops: Crops, image: Tensor, wanted: Tensor, count: int
 ) -> tuple[Tensor, Tensor]:
-    """Stretch or splice the first targets into objects of no known type: each type is equally likely."""
+    """Stretch or splice the first targets into decoys: objects whose label is every type equally."""
     size_px = image.shape[-1]
     stretch = ((0.25 + 0.2 * spread(image, 1, 2).abs()) * spread(image, 1, 2).sign()).exp()
     stretched = render(atlas, replace(crops, to_scene=crops.to_scene * stretch), size_px, CHIP_CHANGES)

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from edge.sar.model_input import INPUT_GAIN, MAX_RELATIVE_AMPLITUDE
-from trainer.sar.atlas import Atlas, Rasters
+from trainer.sar.data.atlas import Atlas, Rasters
 
 Points = Float[Tensor, "batch point"]
 _BLANKED_SHARE = 0.1

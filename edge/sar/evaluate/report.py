@@ -1,4 +1,4 @@
-"""`sar evaluate`: a model's scores on labelled files, and their wording."""
+"""`sar evaluate`: scores a model on labelled files, and writes the scores as text."""
 
 import logging
 from collections.abc import Sequence
@@ -6,8 +6,7 @@ from dataclasses import asdict
 
 from edge.batch import Job, Workers, run_batch
 from edge.files import sha256_of
-from edge.sar.detector import Detector
-from edge.sar.evaluation import (
+from edge.sar.evaluate.evaluation import (
     ChipScores,
     class_indices,
     classify_chips,
@@ -16,11 +15,12 @@ from edge.sar.evaluation import (
     score_chips,
     truth_of,
 )
+from edge.sar.evaluate.scoring import DetectionScores, Matches, score_detections
 from edge.sar.labels import Labelled
-from edge.sar.model_choice import ModelChoice
 from edge.sar.readers import open_scene
+from edge.sar.scanning.detector import Detector
+from edge.sar.scanning.model_choice import ModelChoice
 from edge.sar.scene import ReadOptions
-from edge.sar.scoring import DetectionScores, Matches, score_detections
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ def evaluate_items(
             "The model was trained on %d of these %d images, so its scores are too good.", seen, len(items)
         )
     if items[0].is_chip:
-        verdicts = classify_chips(detector, [read_chip(item, detector.details, read) for item in items])
-        return score_chips(verdicts, class_indices([item.names[0] for item in items], detector.details))
+        predictions = classify_chips(detector, [read_chip(item, detector.details, read) for item in items])
+        return score_chips(predictions, class_indices([item.names[0] for item in items], detector.details))
     jobs = [Job(str(item.image), match_file, (item, choice, read), [item.image]) for item in items]
     outcome = run_batch(jobs, Matches, workers)
     outcome.raise_failures()
@@ -52,7 +52,7 @@ def evaluate_items(
 
 
 def match_file(item: Labelled, model: ModelChoice, read: ReadOptions) -> Matches:
-    """The unit of work of `sar evaluate`."""
+    """Scans one file and matches the detections to its labels. This is one job of `sar evaluate`."""
     detector = Detector.of(model.load())
     with open_scene(item.image, read) as scene:
         return match_scene(detector, scene, *truth_of(item, scene, detector.details))

@@ -1,18 +1,18 @@
-"""Feedback against its two controls, on scenes that it was not given."""
+"""Compares feedback with its two controls, random windows and all windows, on held-out scenes."""
 
 import logging
 from collections.abc import Mapping, Sequence
 
 from edge.errors import RadarEdgeError
 from edge.recordings.splits import folds_by_group
-from edge.sar.detections import DEFAULT_MIN_SCORE
-from edge.sar.scoring import Matches, ratio_text, score_detections
+from edge.sar.evaluate.scoring import Matches, ratio_text, score_detections
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
 from trainer.gate import markdown_table
-from trainer.sar.atlas import Example
-from trainer.sar.draws import detector_of
-from trainer.sar.feedback import FeedbackSettings, feed_back
-from trainer.sar.networks import Network
-from trainer.sar.selection import METHODS, JudgedScene, without
+from trainer.sar.data.atlas import Example
+from trainer.sar.feedback.rounds import FeedbackSettings, feed_back
+from trainer.sar.feedback.selection import METHODS, ScannedScene, without
+from trainer.sar.model.draws import detector_of
+from trainer.sar.model.networks import Network
 from trainer.sar.validation import match_examples
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ METHOD_TITLES = {
 
 
 def compare_methods(
-    network: Network, scenes: Sequence[JudgedScene], held_out: Sequence[Example], settings: FeedbackSettings
+    network: Network, scenes: Sequence[ScannedScene], held_out: Sequence[Example], settings: FeedbackSettings
 ) -> dict[str, list[Matches]]:
     """The held-out scenes' matches before feedback, and after each method."""
     results = {BEFORE: match_examples(detector_of(network), held_out)}
@@ -40,7 +40,7 @@ def compare_methods(
 
 def cross_validate(
     network: Network,
-    scenes: Sequence[JudgedScene],
+    scenes: Sequence[ScannedScene],
     scored: Sequence[Example],
     folds: int,
     settings: FeedbackSettings,

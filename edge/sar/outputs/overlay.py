@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from edge.sar.boxes import Boxes
-from edge.sar.detector import Scan
+from edge.sar.scanning.detector import Scan
 
 Colour = tuple[int, int, int]
 
@@ -74,7 +74,7 @@ def draw_overlay(
 def _grey(scan: Scan) -> Image.Image:
     overview = scan.survey.overview
     white = np.clip(np.percentile(overview[::4, ::4].astype(np.float32), 99.9), *_WHITE_AT_LEVELS)
-    # A table over every float16 from 0 up, which spares the scene-sized temporaries.
+    # A look-up table over the non-negative float16 values avoids scene-sized temporary arrays.
     values = (
         np.arange(np.float16(np.inf).view(np.uint16), dtype=np.uint16).view(np.float16).astype(np.float32)
     )

@@ -1,4 +1,4 @@
-"""A model against labelled scenes or chips."""
+"""Runs a model on labelled scenes or chips (small images of one target), and compares with the labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,22 +10,22 @@ from edge.errors import RadarEdgeError
 from edge.names import name_key
 from edge.sar.boxes import Boxes
 from edge.sar.details import CLUTTER, SarDetails
-from edge.sar.detections import LOWEST_SCORE
-from edge.sar.detector import Detector
+from edge.sar.evaluate.scoring import Matches, auroc, calibration_error, match
 from edge.sar.labels import Labelled
 from edge.sar.model_input import Amplitude, centre_crop, chip_level, model_input
 from edge.sar.readers import open_scene
+from edge.sar.scanning.detections import LOWEST_SCORE
+from edge.sar.scanning.detector import Detector
+from edge.sar.scanning.windows import check_fits
 from edge.sar.scene import ReadOptions, Scene
-from edge.sar.scoring import Matches, auroc, calibration_error, match
-from edge.sar.windows import check_fits
 
-# Such an image stays in memory, and training places its crops in float32.
+# A labelled image is read whole, and training places its crops in float32.
 MAX_WHOLE_PIXELS = 10_000**2
 _CHIPS_A_BATCH = 64
 
 
 @dataclass(frozen=True)
-class ChipVerdicts:
+class ChipPredictions:
     probability: Float[np.ndarray, "chip class"]
     aleatoric: Float[np.ndarray, " chip"]
     epistemic: Float[np.ndarray, " chip"]
@@ -80,8 +80,8 @@ def read_chip(item: Labelled, details: SarDetails, options: ReadOptions) -> Ampl
         return read_whole(scene, details)
 
 
-def classify_chips(detector: Detector, chips: Sequence[Amplitude]) -> ChipVerdicts:
-    """Each by the window at its centre."""
+def classify_chips(detector: Detector, chips: Sequence[Amplitude]) -> ChipPredictions:
+    """Classifies each chip by the window at its centre."""
     window_px = detector.details.window_px
     images = np.stack(
         [model_input(centre_crop(chip, window_px), chip_level(chip, window_px)) for chip in chips]
@@ -90,17 +90,17 @@ def classify_chips(detector: Detector, chips: Sequence[Amplitude]) -> ChipVerdic
         detector.run(images[n : n + _CHIPS_A_BATCH, None]) for n in range(0, len(chips), _CHIPS_A_BATCH)
     ]
     names = ("probability", "aleatoric", "epistemic")
-    return ChipVerdicts(*(np.concatenate([batch[name][..., 0, 0] for batch in batches]) for name in names))
+    return ChipPredictions(*(np.concatenate([batch[name][..., 0, 0] for batch in batches]) for name in names))
 
 
-def score_chips(verdicts: ChipVerdicts, classes: Int[np.ndarray, " chip"]) -> ChipScores:
+def score_chips(predictions: ChipPredictions, classes: Int[np.ndarray, " chip"]) -> ChipScores:
     known = classes >= 0
-    correct = (verdicts.probability.argmax(1) == classes)[known]
+    correct = (predictions.probability.argmax(1) == classes)[known]
     return ChipScores(
         chips=len(classes),
         unknown_chips=int((~known).sum()),
         accuracy=float(correct.mean()) if known.any() else None,
-        calibration_error=calibration_error(verdicts.probability.max(1)[known], correct),
-        error_auroc=auroc(verdicts.epistemic[known], ~correct),
-        unknown_auroc=auroc(verdicts.epistemic, ~known),
+        calibration_error=calibration_error(predictions.probability.max(1)[known], correct),
+        error_auroc=auroc(predictions.epistemic[known], ~correct),
+        unknown_auroc=auroc(predictions.epistemic, ~known),
     )

@@ -1,4 +1,4 @@
-"""From windows to merged boxes."""
+"""Turns the network's output for each window into detections, and merges those that overlap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from edge.sar.boxes import Boxes, Neighbours, centres, iou, sizes
 from edge.sar.details import SarDetails
-from edge.sar.windows import Tile
+from edge.sar.scanning.windows import Tile
 
 DEFAULT_MIN_SCORE = 0.5
 LOWEST_SCORE = 0.01
@@ -62,7 +62,7 @@ def candidates(tile: Tile, details: SarDetails) -> Detections:
 
 
 def merge(found: Detections, details: SarDetails, min_score: float) -> Detections:
-    """Best first, each box absorbs those that overlap it and moves to their weighted mean."""
+    """Weighted non-maximum suppression: in order of score, a box becomes the mean of those it overlaps."""
     found = found[np.argsort(-found.scores, kind="stable")]
     neighbours, middles, reaches = Neighbours(found.boxes), centres(found.boxes), sizes(found.boxes)
     free = np.ones(len(found), bool)

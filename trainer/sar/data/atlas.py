@@ -28,12 +28,12 @@ class Example:
 
     @property
     def group(self) -> str:
-        """Copies of one file fall on one side of a split."""
+        """The checksum, which keeps copies of one file on the same side of a split."""
         return self.sha256
 
     @property
     def count(self) -> int:
-        """What a split balances: a chip's class, or whether a scene has none, one, two or more targets."""
+        """Splits are stratified by this: a chip's class, or a scene's number of targets, capped."""
         return int(self.classes[0]) if self.is_chip else min(len(self.boxes), 3)
 
 
@@ -56,7 +56,7 @@ class Rasters:
 
 
 class Atlas:
-    """Boxes are padded to one count a scene; the padding has class 0."""
+    """Every scene's boxes are padded to the same number, with class 0."""
 
     def __init__(self, examples: Sequence[Example], device: torch.device) -> None:
         self.device = device

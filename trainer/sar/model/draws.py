@@ -1,4 +1,4 @@
-"""A network with its Monte Carlo draws fixed, which is what runs at the edge."""
+"""Fixes a Bayesian network's Monte Carlo weight samples (draws), so that it can be exported."""
 
 import copy
 
@@ -8,17 +8,17 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.sar.detector import Detector
+from edge.sar.scanning.detector import Detector
 from trainer.export import Graph
-from trainer.sar.bayes import BayesConv, Maps, predictive_moments
-from trainer.sar.networks import Network
+from trainer.sar.model.bayes import BayesConv, Maps, predictive_moments
+from trainer.sar.model.networks import Network
 
 _NOISE_SHIFT = 7919
 _GPU_SHAPE_PX = 128
 
 
-class Drawn(nn.Module):
-    """Runs the trunk once and the head once a draw. `outputs` names what `forward` returns."""
+class MonteCarloNetwork(nn.Module):
+    """Runs the trunk once, and the head once per draw. `outputs` names what `forward` returns."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class Drawn(nn.Module):
 
 
 def graph_of(network: Network) -> Graph:
-    details, drawn = network.details, Drawn(network)
+    details, drawn = network.details, MonteCarloNetwork(network)
     extra_px = 2 * details.step_px * details.dense
     shape = (2, 1, details.window_px + extra_px, details.window_px + 2 * extra_px)
     # Speckle, as the model would see it.
@@ -50,9 +50,9 @@ def graph_of(network: Network) -> Graph:
 
 
 def detector_of(network: Network) -> Detector:
-    """Scans as the export will, on the network's own device."""
+    """A detector that gives the exported model's results, but runs in torch on the network's device."""
     details, device = network.details, network.calibration.device
-    drawn = Drawn(network).to(device)
+    drawn = MonteCarloNetwork(network).to(device)
 
     def run(image: np.ndarray) -> dict[str, np.ndarray]:
         rows, columns = ((side - details.window_px) // details.step_px + 1 for side in image.shape[2:])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge.runtime import Model, read_card
 from edge.runtime.providers import Provider
-from edge.sar.detector import load_sar_model
+from edge.sar.scanning.detector import load_sar_model
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Scores a SAR model against labelled scenes or chips."""

@@ -1,0 +1,1 @@
+"""A scan's files: JSON, GeoJSON, heat map, picture and metrics."""

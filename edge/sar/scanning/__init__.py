@@ -1,0 +1,1 @@
+"""From a scene to detections: tiles, windows, masks and merged boxes."""

@@ -1,0 +1,1 @@
+"""Labelled SAR images in memory, and augmented crops of them."""

@@ -1,0 +1,1 @@
+"""Fine-tunes a SAR model on its own confident errors, and deploys it if it passes the gate."""

@@ -1,0 +1,1 @@
+"""The Bayesian networks, their losses and their export."""
