@@ -87,7 +87,7 @@ def _profile_fields(latest: dict[str, Command]) -> dict[str, object]:
 def _doppler_bin_m_s(latest: dict[str, Command]) -> float | None:
     _, start_ghz, idle_us, _, ramp_us = _numbers(latest["profilecfg"], 14)[:5]
     first, last, loops = _numbers(latest["framecfg"], 6, 7, 8)[:3]
-    bins = 2 ** (int(loops) - 1).bit_length()
+    bins = 2 ** (int(min(loops, 2**16)) - 1).bit_length()
     cycles = start_ghz * 1e9 * (idle_us + ramp_us) * 1e-6 * (last - first + 1) * bins
     return SPEED_OF_LIGHT_M_S / (2 * cycles) if cycles > 0 else None
 
