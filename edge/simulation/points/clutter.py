@@ -61,15 +61,19 @@ class Clutter:
                 spots.append(spot(spread(0.02, 0.1), blades_m_s, 0.05, rate_per_s / 2, 0.2))
                 spots.append([*spots[-1][:3], -blades_m_s, *spots[-1][4:]])
         spots += [spot(spread(0.03, 0.25), 0, 0.06, spread(0.1, 2.5), 1.0) for _ in range(site.curtains)]
+        moving = len(spots)
         if not firmware.clutter_removal:
             # A strong reflector also leaks into the speeds beside zero.
             leak_m_s = firmware.speed_step_m_s * rng.uniform(0, 0.3)
             density = spread(3, 20)
             spots += [
                 spot(spread(0.005, 0.12), 0, leak_m_s, density * spread(0.2, 4), spread(0.05, 0.8))
-                for _ in range(int(spread(3, 40)))
+                for _ in range(int(spread(3, 60)))
             ]
         self._spots = np.array(spots)
+        # A strong reflector that stands still gives the very same point in every frame.
+        is_steady = (np.arange(len(spots)) >= moving) & (rng.random(len(spots)) < rng.uniform(0.2, 1.3))
+        self._jitter = np.where(is_steady, rng.uniform(0, 0.3, len(spots)), 1)
         self._steady = 0.0 if firmware.clutter_removal else rng.random()
         self._wander = wander(scene_rng, rng.uniform(1, 15, len(spots)))
 
@@ -83,7 +87,10 @@ class Clutter:
             expected * self._steady + rng.random(expected.shape)
         ).astype(int)
         frame, spot = (axis.repeat(counts[counts > 0]) for axis in np.nonzero(counts))
-        echoes = spots[spot, :5] + spots[spot, 5:10] * rng.standard_normal((len(spot), 5))
+        jitter = self._jitter[spot, None]
+        echoes = np.hstack(
+            [spots[spot, :5] + jitter * spots[spot, 5:10] * rng.standard_normal((len(spot), 5)), jitter]
+        )
         echoes[:, RANGE_M] = abs(echoes[:, RANGE_M])
         echoes[:, AZIMUTH] = (echoes[:, AZIMUTH] + 1) % 2 - 1
         return echoes, frame

@@ -8,9 +8,10 @@ from jaxtyping import Float64
 
 from edge.radar.points import Points
 
-# The columns of an echo: range, the sines of azimuth and elevation, speed away, and the log of its strength.
-RANGE_M, AZIMUTH, ELEVATION, SPEED_M_S, LEVEL = range(5)
-Echoes = Float64[np.ndarray, "echo 5"]
+# The columns of an echo: range, the sines of azimuth and elevation, speed away, the log of its strength,
+# and the share of the firmware's angle error that it gets.
+RANGE_M, AZIMUTH, ELEVATION, SPEED_M_S, LEVEL, JITTER = range(6)
+Echoes = Float64[np.ndarray, "echo 6"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +40,8 @@ class Firmware:
 
     def measure(self, echoes: Echoes, rng: np.random.Generator) -> tuple[Points, np.ndarray]:
         """The points that it reports, and which of the echoes they are."""
-        range_m, azimuth, elevation, speed_m_s, level = echoes.T
-        noise = rng.standard_t(4, (2, len(echoes)))
+        range_m, azimuth, elevation, speed_m_s, level, jitter = echoes.T
+        noise = jitter * rng.standard_t(4, (2, len(echoes)))
         azimuth = _rounded(azimuth + self.azimuth_error * noise[0], self.angle_step)
         elevation = _rounded(elevation + self.elevation_error * noise[1], self.angle_step)
         range_m = _rounded(range_m, self.range_step_m)

@@ -92,7 +92,9 @@ class Multipath:
         range_m = np.where(still, behind_m + 0.1 * chance, range_m)
         speed_m_s = np.where(still, rng.normal(0, 0.12, size), speed_m_s)
         heard = ahead > 0.1
-        return np.column_stack([range_m, azimuth, elevation, speed_m_s, level])[heard], frame[heard]
+        return np.column_stack([range_m, azimuth, elevation, speed_m_s, level, np.ones(size)])[heard], frame[
+            heard
+        ]
 
     def _rates_per_s(self, moves: Moves) -> Float64[np.ndarray, "mover time path"]:
         firmware = self._firmware

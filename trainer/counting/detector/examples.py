@@ -30,9 +30,9 @@ _UNITS_PER_DB = math.log(10) / 10 * LEVELS_PER_NEPER / LEVELS_PER_UNIT
 _MICRO_PLANES = slice(RDI_RECIPE.planes.index("micro_slow"), None)
 # Most of a sensor's time is spent with a full history, and most of a short scene's is not.
 _FULL_HISTORY_SHARE = 0.6
-_OVERLAY_SHARE, _GHOST_SHARE, _GATE_SHARE = 0.2, 0.3, 0.06
+_OVERLAY_SHARE, _GHOST_SHARE, _GATE_SHARE = 0.25, 0.3, 0.06
 _OVERLAY_TRIES = 30
-_CLOSEST_M = 0.4
+_CLOSEST_M = 0.25
 
 # Each person's range in metres and the sine of their azimuth.
 People = Float[np.ndarray, "person 2"]
@@ -79,8 +79,9 @@ def example(scenes: Sequence[Scene], random: np.random.Generator) -> tuple[Detec
     if random.random() < _OVERLAY_SHARE and (other := _overlay_for(scene, step, scenes, random)):
         more_windows, more_people = _moved(other, step, random)
         if _nearest_pair_m(people, more_people) > _CLOSEST_M:
-            # Levels are logarithms, so the larger of two is close to the level of their sum.
-            np.maximum(windows, more_windows, out=windows)
+            # Levels are logarithms. Those of power sum to about the larger, and those of points to more.
+            is_power = scene.recipe == RDI_RECIPE
+            windows = np.maximum(windows, more_windows) if is_power else np.sqrt(windows**2 + more_windows**2)
             people = np.concatenate([people, more_people])
     if scene.recipe == RDI_RECIPE:
         _change_gains(windows, random)

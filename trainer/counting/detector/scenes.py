@@ -33,7 +33,18 @@ Kind = Literal["chirps", "points"]
 Places = Float32[np.ndarray, "person 2"]
 
 _SECONDS = {"chirps": 9.0, "points": 20.0}
-_PLOTS = {"steady": 0.5, "change": 0.2, "empty": 0.1, "still": 0.08, "close": 0.12}
+_PLOTS = {
+    "chirps": {"steady": 0.5, "change": 0.2, "empty": 0.1, "still": 0.08, "close": 0.12},
+    "points": {
+        "steady": 0.5,
+        "change": 0.12,
+        "leaves": 0.1,
+        "settles": 0.08,
+        "empty": 0.1,
+        "still": 0.04,
+        "close": 0.06,
+    },
+}
 _SITTING = Habits(walk=0.08, stand=0.07, sit=0.85, fidget=0.5)
 _IN_LANES = Habits(walk=1, in_lanes=True)
 _HABITS = {
@@ -84,7 +95,16 @@ class SceneSeries:
         habits = _HABITS[self.kind][random.integers(10)]
         count = 1 + int(random.choice(10, p=_COUNT_SHARES[self.kind]))
         people: People = count
-        match random.choice(list(_PLOTS), p=list(_PLOTS.values())):
+        plots = _PLOTS[self.kind]
+        match random.choice(list(plots), p=list(plots.values())):
+            # Someone who leaves and someone who sits down both stop giving points. These show the difference.
+            case "leaves":
+                people = [(0.0, 1), (random.uniform(0.2, 0.6) * seconds, 0)]
+            case "settles":
+                people, habits = (
+                    [(0.0, 0), (random.uniform(0.5, 4), 1)],
+                    Habits(stand=0.1, sit=1, fidget=random.random()),
+                )
             case "change":
                 before, after = random.permutation([count - 1, count]).tolist()
                 people = [(0.0, before), (random.uniform(0.25, 0.9) * seconds, after)]
