@@ -18,6 +18,7 @@ _ACCELERATION_M_S2 = 1.4
 _RISING_S = 1.25
 _BOUT_S = {"walk": 8.0, "stand": 10.0, "sit": 30.0}
 _LOOK_AHEAD_M = 0.9
+_SHORTEST_WALK_M = 1.5
 _PATIENCE_S = 25.0
 
 
@@ -177,6 +178,10 @@ class Behaviour:
             return
         find = self._plan.free_seat if self._activity == "sit" else self._plan.free_place
         self.goal = find(self._rng, self._taken())
+        if self._activity == "walk" and abs(self.goal - self.place) < _SHORTEST_WALK_M:
+            self.goal = max(
+                self.goal, find(self._rng, self._taken()), key=lambda goal: abs(goal - self.place)
+            )
         self._haste = min(1.0, self._rng.uniform(0.15, 2.0))  # indoors, people often only shuffle
 
 

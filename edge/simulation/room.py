@@ -101,14 +101,16 @@ def simulate_room(
 
     `people` is a fixed count, a list of (time in seconds, count from then on), or random Traffic.
     """
-    site, habits = drawn_scene(profile, seconds, seed, site, habits)
-    return SimulatedRoom(profile, seconds, seed, checked_plan(people), site, habits, tuple(faults))
+    plan = checked_plan(people)
+    site, habits = drawn_scene(profile, seconds, seed, plan, site, habits)
+    return SimulatedRoom(profile, seconds, seed, plan, site, habits, tuple(faults))
 
 
 def drawn_scene(
     profile: ChirpProfile | PointProfile,
     seconds: float | None,
     seed: int,
+    people: Schedule | Traffic,
     site: Site | None,
     habits: Habits | None,
 ) -> tuple[Site, Habits]:
@@ -116,7 +118,10 @@ def drawn_scene(
         raise RadarEdgeError(f"A scene cannot last {seconds} s. Give a time above 0.")
     if seed < 0:
         raise RadarEdgeError(f"The seed is {seed}. Give 0 or more.")
-    return site or random_site(profile, seed), habits or random_habits(np.random.default_rng([seed, 100]))
+    most = people.most if isinstance(people, Traffic) else max(count for _, count in people)
+    return site or random_site(profile, seed, most), habits or random_habits(
+        np.random.default_rng([seed, 100])
+    )
 
 
 class _Scene:

@@ -14,6 +14,7 @@ MOUNTINGS = {"wall": 0.4, "corner": 0.25, "desk": 0.27, "ceiling": 0.08}
 BODIES = ("jointed", "specular", "cloud")
 _LONGEST_REACH_M = 8.0
 _LONGEST_WALL_M = 12.0
+_FLOOR_A_PERSON_M2 = 2.5
 # The firmware that gives points sees about as far as this profile.
 _LIKE_POINTS = msgspec.structs.replace(REFERENCE_PROFILE, samples=64, complex_samples=True)
 _REFERENCE_SAMPLES = 64 * 128
@@ -69,8 +70,8 @@ class Site:
     lost_frame_share: float
 
 
-def random_site(profile: ChirpProfile | PointProfile, seed: int = 0) -> Site:
-    """A room that fits the profile's range, with everything else drawn at random."""
+def random_site(profile: ChirpProfile | PointProfile, seed: int = 0, people: int = 0) -> Site:
+    """A room that fits the profile's range and, as far as that allows, `people`. The rest is random."""
     rng = np.random.default_rng([seed, 0])
     uniform = rng.uniform
     if isinstance(profile, PointProfile):
@@ -85,7 +86,12 @@ def random_site(profile: ChirpProfile | PointProfile, seed: int = 0) -> Site:
         passband = uniform(0.66, 1.1)
     reach_m = min(_LONGEST_REACH_M, profile.max_range_m * min(0.85, passband * 1.15))
     longest_m = max(3.1, min(_LONGEST_WALL_M, reach_m * 1.5))
-    width_m, depth_m, height_m = spread(3.0, longest_m), spread(3.0, longest_m), uniform(2.4, 3.3)
+    shortest_m = min(max(3.0, math.sqrt(people * _FLOOR_A_PERSON_M2)), longest_m)
+    width_m, depth_m, height_m = (
+        spread(shortest_m, longest_m),
+        spread(shortest_m, longest_m),
+        uniform(2.4, 3.3),
+    )
     if min(width_m / 2, depth_m) > reach_m:  # the door must be in view
         depth_m = max(3.0, reach_m * 0.95)
     sensor_m, yaw_rad, tilt_rad = _mount(rng, width_m, depth_m, height_m)
@@ -104,7 +110,7 @@ def random_site(profile: ChirpProfile | PointProfile, seed: int = 0) -> Site:
         yaw_rad=yaw_rad,
         tilt_rad=tilt_rad,
         reach_m=reach_m,
-        view_rad=math.radians(uniform(48, 65)),
+        view_rad=math.radians(uniform(62, 70) if tilt_rad > 1 else uniform(48, 65)),
         table=rng.random() < 0.3,
         personal_space_m=uniform(0.45, 0.75),
         body=BODIES[int(rng.random() < 0.35)],

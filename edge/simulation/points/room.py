@@ -65,12 +65,13 @@ def simulate_points(
     firmware: Firmware | None = None,
 ) -> SimulatedPoints:
     """Like `simulate_room`, for a board that gives points. A drawn site takes the profile's mount."""
-    drawn, habits = drawn_scene(profile, seconds, seed, site, habits)
+    plan = checked_plan(people)
+    drawn, habits = drawn_scene(profile, seconds, seed, plan, site, habits)
     drawn = site or mounted_as(drawn, profile)
     firmware = firmware or random_firmware(
         drawn.view_rad, drawn.reach_m, np.random.default_rng([drawn.seed, 10])
     )
-    return SimulatedPoints(profile, seconds, seed, checked_plan(people), drawn, habits, firmware)
+    return SimulatedPoints(profile, seconds, seed, plan, drawn, habits, firmware)
 
 
 def mounted_as(site: Site, profile: PointProfile) -> Site:

@@ -30,7 +30,9 @@ _UNITS_PER_DB = math.log(10) / 10 * LEVELS_PER_NEPER / LEVELS_PER_UNIT
 _MICRO_PLANES = slice(RDI_RECIPE.planes.index("micro_slow"), None)
 # Most of a sensor's time is spent with a full history, and most of a short scene's is not.
 _FULL_HISTORY_SHARE = 0.6
-_OVERLAY_SHARE, _GHOST_SHARE, _GATE_SHARE = 0.25, 0.3, 0.06
+_OVERLAY_SHARE, _GHOST_SHARE, _GATE_SHARE = 0.35, 0.3, 0.06
+_RIPPLE_DB = 1.5
+_MOST_STRETCH = 0.15
 _OVERLAY_TRIES = 30
 _CLOSEST_M = 0.25
 
@@ -78,7 +80,12 @@ def example(scenes: Sequence[Scene], random: np.random.Generator) -> tuple[Detec
     windows, people = _moved(scene, step, random)
     if random.random() < _OVERLAY_SHARE and (other := _overlay_for(scene, step, scenes, random)):
         more_windows, more_people = _moved(other, step, random)
-        if _nearest_pair_m(people, more_people) > _CLOSEST_M:
+        # Labelling someone whom the other scene's echoes bury would teach the network to guess.
+        visible = scene.recipe != RDI_RECIPE or (
+            _stand_out(people, windows, more_windows, scene.has_angle)
+            and _stand_out(more_people, more_windows, windows, scene.has_angle)
+        )
+        if visible and _nearest_pair_m(people, more_people) > _CLOSEST_M:
             # Levels are logarithms. Those of power sum to about the larger, and those of points to more.
             is_power = scene.recipe == RDI_RECIPE
             windows = np.maximum(windows, more_windows) if is_power else np.sqrt(windows**2 + more_windows**2)
@@ -128,23 +135,38 @@ def _bell(deviations: Float[np.ndarray, "person cell"]) -> Float32[np.ndarray, "
 
 
 def _moved(scene: Scene, step: int, random: np.random.Generator) -> tuple[Windows, People]:
-    """Mirrored, turned a little, and shifted in range."""
+    """Mirrored, and stretched and shifted along both axes, as far as keeps everyone on the grid."""
     windows, people = step_windows(scene, step), people_at(scene, step)
-    if scene.has_angle and random.random() < 0.5:
-        windows, people = windows[:, :, ::-1], people * [1, -1]
-    # The shifts keep everyone on the grid.
-    room_to_turn = int((0.95 - abs(people[:, 1]).max(initial=0)) / AZIMUTH_STEP) * scene.has_angle
-    turn = int(np.clip(random.integers(-3, 4), -max(room_to_turn, 0), max(room_to_turn, 0)))
-    nearest_cells = int(people[:, 0].min(initial=3) / RANGE_STEP_M)
-    shift = int(np.clip(random.integers(-4, 5), -(nearest_cells // 4), nearest_cells // 3))
-    return _shifted(windows, turn, shift), people + np.array([shift * RANGE_STEP_M, turn * AZIMUTH_STEP])
+    stretch = np.exp(random.uniform(-_MOST_STRETCH, _MOST_STRETCH, 2)) * [1, random.choice([-1, 1])]
+    nearest_m = people[:, 0].min(initial=3)
+    shift = np.array([np.clip(random.normal(0, 0.3), -nearest_m / 4, nearest_m / 3), random.normal(0, 0.1)])
+    moved = people * stretch + shift
+    if not scene.has_angle or abs(moved[:, 1]).max(initial=0) > 0.95:
+        stretch[1], shift[1] = np.sign(stretch[1]) if scene.has_angle else 1, 0
+    # Azimuth wraps round, as it does for an array with half a wavelength between its antennas.
+    columns = (
+        np.floor(((AZIMUTH_AXIS - shift[1]) / stretch[1] + 1) / AZIMUTH_STEP).astype(int) % AZIMUTH_CELLS
+    )
+    cells = (
+        np.rint((RANGE_AXIS_M - shift[0]) / stretch[0] / RANGE_STEP_M).astype(int).clip(0, RANGE_CELLS - 1)
+    )
+    source = (columns[:, None] * RANGE_CELLS + cells).ravel()
+    return windows.reshape(-1, GRID_CELLS).take(source, axis=1).reshape(
+        windows.shape
+    ), people * stretch + shift
 
 
-def _shifted(windows: Windows, turn: int, shift: int) -> Windows:
-    """Azimuth wraps round, as it does for an array with half a wavelength between its antennas."""
-    result = np.roll(windows, (turn, shift), axis=(2, 3))
-    result[..., slice(shift) if shift >= 0 else slice(shift, None)] = 0
-    return result
+def _stand_out(people: People, own: Windows, other: Windows, has_angle: bool) -> bool:
+    """Whether each person's recent echo is at least as strong as the other scene's in that place."""
+    for range_m, azimuth in people.tolist():
+        column, cell = (
+            int((azimuth + 1) / AZIMUTH_STEP) if has_angle else NO_ANGLE_COLUMN,
+            round(range_m / RANGE_STEP_M),
+        )
+        near = np.s_[:3, :, max(0, column - 1) : column + 2, max(0, cell - 1) : cell + 2]
+        if own[near].max(initial=0) < other[near].max(initial=0):
+            return False
+    return True
 
 
 def _overlay_for(
@@ -173,7 +195,15 @@ def _change_gains(windows: Windows, random: np.random.Generator) -> None:
     gain_db = random.uniform(-6, 8) + random.normal(0, 0.7) * (RANGE_AXIS_M - 3)
     by_plane_db = random.normal(0, 1, windows.shape[1])
     by_plane_db[_MICRO_PLANES] += random.normal(0, 2)
-    gain = ((gain_db + by_plane_db[:, None, None]) * _UNITS_PER_DB).astype(np.float32)
+    # A smooth ripple keeps a network from knowing a scene by its levels.
+    waves = random.normal(0, [[1.0], [3.0]], (2, 3))
+    phases = (
+        RANGE_AXIS_M[:, None] * waves[0] + AZIMUTH_AXIS[:, None, None] * waves[1] + random.uniform(0, 7, 3)
+    )
+    gain = (by_plane_db[:, None, None] + (gain_db + _RIPPLE_DB * np.sin(phases).sum(axis=-1))).astype(
+        np.float32
+    )
+    gain *= _UNITS_PER_DB
     # A cell that is mostly empty stays so.
     windows += gain * np.minimum(windows * 2, 1)
     np.maximum(windows, 0, out=windows)
@@ -187,6 +217,7 @@ def _add_ghost(windows: Windows, has_angle: bool, random: np.random.Generator) -
     loss_db = random.normal(random.uniform(10, 26) + 0.3 * shift, 2.5, windows.shape[:2])
     if random.random() < 0.4:  # the mover's shadow changes a strong static echo, which shows in the micro map
         loss_db[:, _MICRO_PLANES] -= random.uniform(0, 15)
-    ghost = _shifted(source, turn, shift)
+    ghost = np.roll(source, (turn, shift), axis=(2, 3))
+    ghost[..., :shift] = 0
     ghost -= (loss_db * _UNITS_PER_DB).astype(np.float32)[..., None, None]
     np.maximum(windows, ghost, out=windows)

@@ -34,7 +34,7 @@ Places = Float32[np.ndarray, "person 2"]
 
 _SECONDS = {"chirps": 9.0, "points": 20.0}
 _PLOTS = {
-    "chirps": {"steady": 0.5, "change": 0.2, "empty": 0.1, "still": 0.08, "close": 0.12},
+    "chirps": {"steady": 0.48, "change": 0.14, "empty": 0.14, "still": 0.08, "close": 0.16},
     "points": {
         "steady": 0.5,
         "change": 0.12,
@@ -89,11 +89,11 @@ class SceneSeries:
         seed = ((2 * self.seed + self.held_out + 1) << 40) + index
         random = np.random.default_rng(seed)
         profile = self._profile(random)
-        site, seconds = _varied(random_site(profile, seed), random), _SECONDS[self.kind]
+        count = 1 + int(random.choice(10, p=_COUNT_SHARES[self.kind]))
+        site, seconds = _varied(random_site(profile, seed, count), random), _SECONDS[self.kind]
         if self.held_out:
             site = with_unseen_mechanisms(site)
         habits = _HABITS[self.kind][random.integers(10)]
-        count = 1 + int(random.choice(10, p=_COUNT_SHARES[self.kind]))
         people: People = count
         plots = _PLOTS[self.kind]
         match random.choice(list(plots), p=list(plots.values())):

@@ -60,7 +60,7 @@ def build_shipped(
         effort.epochs,
         _STEPS_PER_EPOCH,
         learning_rate=4e-3,
-        weight_decay=0.02,
+        weight_decay=0.06,
         max_seconds=effort.max_seconds,
         seed=effort.seed,
         orthogonal=True,
