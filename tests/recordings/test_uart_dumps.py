@@ -97,7 +97,8 @@ def test_pieces_of_any_size_give_the_same_frames_and_damage_no_absurd_point(firm
     assert np.array_equal(np.concatenate([piece.points for piece in pieces]), whole.points)
     assert np.concatenate([piece.headers for piece in pieces]).tolist() == whole.headers.tolist()
     assert sum((piece.damage for piece in pieces), Counter()) == whole.damage
-    assert (np.abs(whole.points[:, :4]) <= 100).all() and (share or len(whole.headers) == 15)
+    assert (np.abs(whole.points[:, :4]) <= 100).all() and (np.abs(whole.points) <= 2**16).all()
+    assert share or len(whole.headers) == 15
 
 
 def test_a_long_dump_is_read_a_block_at_a_time_in_any_order(tmp_path, monkeypatch):

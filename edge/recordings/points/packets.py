@@ -23,6 +23,7 @@ HEADER = np.dtype(
 )
 _TLV_HEADER_BYTES = 8
 _MAX_TLVS = 32
+_MAX_INTENSITY = 2**16  # no firmware sends more, so it comes from a damaged unit
 # Out-of-box and People Tracking; the xWR14xx; and the older 3D people counting, whose TLV lengths include
 # their own headers.
 _HEADER_SIZES = (40, 36, 48)
@@ -99,7 +100,8 @@ def parse_packets(content: bytes, doppler_bin_m_s: float, last: bool = True) -> 
         if (in_bins := _of_type(table, tlvs.INTEGER_POINTS)[_PACKET]).size:
             points[np.isin(point_owners, in_bins), DOPPLER_M_S] *= doppler_bin_m_s
         valid = fits.copy()
-        valid[point_owners[~are_possible(points)]] = False
+        possible = are_possible(points) & (np.abs(points[:, INTENSITY]) <= _MAX_INTENSITY)
+        valid[point_owners[~possible]] = False
         tracks_kept = valid[track_owners] & are_possible(tracks)
     owners, kinds = table[:2].compress(valid[table[_PACKET]], axis=1)
     types = frozenset(kinds[np.diff(kinds, prepend=-2) != 0].tolist())
