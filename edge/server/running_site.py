@@ -8,6 +8,7 @@ from edge.errors import RadarEdgeError
 from edge.outputs.maps import draw_maps
 from edge.outputs.result import Result
 from edge.outputs.site_view import ModelInUse, SensorState
+from edge.radar import Profile
 from edge.runtime import ModelStore
 from edge.server.models import SITE, ServingModels
 from edge.server.roster import Roster
@@ -78,8 +79,9 @@ class RunningSite:
     def _model_of(self, sensor: Sensor) -> ModelInUse:
         if report := sensor.report:
             return ModelInUse(report.model, report.provider, report.model_refused)
-        return self._serving(sensor.name)
+        return self._serving(sensor.name, sensor.profile)
 
-    def _serving(self, name: str) -> ModelInUse:
+    def _serving(self, name: str, profile: Profile | None = None) -> ModelInUse:
         model = self.models.model_for(name)
+        model = model.for_profile(profile) if profile else model
         return ModelInUse(model.card.identity, model.provider, self.models.is_refused(name), model.card)

@@ -22,7 +22,7 @@ from edge.cli.app import build_app
 from edge.clips import ClipFolder
 from edge.config.site import load_site
 from edge.config.watcher import ConfigWatcher
-from edge.counting import Count, CountingModel, Person
+from edge.counting import Count, CountingModel, Person, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.radar import Bounds, Mount, PointFrame, PointProfile
 from edge.server.sensor import SensorSetup
@@ -130,6 +130,9 @@ def test_a_board_is_streamed_shown_logged_and_labelled(memories, tmp_path, monke
         try:
             wait_for(lambda: site.metric("people", sensor="hall") and site.metric("frames_counted_total") > 5)
             assert site.metric("damaged_packets_total", sensor="hall", cause="cut") == 2
+            assert site.metric(
+                "model_info", sensor="hall", model=load_counting_model().for_profile(STATED).card.identity
+            )
             with Subscriber(site.settings["counts"]) as reader:
                 assert wait_for(lambda: reader.follow_counts().receive(30).people)[0].y_m == 3
             view = wait_for(
