@@ -1,10 +1,10 @@
 """Parsing TI's data port, against a loop that unpacks each point."""
 
 import math
+import resource
 import struct
 import tempfile
 import time
-import tracemalloc
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -67,24 +67,18 @@ def _memory(path: Path, data: bytes, hours: int) -> list[str]:
     with path.open("wb") as file:
         for _ in range(round(hours * 3600 / 0.055 / data.count(MAGIC))):
             file.write(data)
-    tracemalloc.start()
-    recording = open_recording(path)
-    opening = tracemalloc.get_traced_memory()[1]
-    tracemalloc.reset_peak()
-    deque(recording[::100], 0)  # every block is parsed, and tracing each frame would take minutes
-    reading = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return [str(hours), *(f"{size / 1e6:,.0f}" for size in (path.stat().st_size, opening, reading))]
+    deque(open_recording(path)[::100], 0)  # every block is parsed
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return [str(hours), *(f"{size / 1e6:,.0f}" for size in (path.stat().st_size, peak_bytes))]
 
 
 def run() -> Report:
     real = real_data("radar/points/uart/people_tracking.dat").read_bytes()
+    with tempfile.TemporaryDirectory() as folder:
+        memory = [_memory(Path(folder) / "a.dat", real, hours) for hours in (1, 24)]
     room = simulate_points(read_point_config(WALL_CONFIG).profile, 60, seed=0, people=4)
     crowd = b"".join(encode_packet(frame, frame.number, Firmware.PEOPLE_TRACKING) for frame in room)
     rows, ratios = zip(_speed("Real, one sitter", real), _speed("Simulated, four people", crowd), strict=True)
-    with tempfile.TemporaryDirectory() as folder:
-        open_recording(real_data("radar/points/uart/people_tracking.dat"))  # imports are not counted
-        memory = [_memory(Path(folder) / "a.dat", real, hours) for hours in (1, 24)]
     return Report(
         "Parsing point clouds",
         [
@@ -92,8 +86,8 @@ def run() -> Report:
             "`struct.unpack` for each point. radaredge also checks each packet and decodes the tracks.",
             Table(["Dump", "Points a frame", "Baseline, µs a frame", "radaredge, µs a frame", "Ratio"], rows),
             verdict("At least 10× faster on each", min(ratios) >= 10),
-            "Peak memory for the real dump, repeated. Points stay on disk. What grows is each frame's number "
-            "and time.",
-            Table(["Hours", "File, MB", "Opening, MB", "Reading through, MB"], memory),
+            "Memory to open and read the real dump, repeated. Points stay on disk. What grows is each "
+            "frame's number and time.",
+            Table(["Hours", "File, MB", "Peak of the process, MB"], memory),
         ],
     )
