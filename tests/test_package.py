@@ -16,7 +16,7 @@ from tests.sites import free_ports
 
 ROOT = Path(__file__).parents[1]
 # These need an extra, and are loaded only by the commands that say so.
-OPTIONAL = ("matplotlib", "rasterio", "sarkit", "pyogrio", "shapely", "affine")
+OPTIONAL = ("matplotlib", "rasterio", "sarkit", "pyogrio", "affine")
 
 HIDE = """
 import sys

@@ -16,6 +16,8 @@ from edge.config.watcher import ConfigWatcher
 
 log = logging.getLogger(__name__)
 
+_CAPTURED = {"source", "max_range_m"}
+
 _MAX_BACK_OFF_S = 30.0
 _STOP_WAIT_S = 8.0
 
@@ -81,7 +83,7 @@ class Supervisor:
         assert process.stdin is not None
         # It gets the settings in force, since the file may by now be broken or ahead of them.
         with suppress(BrokenPipeError):  # it has died already, and will be started again
-            own = site.model_dump_json(include={"stream": True, "keys": True, "sensors": {name: True}})
+            own = site.model_dump_json(include={"stream": True, "keys": True, "sensors": {name: _CAPTURED}})
             process.stdin.write(own.encode() + b"\n")
         sensor = site.sensors[name]
         plays_once = isinstance(sensor.source, RecordingSource) and not sensor.source.loop

@@ -17,7 +17,7 @@ from edge.errors import RadarEdgeError
 _EXTRAS = {
     "train": ["torch", "onnx", "onnxscript", "captum", "optuna", "safetensors", "sklearn"],
     "plot": ["matplotlib"],
-    "sar": ["rasterio", "sarkit", "pyogrio", "shapely"],
+    "sar": ["rasterio", "sarkit", "pyogrio"],
     "cluster": ["dask", "distributed"],
 }
 

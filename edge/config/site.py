@@ -7,9 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     SecretStr,
     ValidationInfo,
@@ -23,10 +21,13 @@ from edge.config.strict_yaml import load_settings
 from edge.errors import RadarEdgeError
 from edge.local_path import LocalPath, beside_the_file
 from edge.network import is_loopback
+from edge.rooms.settings import Name, RoomSettings, distinct_names
+from edge.section import Section
 from edge.stream.keys import KeyFolder
-from edge.stream.messages import MAX_NAME_CHARACTERS, NAME_PATTERN
+from edge.times import zone_named
 
 DEFAULT_PORT = 8060
+_FARTHEST_FROM_ROOM_M = 8.0
 
 
 def _address(text: str, info: ValidationInfo) -> str:
@@ -42,6 +43,14 @@ def _range(ends_m: tuple[float, float]) -> tuple[float, float]:
     return ends_m
 
 
+def _time_zone(name: str) -> str:
+    try:
+        zone_named(name)
+    except RadarEdgeError as error:
+        raise ValueError(str(error)) from error
+    return name
+
+
 def _word(text: object) -> object:
     return text.lower() if isinstance(text, str) else text
 
@@ -49,23 +58,10 @@ def _word(text: object) -> object:
 Address = Annotated[str, AfterValidator(_address)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Topic = Annotated[str, Field(pattern=r"^[^#+$\x00]*$", max_length=200)]
-SensorName = Annotated[str, Field(max_length=MAX_NAME_CHARACTERS, pattern=NAME_PATTERN)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_default(cls, values: object) -> object:
-        if not isinstance(values, dict):
-            return {} if values is None else values
-        return {
-            key: value for key, value in values.items() if value is not None or key not in cls.model_fields
-        }
-
-
-class RecordingSource(_Section):
+class RecordingSource(Section):
     type: Literal["recording"]
     path: LocalPath
     profile: LocalPath | None = None
@@ -75,7 +71,7 @@ class RecordingSource(_Section):
     loop: bool = False
 
 
-class SimulatorSource(_Section):
+class SimulatorSource(Section):
     """`people` is a count, or pairs of seconds and the count from then on. By default they come and go."""
 
     type: Literal["simulator"]
@@ -89,7 +85,7 @@ class SimulatorSource(_Section):
 Source = Annotated[RecordingSource | SimulatorSource | BoardSettings, Field(discriminator="type")]
 
 
-class MountSettings(_Section):
+class MountSettings(Section):
     """The fields of `edge.radar.Mount`. One that is left out keeps what the board's config states."""
 
     x_m: float | None = Field(None, ge=-1e4, le=1e4)
@@ -102,7 +98,7 @@ class MountSettings(_Section):
         return self.model_dump(exclude_none=True)
 
 
-class SensorSettings(_Section):
+class SensorSettings(Section):
     """A sensor without a `source` is captured on another machine."""
 
     source: Source | None = None
@@ -110,11 +106,12 @@ class SensorSettings(_Section):
     excluded_ranges_m: tuple[Annotated[tuple[float, float], AfterValidator(_range)], ...] = Field(
         (), max_length=64
     )
+    room: Name | None = None
     mount: MountSettings = Field({}, validate_default=True)
     model: LocalPath | None = None
 
 
-class HttpSettings(_Section):
+class HttpSettings(Section):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: Port = DEFAULT_PORT
     allowed_hosts: tuple[str, ...] = ()
@@ -133,7 +130,7 @@ class HttpSettings(_Section):
         return f"http{'s' if self.tls_key else ''}://{host}:{self.port}"
 
 
-class MqttSettings(_Section):
+class MqttSettings(Section):
     host: str = Field(min_length=1)
     port: Port | None = None
     username: str | None = None
@@ -178,13 +175,21 @@ class MqttSettings(_Section):
             ) from error
 
 
-class UplinkSettings(_Section):
+class HistorySettings(Section):
+    keep_days: float = Field(400, ge=1, le=36_500)
+
+
+class UplinkSettings(Section):
     address: Address
     keys: LocalPath | None = None
 
 
-class SiteSettings(_Section):
-    sensors: dict[SensorName, SensorSettings] = {}
+class SiteSettings(Section):
+    sensors: dict[Name, SensorSettings] = Field({})
+    rooms: Annotated[dict[Name, RoomSettings], AfterValidator(distinct_names)] = Field({}, max_length=1024)
+    rooms_folder: LocalPath | None = None
+    history: HistorySettings | None = Field({}, validate_default=True)
+    timezone: TimeZone | None = None
     max_sensors: int = Field(256, ge=1)
     stream: Address = "tcp://127.0.0.1:5555"
     counts: Address = "tcp://127.0.0.1:5556"
@@ -196,7 +201,7 @@ class SiteSettings(_Section):
     mqtt: MqttSettings | None = None
     uplink: UplinkSettings | None = None
 
-    @field_validator("log", "mqtt", "uplink", mode="before")
+    @field_validator("log", "history", "mqtt", "uplink", mode="before")
     @classmethod
     def _switched(cls, value: object) -> object:
         word = str(value).lower() if isinstance(value, str | bool) else None
@@ -215,9 +220,34 @@ class SiteSettings(_Section):
             )
         return self
 
+    @model_validator(mode="after")
+    def _sensors_fit_their_rooms(self) -> Self:
+        for name, sensor in self.sensors.items():
+            if sensor.room is None:
+                continue
+            if sensor.room not in self.rooms:
+                raise ValueError(
+                    f"The sensor {name!r} is in the room {sensor.room!r}, which is not under `rooms`. "
+                    f"The rooms are: {', '.join(self.rooms) or 'none'}."
+                )
+            from shapely import Point, Polygon
+
+            place = Point(sensor.mount.x_m or 0, sensor.mount.y_m or 0)
+            if (away_m := Polygon(self.rooms[sensor.room].outline_m).distance(place)) > _FARTHEST_FROM_ROOM_M:
+                raise ValueError(
+                    f"The sensor {name!r} is {away_m:.0f} m outside {sensor.room!r}. "
+                    "Give its mount's x_m and y_m in metres, in the axes of outline_m."
+                )
+        return self
+
     @property
     def key_folder(self) -> KeyFolder | None:
         return KeyFolder(self.keys) if self.keys else None
+
+
+def rooms_folder_of(site: SiteSettings, path: Path) -> Path:
+    """By default beside the frame log, since the site's file may lie where serve cannot write."""
+    return site.rooms_folder or (site.log.folder if site.log else path.absolute()).parent / "rooms"
 
 
 def load_site(path: Path) -> SiteSettings:

@@ -8,7 +8,7 @@ from edge.errors import RadarEdgeError
 
 log = logging.getLogger(__name__)
 
-_LIVE_KEYS = ("sensors", "max_sensors", "model")
+_LIVE_KEYS = ("sensors", "rooms", "max_sensors", "model")
 
 
 class ConfigWatcher:

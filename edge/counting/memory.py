@@ -1,5 +1,7 @@
 """What is remembered of one sensor. It lives outside the graph, so it survives a change of model."""
 
+from typing import TYPE_CHECKING
+
 from edge.counting.classifier.counter import ClassifyingCounter
 from edge.counting.evidence.from_points import PointEvidence
 from edge.counting.evidence.from_rdis import RdiEvidence
@@ -9,6 +11,9 @@ from edge.counting.result import WARMING_UP, Count
 from edge.counting.tracking.floor import Floor
 from edge.radar import Bounds, ChirpProfile, Mount, PointProfile, Profile, RdiFrame, Step
 from edge.radar.step import StepClock
+
+if TYPE_CHECKING:
+    import shapely
 
 # After a longer silence or fault, anything may have happened in the room.
 MAX_GAP_S = 5.0
@@ -26,11 +31,12 @@ class SensorMemory:
         excluded_ranges_m: RangeGates = (),
         mount: Mount | None = None,
         bounds: Bounds | None = None,
+        area: "shapely.Geometry | None" = None,
     ) -> None:
         if mount is None and isinstance(profile, PointProfile):
             mount, bounds = profile.mount, bounds or profile.bounds
         self.profile, self.excluded_ranges_m = profile, excluded_ranges_m
-        self.floor = Floor(mount or Mount(), bounds)
+        self.floor = Floor(mount or Mount(), bounds, area)
         self.latest = Count(None, 0.0, WARMING_UP)
         self.counter: Locator | ClassifyingCounter | None = None
         self._clock = StepClock(profile)

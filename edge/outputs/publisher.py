@@ -1,4 +1,6 @@
-"""Republishes counts, and RDIs for those who ask, by PUB."""
+"""Republishes counts, rooms, and RDIs for those who ask, by PUB."""
+
+import time
 
 import msgspec
 import zmq
@@ -6,9 +8,10 @@ import zmq
 from edge.errors import RadarEdgeError
 from edge.outputs.result import Result
 from edge.radar import RdiFrame
+from edge.rooms.state import RoomState
 from edge.stream import sockets
 from edge.stream.keys import KeyFolder
-from edge.stream.messages import RdiMessage, encode, topic
+from edge.stream.messages import VERSION, RdiMessage, encode, topic
 
 
 class Publisher:
@@ -27,6 +30,14 @@ class Publisher:
                 # Subscribers get plain int16, however the step arrived.
                 header = RdiMessage(**msgspec.structs.asdict(arrival.header))
                 sockets.send(socket, [rdi_topic, encode(header), arrival.step.values.data])
+
+    def publish_rooms(self, rooms: list[RoomState]) -> None:
+        if rooms and (socket := self._with_subscribers()):
+            header = {"type": "room", "version": VERSION, "utc_s": time.time()}
+            for room in rooms:
+                sockets.send(
+                    socket, [topic("room", room.name), encode(header | msgspec.structs.asdict(room))]
+                )
 
     def disconnect_all(self) -> None:
         """The only way to shut out a revoked reader. The others reconnect by themselves."""

@@ -6,6 +6,9 @@ from typing import Protocol
 from edge.clips import FrameLog, StoredLabel
 from edge.counting import UNKNOWN_REASONS
 from edge.outputs.result import Result
+from edge.radar.mount import FieldOfView
+from edge.rooms.settings import RoomPlan, RoomSettings
+from edge.rooms.state import RoomState
 from edge.runtime import ModelStore
 from edge.runtime.card import ModelCard
 from edge.stream.messages import MapsMessage
@@ -41,10 +44,19 @@ class SensorState:
     totals: FrameTotals
     heard_utc_s: float | None
     skew_s: float
+    view: FieldOfView
 
     @property
     def counts_locally(self) -> bool:
         return self.model.card is None
+
+
+@dataclass(frozen=True, slots=True)
+class RoomLayout:
+    """A room's settings with what was drawn laid over, and the names of its sensors."""
+
+    settings: RoomSettings
+    sensors: list[str]
 
 
 class SiteView(Protocol):
@@ -60,6 +72,12 @@ class SiteView(Protocol):
     def results(self) -> list[Result]: ...
 
     def sensors(self) -> list[SensorState]: ...
+
+    def room_states(self) -> list[RoomState]: ...
+
+    def room_layouts(self) -> dict[str, RoomLayout]: ...
+
+    def draw(self, room: str, plan: RoomPlan, revision: str) -> None: ...
 
     def default_model(self) -> ModelInUse: ...
 

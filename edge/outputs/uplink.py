@@ -151,6 +151,7 @@ class _Reporter:
             frames_dropped=totals.dropped,
             damaged_packets=totals.damaged_packets,
             answers=answers,
+            view=sensor.view,
         )
         if self._send([encode(report)]):
             self._reported, self._reported_s = state, now_s

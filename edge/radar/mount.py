@@ -39,3 +39,14 @@ class Bounds(msgspec.Struct, frozen=True):
     x_to_m: Coordinate
     y_from_m: Coordinate
     y_to_m: Coordinate
+
+
+_Range = Annotated[float, msgspec.Meta(ge=0, le=100)]
+
+
+class FieldOfView(msgspec.Struct, frozen=True):
+    """`ranges_m` are the (near, far) slant ranges that a sensor watches. One that `locates` gives places."""
+
+    mount: Mount
+    ranges_m: Annotated[tuple[tuple[_Range, _Range], ...], msgspec.Meta(max_length=64)]
+    locates: bool

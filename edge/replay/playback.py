@@ -13,10 +13,12 @@ from edge.errors import RadarEdgeError
 from edge.outputs.result import Result
 from edge.radar import Source
 from edge.radar.step import range_bins_of
+from edge.rooms.geometry import RoomGeometry
+from edge.rooms.settings import RoomSettings
 from edge.server.engine import Engine
 from edge.server.intake import Intake
 from edge.server.roster import Roster
-from edge.server.sensor import Ranges, SensorSetup
+from edge.server.setup import Ranges, SensorSetup
 from edge.stream import StepSender, sockets
 from edge.stream.link import Link
 
@@ -31,10 +33,12 @@ class ReplayOptions:
     max_range_m: float | None = None
     excluded_ranges_m: Ranges = ()
     mount: Mapping[str, float] = field(default_factory=dict)
+    room: RoomSettings | None = None
 
     @property
     def setup(self) -> SensorSetup:
-        return SensorSetup(self.excluded_ranges_m, self.mount)
+        area = RoomGeometry(self.room).counted_area if self.room else None
+        return SensorSetup(self.excluded_ranges_m, self.mount, self.max_range_m, area)
 
 
 def replay(source: Source, model: CountingModel, options: ReplayOptions | None = None) -> Iterator[Result]:

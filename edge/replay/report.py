@@ -15,7 +15,9 @@ from edge.recordings.formats import find_recordings
 from edge.recordings.inputs import recording_files
 from edge.recordings.notes import open_with_notes
 from edge.recordings.tables import as_text
-from edge.replay.playback import ReplayOptions, replay
+from edge.replay.in_room import replay_in_room
+from edge.replay.playback import ReplayOptions
+from edge.rooms.state import RoomState
 
 
 class FrameLine(msgspec.Struct):
@@ -29,9 +31,22 @@ class FrameLine(msgspec.Struct):
     reason: str | None
     at_least: bool
     people: tuple[Person, ...] | None
+    # Only with a site's file.
+    zones: dict[str, int | None] | msgspec.UnsetType = msgspec.UNSET
+    entered: dict[str, int] | msgspec.UnsetType = msgspec.UNSET
+    left: dict[str, int] | msgspec.UnsetType = msgspec.UNSET
 
+    def add_room(self, room: RoomState) -> None:
+        self.zones = {name: zone.count for name, zone in room.zones.items()}
+        self.entered, self.left = room.entered, room.left
 
-_CSV_FIELDS = FrameLine.__struct_fields__[:-1]  # `people` is a list, which only JSON holds
+    def cells(self) -> dict[str, object]:
+        """Its columns in a table, which cannot hold the list of `people`."""
+        cells = msgspec.structs.asdict(self)
+        del cells["people"]
+        for key in ("zones", "entered", "left"):
+            cells |= {f"{key}.{name}": value for name, value in (cells.pop(key) or {}).items()}
+        return cells
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class ReplayTask:
     plot_path: Path | None = None
     board: str | None = None
     frame_s: float | None = None
+    from_site: bool = False
 
     @property
     def outputs(self) -> list[Path]:
@@ -113,6 +129,12 @@ def describe_count(count: Count) -> str:
     return f"{people:9}  {'occupied' if count.occupied else 'empty':8}  confidence {count.confidence:.2f}"
 
 
+def describe_room(room: RoomState) -> str:
+    zones = (f"  {name} {'?' if zone.count is None else zone.count}" for name, zone in room.zones.items())
+    doors = (f"  {door} {entered} in, {room.left[door]} out" for door, entered in room.entered.items())
+    return "".join([*zones, *doors])
+
+
 def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | None = None) -> Summary:
     """`on_line` gets each frame's line, and its count in words."""
     recording = open_with_notes(task.recording, task.profile, task.board, frame_s=task.frame_s)
@@ -132,14 +154,15 @@ def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | N
         if task.csv_path:
             scratch = stack.enter_context(atomic_file(task.csv_path))
             rows = csv.writer(stack.enter_context(scratch.open("w", encoding="utf-8", newline="")))
-            rows.writerow(_CSV_FIELDS)
-        for result in replay(recording, model, task.options):
+        for index, (result, room) in enumerate(replay_in_room(recording, model, task.options)):
             assert result.arrival is not None
             step, count = result.arrival.step, result.count
-            said = count.count, count.occupied, count.confidence, result.model, count.reason
+            said = count.count, (room or count).occupied, count.confidence, result.model, count.reason
             line = FrameLine(
                 summary.sensor, step.number, round(step.time_s, 6), *said, count.at_least, count.people
             )
+            if task.from_site:
+                line.add_room(room or RoomState(name=""))
             if count.count is None:
                 reasons[count.reason or "other"] += 1
             else:
@@ -147,12 +170,14 @@ def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | N
                 summary.at_least = count.count if count.at_least else summary.at_least
             summary.seconds = step.time_s + recording.profile.frame_period_s
             if on_line:
-                on_line(line, describe_count(count))
+                on_line(line, describe_count(count) + (describe_room(room) if room else ""))
             if json_file:
                 json_file.write(msgspec.json.encode(line) + b"\n")
             if rows:
-                cells = (getattr(line, name) for name in _CSV_FIELDS)
-                rows.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+                cells = line.cells()
+                if not index:
+                    rows.writerow(cells)
+                rows.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells.values())
             if plot:
                 plot.add(step, count)
     if plot:

@@ -57,6 +57,7 @@ class Engine:
                 sensor.drop_queue()
                 return False
             sensor.covered_by = model
+            sensor.view = sensor.setup.view(header.profile, header.range_bins, model.locates)
         return True
 
     def _count_or_isolate(self, model: CountingModel, batch: Batch) -> list[Result]:
@@ -85,7 +86,9 @@ class Engine:
         for sensor, arrival in batch:
             if sensor.memory is None:
                 profile, setup = arrival.header.profile, sensor.setup
-                sensor.memory = SensorMemory(profile, setup.excluded_ranges_m, *setup.placement(profile))
+                sensor.memory = SensorMemory(
+                    profile, setup.excluded_ranges_m, *setup.placement(profile), setup.area
+                )
             steps.append((sensor.memory, arrival.step))
         counts = count_frames(model, steps)
         model_s = (time.monotonic() - started_s) / len(batch)

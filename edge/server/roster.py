@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from edge.server.sensor import Sensor, SensorSetup
+from edge.server.sensor import Sensor
+from edge.server.setup import SensorSetup
 
 DEFAULT_MAX_SENSORS = 256
 
@@ -32,7 +33,7 @@ class Roster:
         for name, setup in listed.items():
             sensor = self._sensors.setdefault(name, Sensor(name))
             if setup != sensor.setup:
-                sensor.setup, sensor.memory = setup, None
+                sensor.set_up(setup)
         return removed
 
     def admit(self, name: str) -> Sensor | None:

@@ -7,10 +7,13 @@ from edge.clips import FrameLog, StoredLabel
 from edge.errors import RadarEdgeError
 from edge.outputs.maps import draw_maps
 from edge.outputs.result import Result
-from edge.outputs.site_view import ModelInUse, SensorState
+from edge.outputs.site_view import ModelInUse, RoomLayout, SensorState
 from edge.radar import Profile
+from edge.rooms.settings import RoomPlan
+from edge.rooms.state import RoomState
 from edge.runtime import ModelStore
 from edge.server.models import SITE, ServingModels
+from edge.server.rooms import Rooms
 from edge.server.roster import Roster
 from edge.server.sensor import Sensor
 from edge.stream.messages import MapsMessage
@@ -23,6 +26,7 @@ class RunningSite:
     roster: Roster
     models: ServingModels
     frame_log: FrameLog | None
+    rooms: Rooms
 
     def need_log(self) -> FrameLog:
         if self.frame_log is None:
@@ -38,10 +42,24 @@ class RunningSite:
     def sensors(self) -> list[SensorState]:
         return [
             SensorState(
-                sensor.result(), self._model_of(sensor), sensor.totals, sensor.heard_utc_s, sensor.skew_s
+                sensor.result(),
+                self._model_of(sensor),
+                sensor.totals,
+                sensor.heard_utc_s,
+                sensor.skew_s,
+                sensor.view,
             )
             for sensor in self.roster
         ]
+
+    def room_states(self) -> list[RoomState]:
+        return self.rooms.states()
+
+    def room_layouts(self) -> dict[str, RoomLayout]:
+        return self.rooms.layouts()
+
+    def draw(self, room: str, plan: RoomPlan, revision: str) -> None:
+        self.rooms.draw(room, plan, revision)
 
     def default_model(self) -> ModelInUse:
         return self._serving(SITE)

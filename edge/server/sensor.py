@@ -3,8 +3,8 @@
 import math
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 
 import msgspec
 
@@ -12,9 +12,10 @@ from edge.counting import UNKNOWN_REASONS, Count, CountingModel, Person, SensorM
 from edge.counting.result import WARMING_UP
 from edge.outputs.result import Arrival, Result
 from edge.outputs.site_view import DROP_REASONS, FrameTotals
-from edge.radar import Bounds, Mount, PointProfile, Profile, Step
+from edge.radar import Profile, Step
 from edge.radar.step import StepClock
 from edge.server.fleet import Requests
+from edge.server.setup import SensorSetup, remounted
 from edge.stream.messages import (
     MAX_CAUSES,
     Buffer,
@@ -30,28 +31,6 @@ STALE_AFTER_S = 2.0
 LIVE_QUEUE_STEPS = 4
 REASONS = (*UNKNOWN_REASONS, "never_connected", "stale", "ended", "not_covered", "other")
 
-Ranges = Sequence[tuple[float, float]]
-
-
-@dataclass(frozen=True)
-class SensorSetup:
-    """What the user says of a sensor. `mount` has only those fields of a `Mount` that they gave."""
-
-    excluded_ranges_m: Ranges = ()
-    mount: Mapping[str, float] = field(default_factory=dict)
-
-    def placement(self, profile: Profile) -> tuple[Mount | None, Bounds | None]:
-        """The user's mount over the board config's. The config's bounds hold while the sensor stays put."""
-        stated, bounds = (
-            (profile.mount, profile.bounds) if isinstance(profile, PointProfile) else (None, None)
-        )
-        if not self.mount:
-            return stated, bounds
-        old = stated or Mount()
-        new = msgspec.structs.replace(old, **self.mount)
-        moved = (new.x_m, new.y_m, new.facing_deg) != (old.x_m, old.y_m, old.facing_deg)
-        return new, None if moved else bounds
-
 
 class Sensor:
     """Only the counting thread writes here, `requests` apart. Times without `utc` are monotonic."""
@@ -59,6 +38,7 @@ class Sensor:
     def __init__(self, name: str) -> None:
         self.name = name
         self.setup = SensorSetup()
+        self.view = self.setup.expected_view()
         self.stream: str | None = None
         self.peer = b""
         self.ended = False
@@ -110,6 +90,12 @@ class Sensor:
         model, connected = last.model if last else "", self.is_fresh(self.heard_s)
         return Result(self.name, Count(None, 0.0, reason), model, connected, self.stream or "")
 
+    def set_up(self, setup: SensorSetup) -> None:
+        """Counting starts afresh, since the last count was of other places."""
+        self.setup, self.view = setup, setup.expected_view()
+        self.memory = self.last_result = None
+        self.begun_s = self.heard_s
+
     def begin(self, stream: str) -> None:
         self.drop_queue()
         self.last_result, self.begun_s, self._clock = None, time.monotonic(), None
@@ -157,9 +143,16 @@ class Sensor:
             )
         self._add_damaged(report.damaged_packets)
         self.report = report
-        self.last_result = Result(
-            self.name, _reported_count(report), report.model, report.connected, report.stream
-        )
+        count = _reported_count(report)
+        if own := report.view:
+            self.view = msgspec.structs.replace(
+                own, mount=msgspec.structs.replace(own.mount, **self.setup.mount)
+            )
+            people = count.people and tuple(
+                remounted(each, own.mount, self.view.mount) for each in count.people
+            )
+            count = replace(count, people=people)
+        self.last_result = Result(self.name, count, report.model, report.connected, report.stream)
 
     def _packed(self, header: StepMessage, step: Step, payload: Buffer) -> bytes | None:
         if step.fault:

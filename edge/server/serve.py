@@ -14,7 +14,8 @@ from edge.capture.watchdog import Watchdog
 from edge.clips import FrameLog
 from edge.clips.look_back import Surroundings
 from edge.clips.retention import FormerLogs
-from edge.config.site import SiteSettings
+from edge.config.drawings import Drawings
+from edge.config.site import SiteSettings, rooms_folder_of
 from edge.config.watcher import ConfigWatcher
 from edge.outputs.http import build_app, listen, serving_http
 from edge.outputs.http_guard import Guard, read_tokens, usable_tokens
@@ -27,9 +28,9 @@ from edge.server.engine import Engine
 from edge.server.fleet import ClipInbox
 from edge.server.intake import Intake
 from edge.server.models import SITE, ServingModels
+from edge.server.rooms import Rooms
 from edge.server.roster import Roster
 from edge.server.running_site import RunningSite
-from edge.server.sensor import SensorSetup
 from edge.stream import sockets
 from edge.stream.gatekeeper import Gatekeeper
 
@@ -48,7 +49,6 @@ class Server:
     def __init__(self, config: ConfigWatcher) -> None:
         self.on_results: Callable[[list[Result]], None] = lambda results: None
         self._config = config
-        self._applied = config.settings
         self._watchdog = Watchdog()  # before any capture process starts
         self._ticked_s = time.monotonic()
         self._counting = self._readers_revoked = False
@@ -94,7 +94,10 @@ class Server:
         stack.callback(context.destroy, linger=0)
         self._gatekeeper = Gatekeeper(context, keys) if keys else None
         tokens = read_tokens(keys) if keys else None
-        roster = Roster(_setups(settings), settings.max_sensors)
+        roster = Roster({}, settings.max_sensors)
+        rooms_folder = rooms_folder_of(settings, self._config.path)
+        self._rooms = Rooms(roster, Drawings(rooms_folder))
+        roster.relist(self._rooms.follow(settings) or {})
         self._intake = Intake(
             sockets.bind(context, zmq.ROUTER, settings.stream, keys), roster, self._gatekeeper
         )
@@ -103,7 +106,7 @@ class Server:
         models = ServingModels(_model_sources(settings), settings.provider)
         self._engine = Engine(self._intake, models.model_for)
         self._intake.on_report = lambda sensor: self._publisher.publish([sensor.result()])
-        self.site = RunningSite(roster, models, FrameLog(settings.log) if settings.log else None)
+        self.site = RunningSite(roster, models, FrameLog(settings.log) if settings.log else None, self._rooms)
         self._metrics = metrics = SiteMetrics(self.site, self._intake.rejected)
         metrics.flag("config_refused", "1 while the site's file does not load.", lambda: self._config.refused)
         self._inbox = None
@@ -138,6 +141,7 @@ class Server:
 
     def _hand_on(self, results: list[Result]) -> None:
         self._publisher.publish(results)
+        self._rooms.update(result.sensor for result in results)
         self._metrics.observe(results)
         if frame_log := self.site.frame_log:
             for result in results:
@@ -162,16 +166,19 @@ class Server:
     def _tick(self) -> None:
         """What only the counting thread may do, since it owns the sockets and the sensors."""
         self._ticked_s = time.monotonic()
-        if (settings := self._config.settings) is not self._applied:
+        settings, rooms_before = self._config.settings, self._rooms.states()
+        if (setups := self._rooms.follow(settings)) is not None:
             self.site.roster.max_sensors = settings.max_sensors
-            for removed in self.site.roster.relist(_setups(settings)):
+            for removed in self.site.roster.relist(setups):
                 self._publisher.publish([removed.result()])
-            self._applied = settings
+            gone = [room.unknown("ended") for room in rooms_before if room.name not in settings.rooms]
+            self._publisher.publish_rooms(gone)
         if self._readers_revoked:
             self._readers_revoked = False
             self._publisher.disconnect_all()
         # Repeated, since a subscriber may have joined since.
         self._publisher.publish([sensor.result() for sensor in self.site.roster if not sensor.fresh_result()])
+        self._publisher.publish_rooms(self._rooms.update_all())
 
     def _keep_house(self) -> None:
         """What reads the disk, and so stays off the counting thread."""
@@ -192,13 +199,6 @@ class Server:
 
     def _is_alive(self) -> bool:
         return time.monotonic() - self._ticked_s < _STUCK_AFTER_S
-
-
-def _setups(settings: SiteSettings) -> dict[str, SensorSetup]:
-    return {
-        name: SensorSetup(sensor.excluded_ranges_m, sensor.mount.given())
-        for name, sensor in settings.sensors.items()
-    }
 
 
 def _model_sources(settings: SiteSettings) -> dict[str, Path | None]:

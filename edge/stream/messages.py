@@ -12,6 +12,7 @@ from msgspec import Meta
 
 from edge.errors import RadarEdgeError
 from edge.radar import FAULTS, ChirpProfile, PointProfile, PointStep, RdiFrame
+from edge.radar.mount import FieldOfView
 from edge.stream.packing import unpack_points, unpack_rdi
 
 VERSION = 1
@@ -189,6 +190,7 @@ class ReportMessage(_Message, tag="report", kw_only=True, frozen=True):
     damaged_packets: Totals = {}
     people: tuple[Position, ...] | None = None
     at_least: bool = False
+    view: FieldOfView | None = None  # `people` are in the axes of its mount
     # By request id: empty when done, or else what went wrong. None from a release that gives no answers.
     answers: dict[str, Annotated[str, Meta(max_length=MAX_ANSWER_CHARACTERS)]] | None = None
 
@@ -279,6 +281,6 @@ def decode(parts: Sequence[Buffer]) -> tuple[Message, Buffer]:
     raise MessageError("version", f"message version {version} is not {VERSION}; run one release on both ends")
 
 
-def topic(kind: Literal["count", "rdi"], sensor: str | None) -> bytes:
+def topic(kind: Literal["count", "rdi", "room"], sensor: str | None) -> bytes:
     """The closing slash keeps `lobby` from matching `lobby2`."""
     return f"{kind}/{'' if sensor is None else quote(sensor, safe='') + '/'}".encode()

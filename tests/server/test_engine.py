@@ -16,7 +16,8 @@ from edge.recordings import read_profile
 from edge.server.engine import Engine
 from edge.server.intake import Intake
 from edge.server.roster import Roster
-from edge.server.sensor import LIVE_QUEUE_STEPS, SensorSetup
+from edge.server.sensor import LIVE_QUEUE_STEPS
+from edge.server.setup import SensorSetup
 from edge.simulation import WALKING, simulate_room
 from edge.stream import StepSender, sockets
 from edge.stream.link import Link

@@ -23,7 +23,7 @@ from edge.server.intake import Intake
 from edge.server.models import SITE, ServingModels
 from edge.server.roster import Roster
 from edge.server.running_site import RunningSite
-from edge.server.sensor import SensorSetup
+from edge.server.setup import SensorSetup
 from edge.stream import Subscriber, sockets
 from edge.stream.keys import KeyFolder
 from edge.stream.link import Link
@@ -51,7 +51,7 @@ class Fleet:
         def site(name):
             settings = FrameLogSettings(folder=folder / name, clips_per_hour=0, samples_per_hour=0)
             log = stack.enter_context(closing(FrameLog(settings)))
-            return RunningSite(Roster({"lobby": SensorSetup()}), models, log)
+            return RunningSite(Roster({"lobby": SensorSetup()}), models, log, None)
 
         self.local, self.server = site("local"), site("server")
         self.address = f"ipc://{folder}/up"

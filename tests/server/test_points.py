@@ -25,8 +25,8 @@ from edge.config.watcher import ConfigWatcher
 from edge.counting import Count, CountingModel, Person, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.radar import Bounds, Mount, PointFrame, PointProfile
-from edge.server.sensor import SensorSetup
 from edge.server.serve import Server
+from edge.server.setup import SensorSetup
 from edge.stream import Subscriber
 from edge.stream.packing import MAX_POINTS, pack_points, unpack_points
 from tests.sites import TestSite, wait_for
@@ -98,7 +98,7 @@ def test_replay_writes_a_line_a_frame_with_people(memories, tmp_path):
     assert [(line["frame"], line["count"]) for line in lines] == list(enumerate(counts))
     assert lines[0]["people"] == [{"id": 1, "x_m": 1, "y_m": 3, "range_m": 3, "speed_m_s": 0}]
     assert (lines[0]["at_least"], lines[10]["people"], lines[10]["at_least"]) == (True, [], False)
-    assert memories[0][2:] == (Mount(height_m=2), None)
+    assert memories[0][2:4] == (Mount(height_m=2), None)
     with (tmp_path / "out.csv").open() as file:
         assert [int(row["count"]) for row in csv.DictReader(file)] == counts
     assert Image.open(tmp_path / "out.png").width == 1200
@@ -149,7 +149,7 @@ def test_a_board_is_streamed_shown_logged_and_labelled(memories, tmp_path, monke
         for job in jobs:
             job.result(30)
     mount = Mount(height_m=2.5, tilt_deg=15)
-    assert memories[0] == (STATED, (), mount, STATED.bounds)
+    assert memories[0] == (STATED, (), mount, STATED.bounds, None)
     assert (clip.info.profile, clip.info.mount, folder.labelled([clip.info])) == (STATED, mount, [True])
     assert all(step.points.tolist() == [[1, 3, 0, 0.5, 10]] * step.frames for step in clip.steps())
     pixels = np.frombuffer(base64.b64decode(maps["frames"][0]), np.uint8).reshape(2, 48, 48)

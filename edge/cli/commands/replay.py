@@ -8,7 +8,7 @@ import typer
 
 from edge.cli import options
 from edge.cli.stopping import discard_stdout
-from edge.config.site_folders import means_shipped
+from edge.config.site_folders import means_shipped, site_folders
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ def replay(
     frame_s: Annotated[
         float | None, typer.Option(help="The frame period of points that come with no usable times.")
     ] = None,
+    config: Annotated[
+        Path | None, typer.Option("--config", "-c", help="Apply this site's settings and rooms.")
+    ] = None,
+    sensor: Annotated[str | None, typer.Option(help="The site's sensor that made the recording.")] = None,
     out: Annotated[
         Path | None, typer.Option(help="Write NAME.csv, or NAME.jsonl, for each recording here.")
     ] = None,
@@ -51,17 +55,24 @@ def replay(
 ) -> None:
     """Count the people in a recording: a line a frame, then a summary."""
     from edge.batch import Workers
+    from edge.files import refuse_inputs_as_outputs
+    from edge.replay.in_room import options_from_site
     from edge.replay.playback import ReplayOptions
     from edge.replay.report import ReplayTask, named_recordings
 
-    model = None if means_shipped(model) else model
     given = {"height_m": height_m, "tilt_deg": tilt_deg}
     mount = {name: value for name, value in given.items() if value is not None}
     if any(map(math.isnan, mount.values())):
         raise RadarEdgeError("--height-m and --tilt-deg must be numbers.")
     settings = ReplayOptions(realtime, max_range_m, tuple(map(_parse_range, exclude_m or ())), mount)
+    if config or sensor:
+        config = config or options.DEFAULT_CONFIG
+        sensor, settings = options_from_site(config, sensor, settings)
+        model = site_folders(config).model_for(sensor, model)
+        refuse_inputs_as_outputs([csv, plot], [config])
+    model = None if means_shipped(model) else model
     tasks = [
-        ReplayTask(path, name, profile, model, settings, None, csv, plot, board, frame_s)
+        ReplayTask(path, name, profile, model, settings, None, csv, plot, board, frame_s, bool(config))
         for name, path in named_recordings(paths)
     ]
     if (csv or plot) and (out or len(tasks) > 1):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from jaxtyping import Float
@@ -11,18 +12,24 @@ from edge.counting.tracking.detections import Detection
 from edge.counting.tracking.track import Track
 from edge.radar import Bounds, Mount
 
+if TYPE_CHECKING:
+    import shapely
+
 # Between the middle of someone who sits and of someone who stands.
-_TRUNK_HEIGHT_M = 1.0
+TRUNK_HEIGHT_M = 1.0
 _STEEP_DEG = 45.0
 # Someone who leans on a wall may be measured just beyond it.
-_BOUNDS_MARGIN_M = 0.3
+BEYOND_WALL_M = 0.3
 _ELEVATION_CELLS = 2
 
 
 @dataclass(frozen=True)
 class Floor:
+    """People count within `area`, which a room gives, or else within `bounds`."""
+
     mount: Mount
     bounds: Bounds | None = None
+    area: "shapely.Geometry | None" = None
 
     @property
     def needs_elevation(self) -> bool:
@@ -33,7 +40,7 @@ class Floor:
         """In the room's axes. `elevation` is a sine; without it, the person is taken to be ahead."""
         mount, right_m = self.mount, seen.range_m * seen.azimuth
         if elevation is None:
-            below_m = 0.0 if mount.height_m is None else mount.height_m - _TRUNK_HEIGHT_M
+            below_m = 0.0 if mount.height_m is None else mount.height_m - TRUNK_HEIGHT_M
             ahead_m = math.sqrt(max(0.0, seen.range_m**2 - right_m**2 - below_m**2))
         else:
             boresight, tilt_rad = (
@@ -45,13 +52,17 @@ class Floor:
         return mount.x_m + right_m * cosine + ahead_m * sine, mount.y_m + ahead_m * cosine - right_m * sine
 
     def contains(self, seen: Detection, elevation: float | None) -> bool:
+        if self.area is not None:
+            from shapely import contains_xy  # slow to load
+
+            return bool(contains_xy(self.area, *self.place_m(seen, elevation)))
         if (bounds := self.bounds) is None:
             return True
         x_m, y_m = self.place_m(seen, elevation)
         outside_m = max(
             bounds.x_from_m - x_m, x_m - bounds.x_to_m, bounds.y_from_m - y_m, y_m - bounds.y_to_m
         )
-        return outside_m <= _BOUNDS_MARGIN_M
+        return outside_m <= BEYOND_WALL_M
 
 
 def elevation_near(

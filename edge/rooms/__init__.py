@@ -1,0 +1,1 @@
+"""From each sensor's people to a room's: geometry, fusion of sensors, zones and doors."""

@@ -1,0 +1,69 @@
+"""What the user says of a sensor, and what it then sees."""
+
+import cmath
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+from msgspec.structs import replace
+
+from edge.counting import Person
+from edge.counting.evidence.grid import RANGE_STEP_M, open_ranges
+from edge.counting.memory import evidence_for
+from edge.radar import Bounds, Mount, PointProfile, Profile
+from edge.radar.mount import FieldOfView
+
+# The shipped models were trained on people up to this far away.
+_REACH_M = 8.0
+
+Ranges = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class SensorSetup:
+    """`mount` has the fields of a `Mount` that the user gave. `area` is where its room counts people."""
+
+    excluded_ranges_m: Ranges = ()
+    mount: Mapping[str, float] = field(default_factory=dict)
+    max_range_m: float | None = None
+    area: shapely.Geometry | None = None
+
+    def placement(self, profile: Profile) -> tuple[Mount | None, Bounds | None]:
+        """The user's mount over the board config's. The config's bounds hold while the sensor stays put."""
+        stated, bounds = (
+            (profile.mount, profile.bounds) if isinstance(profile, PointProfile) else (None, None)
+        )
+        old = stated or Mount()
+        new = replace(old, **self.mount)
+        if self.area is not None:
+            x_from_m, y_from_m, x_to_m, y_to_m = self.area.bounds
+            return new, Bounds(x_from_m, x_to_m, y_from_m, y_to_m)
+        if not self.mount:
+            return stated, bounds
+        moved = (new.x_m, new.y_m, new.facing_deg) != (old.x_m, old.y_m, old.facing_deg)
+        return new, None if moved else bounds
+
+    def expected_view(self) -> FieldOfView:
+        """Of a sensor that has not said what it is."""
+        return FieldOfView(Mount(**self.mount), self._ranges_m(open_ranges(self.excluded_ranges_m)), False)
+
+    def view(self, profile: Profile, range_bins: int | None, model_locates: bool) -> FieldOfView:
+        evidence = evidence_for(profile, range_bins, self.excluded_ranges_m)
+        mount = self.placement(profile)[0] or Mount()
+        return FieldOfView(mount, self._ranges_m(evidence.watched), model_locates and evidence.has_angle)
+
+    def _ranges_m(self, watched_cells: np.ndarray) -> tuple[tuple[float, float], ...]:
+        edges_m = np.flatnonzero(np.diff(watched_cells, prepend=0, append=0)) * RANGE_STEP_M
+        edges_m = edges_m.clip(max=min(_REACH_M, self.max_range_m or math.inf)).round(2)
+        return tuple((near_m, far_m) for near_m, far_m in edges_m.reshape(-1, 2).tolist() if near_m < far_m)
+
+
+def remounted(person: Person, old: Mount, new: Mount) -> Person:
+    """Someone whom a sensor placed by the `old` mount, in the axes of the `new` one."""
+    if person.x_m is None or person.y_m is None or old == new:
+        return person
+    turn = cmath.rect(1, math.radians(old.facing_deg - new.facing_deg))
+    place = complex(person.x_m - old.x_m, person.y_m - old.y_m) * turn + complex(new.x_m, new.y_m)
+    return replace(person, x_m=round(place.real, 3), y_m=round(place.imag, 3))
