@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,18 @@ class CountingModel:
                 "Train the model again."
             )
 
+    def warm_up(self) -> None:
+        """Load what the first step would otherwise wait for, which takes longer than a live queue lasts."""
+        for module in ("scipy.ndimage", "scipy.optimize", "scipy.special"):
+            import_module(module)
+        self.for_profile(PointProfile(frame_period_s=self.step_s))
+
+    def reads(self, profile: Profile) -> bool:
+        """Whether it is a model for this kind of sensor, chirps or points."""
+        return isinstance(profile, PointProfile) == (
+            self.for_profile(profile).card.recipe == POINT_RECIPE.name
+        )
+
     def for_profile(self, profile: Profile) -> "CountingModel":
         """The shipped model has a second set of weights, for point clouds. Any other model gives itself."""
         return (
@@ -71,7 +84,7 @@ class CountingModel:
         """Also that a crop to `range_bins`, and the range gates, leave something to count."""
         model = self.for_profile(profile)
         card = model.card
-        if isinstance(profile, PointProfile) != (card.recipe == POINT_RECIPE.name):
+        if not self.reads(profile):
             kinds = (
                 "point clouds, not from chirps"
                 if isinstance(profile, ChirpProfile)

@@ -59,7 +59,10 @@ class ServingModels:
                 serving[name] = self._latest_covering(name, profile)
             try:
                 model = self._load(self._wanted(name))
-                if profile and model is not serving[name]:
+                if profile and not model.reads(profile) and not self.sources.get(name):
+                    # A site's model serves the sensors of its own kind, chirps or points.
+                    model = self._latest_covering(name, profile)
+                elif profile and model is not serving[name]:
                     model.check_covers(profile)
                 serving[name] = model
             except RadarEdgeError as error:
@@ -119,7 +122,8 @@ class ServingModels:
         key = (folder, *(file.stat().st_ctime_ns for file in files if file.exists()))
         if key not in self._loaded:
             try:
-                self._loaded[key] = load_counting_model(folder, self._provider)
+                self._loaded[key] = loaded = load_counting_model(folder, self._provider)
+                loaded.warm_up()
             except RadarEdgeError as error:
                 self._loaded[key] = error
         if isinstance(model := self._loaded[key], RadarEdgeError):

@@ -95,7 +95,9 @@ def test_real_recordings_have_no_fault(real_data):
 @pytest.mark.parametrize("chirp", [0, 1, 31, 63])
 @pytest.mark.parametrize("people", [0, 3])
 def test_a_glitched_chirp_leaves_both_maps_as_they_were(profile, chirp, people):
-    *before, last = room(profile, 0.5, people, habits=WALKING)
+    # Loud enough that the people, and not the noise, fill the maps.
+    site = replace(random_site(profile, 1), lost_frame_share=0, spikes_per_hour=0, snr_db=42)
+    *before, last = simulate_room(profile, 0.5, 1, people, site=site, habits=WALKING)
     samples = last.samples.copy()
     samples[:, chirp] = np.random.default_rng(0).integers(0, 4096, samples[:, chirp].shape)
     kept = samples.copy()

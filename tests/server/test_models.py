@@ -6,6 +6,7 @@ import pytest
 from edge.counting import SHIPPED_MODEL
 from edge.counting.coverage import envelope_of
 from edge.errors import RadarEdgeError
+from edge.radar import PointProfile
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
@@ -73,3 +74,12 @@ def test_a_version_that_does_not_cover_a_sensor_is_refused_for_it_alone_also_aft
 def test_a_mistyped_path_is_an_error_and_not_the_shipped_model(tmp_path):
     with pytest.raises(RadarEdgeError, match="not a folder"):
         ServingModels({SITE: tmp_path / "mdoels"}, "cpu")
+
+
+def test_a_site_model_for_chirps_leaves_point_sensors_on_the_shipped_one(store, tmp_path):
+    store.deploy(store.add(renamed(tmp_path / "site")))
+    models, points = ServingModels({SITE: store.root}, "cpu"), PointProfile(frame_period_s=0.1)
+    for _ in range(2):
+        models.refresh({"a": REFERENCE_PROFILE, "b": points})
+        assert (models.model_for("a").card.name, models.model_for("b").folder) == ("site", SHIPPED_MODEL)
+        assert not models.is_refused("b")
