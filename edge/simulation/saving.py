@@ -1,7 +1,7 @@
 """Simulated rooms as recordings, with their true counts as labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
@@ -9,8 +9,8 @@ from edge.files import atomic_folder, refuse_overwrite
 from edge.progress import progress_bar
 from edge.recordings import RecordingWriter
 from edge.recordings.labels import Label, write_labels
-from edge.simulation.points.room import SimulatedPoints
-from edge.simulation.room import SimulatedRoom
+from edge.simulation.points.room import SimulatedPointFrame, SimulatedPoints
+from edge.simulation.room import SimulatedFrame, SimulatedRoom
 
 Room = SimulatedRoom | SimulatedPoints
 LABELS_FILE = "LABELS.csv"
@@ -42,8 +42,9 @@ def _record(room: Room, path: Path, force: bool = False) -> list[Label]:
     period_s = room.profile.frame_period_s
     changes: list[tuple[float, int]] = []
     with RecordingWriter(path, room.profile, force=force, public=True) as writer, progress_bar() as bar:
+        frames: Iterable[SimulatedFrame | SimulatedPointFrame] = room
         for frame in bar.track(
-            room, room.seconds and math.ceil(room.seconds / period_s), description=path.name
+            frames, room.seconds and math.ceil(room.seconds / period_s), description=path.name
         ):
             writer.write(frame)
             if not changes or changes[-1][1] != frame.count:

@@ -35,9 +35,11 @@ class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
     established_s: Positive = 5.0
     # A lost person who is found again within this distance keeps their track.
     recovery_m: Positive = 1.5
-    # Someone who has been still for `still_s` is held when their echo fades: for `hold_alone_s` if nobody
-    # else is counted, otherwise for `hold_s` once they were detected strongly for `trust_s`.
+    # Someone has settled if they were last seen slower than `settled_m_s`, or have been still for `still_s`.
+    settled_m_s: Positive = 0.45
     still_s: Positive = 2.0
+    # They are then held when their echo fades: for `hold_alone_s` if nobody else is counted, and otherwise
+    # for `hold_s` once they were detected strongly for `trust_s`.
     hold_alone_s: Positive = 900.0
     hold_s: Positive = 300.0
     trust_s: Positive = 30.0

@@ -33,6 +33,7 @@ class Track:
     still_s: float = 0.0
     unseen_s: float = 0.0
     has_moved: bool = False
+    last_speed_m_s: float = math.inf  # at its last strong detection
 
     @classmethod
     def born_at(cls, detection: Detection, from_start_up: bool) -> "Track":
@@ -70,8 +71,10 @@ class Track:
             self.unseen_s += elapsed_s
             return
         self.unseen_s = 0.0
-        self.strong_s += elapsed_s * (detection.score > _STRONG_SCORE)
-        self.still_s += elapsed_s
+        if detection.score > _STRONG_SCORE:
+            self.strong_s += elapsed_s
+            self.last_speed_m_s = self.speed_m_s
+        self.still_s += elapsed_s * (detection.score - _SUPPORTING_SCORE) / (1 - _SUPPORTING_SCORE)
         if abs((place := self.place) - self.anchor) > _STILL_WITHIN_M:
             self.anchor, self.still_s = place, 0.0
             self.has_moved |= abs(place - self.birthplace) > _MOVED_M

@@ -156,11 +156,16 @@ class Tracker:
 
     def _hold_s(self, track: Track, settings: TrackerSettings, alone: bool) -> float:
         """People do not vanish where they have settled, but a track that was a mistake must end."""
-        if track.still_s < settings.still_s * (_DOOR_PATIENCE if self._is_at_exit(track) else 1):
+        if not self._has_settled(track, settings):
             return 0.0
         if alone:
             return settings.hold_alone_s * min(1.0, track.strong_s / _TRUST_ALONE_S) ** 4
         return settings.hold_s * min(1.0, track.strong_s / settings.trust_s) ** 2
+
+    def _has_settled(self, track: Track, settings: TrackerSettings) -> bool:
+        if self._is_at_exit(track):
+            return track.still_s > settings.still_s * _DOOR_PATIENCE
+        return track.still_s > settings.still_s or track.last_speed_m_s < settings.settled_m_s
 
     def _is_at_exit(self, track: Track) -> bool:
         return abs(track.azimuth) > _EDGE_AZIMUTH or any(

@@ -196,7 +196,7 @@ def _change_gains(windows: Windows, random: np.random.Generator) -> None:
     by_plane_db = random.normal(0, 1, windows.shape[1])
     by_plane_db[_MICRO_PLANES] += random.normal(0, 2)
     # A smooth ripple keeps a network from knowing a scene by its levels.
-    waves = random.normal(0, [[1.0], [3.0]], (2, 3))
+    waves = random.standard_normal((2, 3)) * [[1.0], [3.0]]
     phases = (
         RANGE_AXIS_M[:, None] * waves[0] + AZIMUTH_AXIS[:, None, None] * waves[1] + random.uniform(0, 7, 3)
     )
