@@ -11,7 +11,7 @@ from edge.errors import RadarEdgeError
 from edge.radar import SPEED_OF_LIGHT_M_S, ChirpProfile, PointProfile, Profile
 from edge.runtime import read_card
 
-SHIPPED_MODEL = Path(__file__).parent / "shipped"
+SHIPPED_MODEL = Path(__file__).parent / "shipped" / "chirps"
 SHIPPED_POINT_MODEL = Path(__file__).parent / "shipped" / "points"
 MIN_CHIRPS = 4
 MAX_FRAME_PERIOD_S = 1.0

@@ -6,6 +6,7 @@ import msgspec
 
 from edge.counting.classifier.tracker import CountTrackerSettings
 from edge.counting.coverage import Envelope
+from edge.counting.tracking.learned_room import LearnedRoom
 from edge.counting.tracking.settings import TrackerSettings
 from edge.radar.step import STEP_S
 
@@ -28,3 +29,4 @@ class ClassifierDetails(_Details, frozen=True, kw_only=True):
 
 class DetectorDetails(_Details, frozen=True, kw_only=True):
     tracker: TrackerSettings = TrackerSettings()
+    room: LearnedRoom | None = None

@@ -41,6 +41,8 @@ class Locator:
             detections = [
                 each for each in detections if self.floor.contains(each, elevation_near(each, elevation))
             ]
+        if details.room:
+            detections = details.room.corrected(detections)
         tracker.update(detections, details.tracker, steps * details.step_s)
         for track in tracker.tracks:
             track.note_elevation(elevation_near(track, elevation))

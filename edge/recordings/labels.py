@@ -22,17 +22,21 @@ _OTHER_NAMES = {
 
 @dataclass(frozen=True)
 class Label:
-    """`count` people are in `recording` from `start_s` up to `end_s`; None means its start or end."""
+    """`count` people are in `recording` from `start_s` up to `end_s`; None means its start or end.
+
+    `positions` is a CSV file that says where they are.
+    """
 
     recording: Path
     count: int
     start_s: float | None
     end_s: float | None
     group: str
+    positions: Path | None = None
 
 
 def read_labels(path: Path) -> list[Label]:
-    rows = read_table(path, required=["recording", "count"], optional=list(_OTHER_NAMES))
+    rows = read_table(path, required=["recording", "count"], optional=[*_OTHER_NAMES, "positions"])
     if not rows:
         raise RadarEdgeError(f"{path} has a header and no rows. Add a line for each recording.")
     _refuse_misnamed_columns(path)
@@ -84,7 +88,8 @@ def _label(row: Row, folder: Path, spellings: dict[str, str]) -> Label:
     if group := row.text("group"):
         # "Room A" and "room a" are one group, or they could end up on different sides of a split.
         group = spellings.setdefault(name_key(group).rstrip("."), group)
-    return Label(recording, count, start_s, end_s, group or _relative(recording, folder))
+    positions = (folder / name.replace("\\", "/")).resolve() if (name := row.text("positions")) else None
+    return Label(recording, count, start_s, end_s, group or _relative(recording, folder), positions)
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -13,7 +13,8 @@ from edge.errors import RadarEdgeError
 from edge.times import format_utc
 from tests.clips.streams import EPOCH, clip_ending
 from tests.runtime.kills import killed_at, needs_fork
-from trainer.counting.workflows.retrain_logs import logged_groups
+from trainer.counting.data.logged import logged_spans
+from trainer.counting.data.spans import stretches
 
 
 def span(count, start_s, end_s, sensor="hall"):
@@ -98,11 +99,11 @@ def test_contradicted_labels_and_skewed_clips_are_reported_and_never_trained_on(
     assert (
         "Label 5" in contradiction and "Label 4" in contradiction and "Label 7" in empty and "-30.0 s" in skew
     )
-    (group,) = logged_groups(survey, "hall")
-    assert group.clips == [valid]
-    assert [frame.count for frame in group.frames()] == [1] * 20 + [2] * 16 + [None] * 4
+    ((source, steps),) = stretches(logged_spans(survey, "hall"))
+    assert source.clips == [valid]
+    assert [labelled.count for _, labelled in steps] == [1] * 20 + [2] * 16
     log.labels.undo([5])
-    assert len(logged_groups(Survey(tmp_path / "log"), "hall")) == 2
+    assert len(list(stretches(logged_spans(Survey(tmp_path / "log"), "hall")))) == 2
 
 
 def test_the_label_and_erase_commands(radaredge, log, tmp_path):

@@ -44,9 +44,9 @@ def counted(model, rdis, memory=None):
 def input_after(rdis):
     memory = SensorMemory(PROFILE)
     for rdi in rdis:
-        if steps := memory.advance(rdi, 0.25, locates=False):
-            memory.counter.observe(rdi, steps, "grid-2")
-    return memory.counter.grid_input()
+        if steps := memory.advance(rdi, 0.25, locates=True):
+            evidence = memory.counter.observe(rdi, steps)
+    return evidence
 
 
 def test_batching_changes_no_count(model, rdis):
@@ -126,7 +126,7 @@ def test_other_profiles_are_refused_with_the_cause(model, change, message):
     [
         (lambda card: card.update(recipe="grid-9"), "recipe grid-9"),
         (lambda card: card["details"].pop("covers"), "damaged"),
-        (lambda card: card["details"]["tracker"].update(evidence_s=0), "damaged"),
+        (lambda card: card["details"]["tracker"].update(gate_m=0), "damaged"),
         (lambda card: card.update(warm_up_shapes={}), "does not"),
     ],
 )

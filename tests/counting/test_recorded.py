@@ -14,7 +14,7 @@ from trainer.counting.data.recorded import LabelledRecording
 
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
-    """Frames 10 and 17 are blank; 20 and 21 are lost. Counting reads each fifth, or the next sound one."""
+    """Frames 10 and 17 are blank; 20 and 21 are lost. Counting reads each fifth, or the next valid one."""
     path = tmp_path_factory.mktemp("recorded") / "room.mcap"
     with RecordingWriter(path, REFERENCE_PROFILE) as writer:
         for frame in simulate_room(REFERENCE_PROFILE, 2, people=1):
@@ -36,7 +36,7 @@ def labelled(path, *spans):
 def test_skipping_the_frames_between_steps_changes_no_map(path):
     each = labelled(path, (1, None, None))
     served = {rdi.number: rdi for rdi in map(FrontEnd(REFERENCE_PROFILE).process, each.recording)}
-    read = list(each.step_rdis(each.labels, lead_s=0))
+    read = [step for _, step in each.steps(0, 99)]
     assert [rdi.number for rdi in read if not rdi.fault] == [0, 5, 11, 15, 22, 25, 30, 35]
     for rdi in read:
         whole = served[rdi.number]

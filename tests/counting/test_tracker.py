@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from edge.counting import STEP_S, Count, load_counting_model
 from edge.counting.classifier.tracker import CLASSES, CountTracker
-from trainer.counting.model.tracking import Opinions, settle_time_s
 
 SETTINGS = load_counting_model().details.tracker
 
@@ -13,12 +12,12 @@ def sure_of(count, odds=200.0):
     return np.log(np.where(np.arange(CLASSES) == count, odds, 1.0)) - 3 * np.abs(np.arange(CLASSES) - count)
 
 
-def reported(opinions):
+def reported(predictions):
     tracker = CountTracker()
-    return [tracker.update(logits, SETTINGS).count for logits in opinions]
+    return [tracker.update(logits, SETTINGS).count for logits in predictions]
 
 
-def test_one_stray_opinion_changes_nothing():
+def test_one_stray_prediction_changes_nothing():
     assert set(reported([sure_of(2)] * 40 + [sure_of(5)] + [sure_of(2)] * 10)) == {2}
     assert set(reported([sure_of(0)] * 40 + [sure_of(1)] + [sure_of(0)] * 10)[30:]) == {0}
 
@@ -28,11 +27,11 @@ def test_a_lasting_change_is_followed_within_three_seconds():
     assert 0 < (counts.index(2) - 400) * STEP_S < 3
 
 
-def test_it_is_more_often_right_than_noisy_opinions():
+def test_it_is_more_often_right_than_noisy_predictions():
     random = np.random.default_rng(0)
-    opinions = -0.7 * (np.arange(CLASSES) - random.normal(5, 0.8, (240, 1))) ** 2
-    assert np.mean(opinions.argmax(axis=1) == 5) < 0.6
-    assert np.mean(np.array(reported(opinions)) == 5) > 0.85
+    predictions = -0.7 * (np.arange(CLASSES) - random.normal(5, 0.8, (240, 1))) ** 2
+    assert np.mean(predictions.argmax(axis=1) == 5) < 0.6
+    assert np.mean(np.array(reported(predictions)) == 5) > 0.85
 
 
 def test_zero_waits_for_breath_to_show_but_people_are_reported_at_once():
@@ -41,13 +40,6 @@ def test_zero_waits_for_breath_to_show_but_people_are_reported_at_once():
     assert 2 <= counts.index(0) * STEP_S < 5
     assert set(counts[counts.index(0) :]) == {0}
     assert reported([sure_of(1)]) == [1]
-
-
-def test_the_wait_is_shortened_only_on_the_evidence_of_many_occupied_start_ups():
-    start_up = Opinions(np.array([sure_of(0)] * 2 + [sure_of(1)] * 20), np.ones(22, int))
-    empty = Opinions(np.array([sure_of(0)] * 22), np.zeros(22, int))
-    assert settle_time_s([start_up] * 20) == 0.5
-    assert settle_time_s([start_up] * 19 + [empty] * 50) == 4.5
 
 
 def test_unknown_is_neither_occupied_nor_empty():
@@ -59,9 +51,9 @@ def test_unknown_is_neither_occupied_nor_empty():
         st.tuples(st.lists(st.floats(-1e4, 1e4), min_size=9, max_size=9), st.integers(1, 20)), max_size=30
     )
 )
-def test_any_opinions_give_a_count_and_a_probability(opinions):
+def test_any_predictions_give_a_count_and_a_probability(predictions):
     tracker = CountTracker()
-    for logits, steps in opinions:
+    for logits, steps in predictions:
         result = tracker.update(np.array(logits, np.float32), SETTINGS, steps)
         assert result.count in (None, *range(CLASSES))
         assert (result.count is None) == (result.reason is not None)

@@ -11,7 +11,7 @@ from edge.config.site_folders import SiteFolders, site_folders
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
-    from trainer.counting.workflows.retrain_logs import LoggedGroup
+    from trainer.counting.data.spans import Span
 
 commands = typer.Typer()
 
@@ -52,46 +52,41 @@ def calibrate(
     from edge.recordings.inputs import recording_files
     from edge.recordings.labels import read_labels
     from trainer.cli.train import refuse_model_overwrite
-    from trainer.counting.data.recorded import open_labelled
-    from trainer.counting.workflows.calibrate_takes import session_of
+    from trainer.counting.data.recorded import recorded_spans
 
     refuse_model_overwrite(out, force)
     site = site_folders(config, log) if sensor else SiteFolders()
     start = site.model_for(sensor, model)
-    current = [start, out] if (out / "card.json").exists() else [start]
+    current = [out, start] if (out / "card.json").exists() else [start]
     rows = read_labels(labels) if labels else []
     refuse_inputs_as_outputs(
         [out], [start, labels, config], recording_files({row.recording for row in rows}, profile)
     )
-    recordings = open_labelled(rows, profile) if rows else []
-    session = session_of(recordings, _logged(sensor, site.need_log()) if sensor else [])
+    spans = recorded_spans(rows, profile) + (_logged(sensor, site.need_log()) if sensor else [])
 
-    from rich.console import Console
+    from trainer.counting.workflows.calibrate import calibrate_room, effort_of
 
-    from trainer.counting.workflows.calibrate import Effort, calibrate_room
-
-    result = calibrate_room(session, current, out, Effort(effort, seed, jobs))
-    Console().print(result.table())
-    typer.echo("\n".join(result.notes()))
-    if reasons := result.refusals():
+    decision = calibrate_room(spans, current, out, effort_of(effort, seed, jobs)).decision
+    typer.echo(decision)
+    if not decision.passed:
         raise RadarEdgeError(
-            f"Nothing was written, because {', and '.join(reasons)}. Keep the model that you have, or check "
-            "the labels, record more of one person in every part of the room, and try again."
+            "Nothing was written, because the result is not clearly better. Keep the model that you have, "
+            "or check the labels, record more of one person in every part of the room, and try again."
         )
     typer.echo(f"Wrote {out}.")
 
 
-def _logged(sensor: str, folder: Path) -> "list[LoggedGroup]":
+def _logged(sensor: str, folder: Path) -> "list[Span]":
     from edge.clips.survey import Survey
-    from trainer.counting.workflows.retrain_logs import logged_groups
+    from trainer.counting.data.logged import logged_spans
 
     survey = Survey(folder)
     for problem in survey.problems():
         logging.getLogger(__name__).warning("warning: %s", problem)
-    if not (groups := logged_groups(survey, sensor)):
+    if not (spans := logged_spans(survey, sensor)):
         raise RadarEdgeError(
             f"{folder} has no labelled clips of {sensor}. "
             f"Its sensors are: {', '.join(survey.clips) or 'none'}. "
             "Check the name, and label some time with `radaredge label`."
         )
-    return groups
+    return spans

@@ -40,7 +40,7 @@ def evaluate(
     from edge.recordings.inputs import recording_files
     from edge.recordings.labels import read_labels
     from trainer.counting.evaluate.evaluation import evaluate_models
-    from trainer.counting.evaluate.report import plot_evaluation, score_table
+    from trainer.counting.evaluate.report import plot_evaluation, position_lines, score_table
 
     rows = read_labels(labels)
     if plot:
@@ -64,5 +64,7 @@ def evaluate(
         print(msgspec.json.encode(evaluation).decode())
     else:
         Console(width=None if Console().is_terminal else 110).print(score_table(evaluation))
+        for line in position_lines(evaluation):
+            print(line)
     if plot:
         plot_evaluation(evaluation, plot)

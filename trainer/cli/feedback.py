@@ -20,10 +20,12 @@ Seed = Annotated[int, typer.Option(min=0, max=10**6)]
 
 
 class Method(StrEnum):
+    best = "best"
     equal = "equal"
     probability = "probability"
     masked = "masked"
     localised = "localised"
+    cells = "cells"
 
 
 class Mode(StrEnum):
@@ -42,12 +44,14 @@ def retrain(
     config: options.OptionalConfig = None,
     sensor: Annotated[list[str] | None, typer.Option(help="Only for this sensor; may be repeated.")] = None,
     if_new: Annotated[bool, typer.Option("--if-new", help="Do nothing unless labels are new.")] = False,
-    weighting: Annotated[Method, typer.Option(help="How errors are weighted.")] = Method.masked,
+    weighting: Annotated[Method, typer.Option(help="How errors weigh; best tries each.")] = Method.best,
     mode: Annotated[Mode, typer.Option(help="Stability adds the LAR and noise losses.")] = Mode.regular,
     rounds: Annotated[int, typer.Option(min=1, max=100)] = 3,
-    steps: Annotated[int, typer.Option(min=1, max=10**6, help="Batches a round.")] = 300,
-    learning_rate: Annotated[float, typer.Option(min=0, max=1, help="At its peak in each round.")] = 1e-3,
-    scenes: Annotated[int, typer.Option(min=2, max=10**6, help="Simulated scenes to replay.")] = 600,
+    steps: Annotated[int, typer.Option(min=1, max=10**6, help="Batches a round.")] = 120,
+    learning_rate: Annotated[float, typer.Option(min=0, max=1, help="At its peak in each round.")] = 5e-4,
+    scenes: Annotated[
+        int, typer.Option(min=2, max=10**6, help="Simulated scenes to replay and test on.")
+    ] = 480,
     latency_ms: Annotated[
         float, typer.Option(min=0, help="The gate's budget for one run of the graph.")
     ] = 5.0,
@@ -57,29 +61,30 @@ def retrain(
     as_json: Annotated[bool, typer.Option("--json", help="A JSON object for each candidate.")] = False,
 ) -> None:
     """Fine-tune the serving model on a site's labels, and deploy it if it passes the gate."""
-    from trainer.counting.workflows.retrain_data import open_site
-    from trainer.counting.workflows.retrain_trigger import fingerprint, note_tried, was_tried
+    from trainer.counting.workflows.retrain_site import open_site
 
     site = open_site(site_folders(config, log, store), labels, profile, sensor or ())
-    digest = fingerprint(site)
-    if if_new and was_tried(site.store.root, digest):
+    fingerprint = site.fingerprint()
+    if if_new and site.was_tried(fingerprint):
         return typer.echo("No new labels.", err=True)
 
+    from trainer.counting.learning.adapting import Tuning
+    from trainer.counting.learning.candidate import Effort
+    from trainer.counting.learning.losses import Losses
+    from trainer.counting.learning.weighting import WEIGHTINGS
     from trainer.counting.workflows import retrain as retraining
-    from trainer.counting.workflows.retrain_tuning import Tuning
-    from trainer.feedback import Weighting
 
-    tuning = Tuning(
-        Weighting(weighting.value, seed=seed), mode is Mode.stability, rounds, steps, learning_rate, seed=seed
-    )
+    weightings = WEIGHTINGS if weighting is Method.best else [weighting.value]
+    losses = Losses("plain", stability=True) if mode is Mode.stability else Losses()
+    tuning = Tuning(weightings, losses, rounds, steps, learning_rate, seed)
     try:
-        for result in retraining.retrain(site, retraining.Effort(tuning, scenes, latency_ms / 1e3, jobs)):
+        for result in retraining.retrain(site, Effort(tuning, scenes, latency_ms / 1e3, jobs)):
             typer.echo(_as_json(result) if as_json else _as_text(result))
     except retraining.TooFewLabels as reason:
         if not if_new:
             raise
         typer.echo(reason, err=True)
-    return note_tried(site.store.root, digest)
+    return site.note_tried(fingerprint)
 
 
 @commands.command(rich_help_panel="Models")
@@ -91,14 +96,14 @@ def explain(
         int | None, typer.Option(min=0, help="The true count.", show_default="a clip's label")
     ] = None,
     model: options.Model = None,
-    samples: Annotated[int, typer.Option(min=1, max=10**6, help="Gradients behind each map.")] = 1024,
+    samples: Annotated[int, typer.Option(min=1, max=10**6, help="Draws behind the SHAP map.")] = 256,
     seed: Seed = 0,
     log: options.Log = None,
     config: options.OptionalConfig = None,
     profile: options.Profile = None,
     force: options.Force = False,
 ) -> None:
-    """Draw a frame's maps, and what in them argues for the predicted and the true count."""
+    """Draw on the floor plan which echoes made the count, beside the tracks."""
     check_picture_name(out)
     refuse_overwrite(out, force)
 
@@ -122,18 +127,17 @@ def explain(
 
 def _as_text(result: "Result") -> str:
     outcome, target = result.outcome, ", ".join(result.sensors) or "the site"
-    checks = [f"{'pass' if c.passed else 'FAIL'}  {c.rule}: {c.found}" for c in outcome.decision.checks]
     ending = (
         f"Deployed {outcome.version} for {target}."
         if outcome.version
         else f"Refused: {target} keeps its model."
     )
-    return "\n".join([*checks, f"{ending} Report: {outcome.report}"])
+    return f"{outcome.decision}\n{ending} Report: {outcome.report}"
 
 
 def _as_json(result: "Result") -> str:
     outcome, evidence = result.outcome, result.evidence
-    scores = {"held_out": vars(evidence.held_out), "base": vars(evidence.base)}
+    scores = {"held_out": vars(evidence.held_out), "base": evidence.base and vars(evidence.base)}
     failed = [check.rule for check in outcome.decision.checks if not check.passed]
     facts = {"version": outcome.version, "sensors": result.sensors, "report": str(outcome.report)}
     return json.dumps({"deployed": outcome.decision.passed, **facts, **scores, "failed": failed})

@@ -4,7 +4,7 @@ import logging
 import math
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,8 +12,13 @@ from edge.cli.options import Board, Force, Jobs, Profile
 from edge.errors import RadarEdgeError
 from edge.files import refuse_inputs_as_outputs, refuse_overwrite
 
+if TYPE_CHECKING:
+    from edge import radar
+    from trainer.counting.detector.scenes import Kind
+
 commands = typer.Typer()
 
+_SHIPPED: "dict[str, Kind]" = {"shipped": "chirps", "shipped-points": "points"}
 _MODEL_FILES = {"card.json", "model.onnx", "weights.safetensors", "report.md"}
 
 
@@ -46,9 +51,14 @@ def train(
     ] = None,
     simulate: Annotated[
         list[Path] | None,
-        _option("Data", "Simulate rooms for this recording's or config's profile, or all 'shipped' ones."),
+        _option(
+            "Data",
+            "Simulate rooms for this recording's or config's profile, or 'shipped' or 'shipped-points'.",
+        ),
     ] = None,
-    scenes: Annotated[int, _option("Data", "How many rooms to simulate.", min=1, max=10**7)] = 1000,
+    scenes: Annotated[
+        int | None, _option("Data", "Rooms to simulate: 1000, or 8000 for 'shipped'.", min=1, max=10**7)
+    ] = None,
     profile: Profile = None,
     board: Board = None,
     start: Annotated[
@@ -61,14 +71,21 @@ def train(
     lar: Annotated[Lar | None, _option("Method", "Add the LAR loss, with this distance of labels.")] = None,
     stability: Annotated[bool, _option("Method", "Add the two stability losses.")] = False,
     augment: Annotated[bool, _option("Method", "Flip, shift and vary the inputs.")] = True,
-    pairs: Annotated[int, _option("Schedule", "Pairs of each count in a batch.", min=1, max=512)] = 4,
-    epochs: Annotated[int, _option("Schedule", "The most epochs.", min=1)] = 12,
+    pairs: Annotated[
+        int,
+        _option(
+            "Schedule", "A batch has 8 examples for each; for two-branch, 2 of each count.", min=1, max=512
+        ),
+    ] = 4,
+    epochs: Annotated[
+        int | None, _option("Schedule", "The most epochs: 12, or 36 for 'shipped'.", min=1)
+    ] = None,
     steps: Annotated[
         int | None, _option("Schedule", "Batches an epoch; by default, set by the data.", min=1)
     ] = None,
     patience: Annotated[int, _option("Schedule", "Stop after this many epochs without a gain.", min=1)] = 6,
     learning_rate: Annotated[
-        float | None, _option("Schedule", "At its peak: 0.003, or 0.008 for a fresh network.", min=0, max=1)
+        float | None, _option("Schedule", "At its peak: 0.002, or 0.004 for a fresh network.", min=0, max=1)
     ] = None,
     max_minutes: Annotated[
         float | None, _option("Schedule", "Fit the training into this time.", min=0.01)
@@ -89,42 +106,61 @@ def train(
     from edge.counting import SHIPPED_MODEL
     from edge.recordings.inputs import recording_files
     from edge.recordings.labels import read_labels
-    from trainer.counting.data.recorded import open_labelled
-    from trainer.counting.data.scenes import families_for
+    from trainer.counting.data.recorded import recorded_spans
 
-    start = None if network or width else start or SHIPPED_MODEL
     rows = read_labels(labels) if labels else []
-    read = {*(row.recording for row in rows), *(simulate or [])}
-    refuse_inputs_as_outputs([out], [start, labels], recording_files(read, profile, board))
-    recordings = open_labelled(rows, profile, board) if rows else []
-    families = [family for path in simulate or [] for family in families_for(path, profile, board)]
+    kinds = [_SHIPPED[str(path)] for path in simulate or [] if str(path) in _SHIPPED and not path.exists()]
+    paths = [path for path in simulate or [] if str(path) not in _SHIPPED or path.exists()]
+    read = recording_files({*(row.recording for row in rows), *paths}, profile, board)
+    refuse_inputs_as_outputs([out], [start or SHIPPED_MODEL, labels], read)
+    spans = recorded_spans(rows, profile, board)
+    simulated = [_profile_of(path, profile, board) for path in paths]
 
-    from trainer.counting.model.losses import Losses
-    from trainer.counting.workflows.training import Material, Plan, train_model
+    from trainer.counting.learning.losses import Losses
+    from trainer.counting.workflows.train import Material, Plan, rebuild_shipped, train_model
     from trainer.distributed import rank
 
     if rank():
         logging.getLogger("trainer").setLevel(logging.ERROR)
     plan = Plan(
         start=start,
-        network=(network or Network.COMPACT).value,
+        network=network and network.value,
         width=width,
         losses=Losses(lar and lar.value, stability),  # type: ignore[arg-type]
         augment=augment,
         pairs=pairs,
-        epochs=epochs,
+        epochs=epochs or Plan.epochs,
         steps_per_epoch=steps,
         patience=patience,
         learning_rate=learning_rate,
         max_seconds=60 * (max_minutes or math.inf),
         seed=seed,
     )
-    model = train_model(Material(recordings, families, scenes), plan, out, jobs)
-    if not rank():
-        accuracy = model.scores.get("validation_accuracy")
-        note = (
-            ""
-            if accuracy is None
-            else f" On validation data, {accuracy:.1%} of its reported counts are exact."
-        )
+    changed = (
+        spans,
+        paths,
+        start,
+        width,
+        lar,
+        stability,
+        steps,
+        learning_rate,
+        network is Network.TWO_BRANCH,
+    )
+    if len(kinds) == 1 and augment and not any(changed):
+        card = rebuild_shipped(kinds[0], out, scenes, epochs, plan, jobs)
+    else:
+        card = train_model(Material(spans, simulated, scenes or 1000).with_shipped(kinds), plan, out, jobs)
+    if card:
+        accuracy = card.scores.get("validation_accuracy")
+        note = "" if accuracy is None else f" On validation data, {accuracy:.1%} of its counts are exact."
         print(f"Wrote {out}.{note}")
+
+
+def _profile_of(path: Path, profile: Path | None, board: str | None) -> "radar.Profile":
+    from edge.recordings import open_recording, read_profile
+    from edge.recordings.board_config import is_board_config, locate_config
+
+    if is_board_config(locate_config(path)):
+        return read_profile(path, board)
+    return open_recording(path, profile, board).profile

@@ -24,7 +24,7 @@ POINT_RECIPE = Recipe(
     window_edges=(0, 1, 2, 4, 8, 16, 28, 48),
 )
 
-_LEVELS_PER_NEPER = 40.0
+LEVELS_PER_NEPER = 40.0
 _SLOW_M_S = 0.25
 _STILL_M_S = 0.005
 _FASTEST_M_S = 5.0
@@ -70,7 +70,7 @@ class PointEvidence:
         ]
         planes = np.concatenate(sums, dtype=np.float32)
         planes *= _COUNTED_OVER_S / (max(step.frames, 1) * self._profile.frame_period_s)
-        snapshot = snapshot_of(planes, _LEVELS_PER_NEPER, least=0.02)
+        snapshot = snapshot_of(planes, LEVELS_PER_NEPER, least=0.02)
         if self._with_elevation:
             sums = [np.bincount(place, weight, GRID_CELLS) for weight in (None, points[:, Z_M] / range_m)]
             return snapshot._replace(elevation=np.reshape(sums, (2, *GRID_SHAPE)))

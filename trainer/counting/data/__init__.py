@@ -1,1 +1,1 @@
-"""The examples that counting models are trained on."""
+"""Labelled steps from recordings and logs, their split, and crowds made from them."""

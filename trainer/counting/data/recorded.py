@@ -1,4 +1,4 @@
-"""Labelled recordings as RDIs and as runs. No torch: workers import this."""
+"""Labelled recordings as a source of spans. No torch: workers import this."""
 
 import logging
 import math
@@ -9,26 +9,26 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from edge.counting import HISTORY_S
 from edge.counting.coverage import check_countable
-from edge.counting.details import GRID_RECIPE
 from edge.errors import RadarEdgeError
 from edge.files import sha256_of
-from edge.radar import RdiFrame
-from edge.recordings import Recording, open_recording
+from edge.radar import Step
+from edge.recordings import open_recording
 from edge.recordings.labels import Label
+from edge.recordings.recording import AnyRecording
 from edge.stream.packing import received_steps
-from trainer.counting.data.runs import LabelledRdi, Run, runs_of
+from trainer.counting.data.spans import Setup, Span
 
 log = logging.getLogger(__name__)
 
 _ROUNDING_S = 1e-9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelledRecording:
-    recording: Recording
+    recording: AnyRecording
     labels: Sequence[Label]
+    sensor = None
 
     @classmethod
     def open(
@@ -46,15 +46,25 @@ class LabelledRecording:
                 )
         return cls(recording, labels)
 
-    def sha256(self) -> list[str]:
-        return [sha256_of(file) for file in self.recording.files]
+    @property
+    def setup(self) -> Setup:
+        return Setup(self.recording.profile)
 
     @property
-    def groups(self) -> dict[str, list[Label]]:
-        grouped = defaultdict(list)
-        for label in self.labels:
-            grouped[label.group].append(label)
-        return grouped
+    def spans(self) -> list[Span]:
+        times_s = self.recording.timestamps_s
+        first_s, end_s = float(times_s[0]), float(times_s[-1]) + self.recording.profile.frame_period_s
+        return [
+            Span(self, max(_start_s(each), first_s), min(each.end_s or end_s, end_s), each.count, each.group)
+            for each in self._in_order
+        ]
+
+    def steps(self, start_s: float, end_s: float) -> Iterator[tuple[float, Step]]:
+        frames = self.recording.between(start_s, end_s)
+        return ((step.time_s, step) for step in received_steps(self.recording.profile, frames))
+
+    def sha256(self, start_s: float = 0, end_s: float = math.inf) -> list[str]:
+        return self._sha256
 
     def label_at(self, time_s: float) -> Label | None:
         """Spans never overlap, so only the last one to have begun can hold it."""
@@ -62,24 +72,9 @@ class LabelledRecording:
         label = self._in_order[begun - 1] if begun else None
         return label if label and time_s + _ROUNDING_S < (label.end_s or math.inf) else None
 
-    def step_rdis(self, labels: Sequence[Label], lead_s: float) -> Iterator[RdiFrame]:
-        """The steps from `lead_s` before these labels to their end."""
-        frames = self.recording.between(min(map(_start_s, labels)) - lead_s, last_end_s(labels))
-        return received_steps(self.recording.profile, frames)
-
-    def runs(self, recipe: str = GRID_RECIPE) -> Iterator[Run]:
-        for own in self.groups.values():
-            yield from self.runs_of_group(own, recipe)
-
-    def runs_of_group(self, own: Sequence[Label], recipe: str = GRID_RECIPE) -> Iterator[Run]:
-        """Unlabelled frames before a span are its history. Frames of another group never are."""
-        group = own[0].group
-        frames = (
-            LabelledRdi(rdi, label.count if label else None)
-            for rdi in self.step_rdis(own, HISTORY_S)
-            if (label := self.label_at(rdi.time_s)) is None or label.group == group
-        )
-        return runs_of(self.recording.profile, frames, group, recipe=recipe)
+    @cached_property
+    def _sha256(self) -> list[str]:
+        return [sha256_of(file) for file in self.recording.files]
 
     @cached_property
     def _in_order(self) -> list[Label]:
@@ -103,8 +98,10 @@ def open_labelled(
     return opened
 
 
-def last_end_s(labels: Iterable[Label]) -> float:
-    return max(label.end_s or math.inf for label in labels)
+def recorded_spans(
+    labels: Iterable[Label], profile: Path | None = None, board: str | None = None
+) -> list[Span]:
+    return [span for each in open_labelled(labels, profile, board) for span in each.spans]
 
 
 def _start_s(label: Label) -> float:

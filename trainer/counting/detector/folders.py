@@ -10,6 +10,7 @@ from edge.counting.coverage import Envelope
 from edge.counting.details import TASK, DetectorDetails
 from edge.counting.evidence.history import Recipe
 from edge.counting.model import DETECTOR_OUTPUT, DETECTOR_RECIPES, GRAPH_INPUT, load_counting_model
+from edge.counting.tracking.learned_room import LearnedRoom
 from edge.counting.tracking.settings import TrackerSettings
 from edge.errors import RadarEdgeError
 from edge.runtime import ModelCard
@@ -29,6 +30,7 @@ class TrainableDetector:
     tracker: TrackerSettings = field(default_factory=TrackerSettings)
     training_data_sha256: list[str] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
+    room: LearnedRoom | None = None
 
 
 def load_detector(path: Path) -> TrainableDetector:
@@ -40,7 +42,9 @@ def load_detector(path: Path) -> TrainableDetector:
     network = Detector(model.input_shape[0], details.width).eval()
     load_weights(network, model.folder)
     recipe, hashes = DETECTOR_RECIPES[model.card.recipe], list(model.card.training_data_sha256)
-    return TrainableDetector(network, recipe, list(details.covers), details.tracker, hashes)
+    return TrainableDetector(
+        network, recipe, list(details.covers), details.tracker, hashes, room=details.room
+    )
 
 
 def save_detector(model: TrainableDetector, folder: Path, name: str, description: str = "") -> ModelCard:
@@ -49,7 +53,7 @@ def save_detector(model: TrainableDetector, folder: Path, name: str, description
     for kernel in (weight for weight in network.parameters() if weight.ndim == 4):
         kernel.data.copy_(kernel.data.half())  # which halves the weights' file
     details = DetectorDetails(
-        covers=model.covers, tracker=model.tracker, network=_NETWORK, width=network.width
+        covers=model.covers, tracker=model.tracker, room=model.room, network=_NETWORK, width=network.width
     )
     card = ModelCard(
         name=name,
@@ -60,5 +64,9 @@ def save_detector(model: TrainableDetector, folder: Path, name: str, description
         training_data_sha256=sorted(set(model.training_data_sha256)),
         scores=model.scores,
     )
+    return export_model(graph_of(model), network, card, folder)
+
+
+def graph_of(model: TrainableDetector) -> Graph:
     examples = torch.rand((2, *model.recipe.input_shape), generator=torch.Generator().manual_seed(0)) ** 8
-    return export_model(Graph(network, {GRAPH_INPUT: examples}, [DETECTOR_OUTPUT]), network, card, folder)
+    return Graph(model.network, {GRAPH_INPUT: examples}, [DETECTOR_OUTPUT])

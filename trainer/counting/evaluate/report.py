@@ -6,12 +6,11 @@ import numpy as np
 from rich.table import Table
 from rich.text import Text
 
-from edge.counting import MAX_COUNT
 from edge.files import atomic_file
+from trainer.counting.evaluate.baselines import BASELINE_TITLES
 from trainer.counting.evaluate.evaluation import Evaluation
+from trainer.counting.evaluate.positions import MATCH_M
 from trainer.counting.evaluate.scoring import Scores
-
-_COUNT_NAMES = [*map(str, range(MAX_COUNT)), f"{MAX_COUNT}+"]
 
 
 def score_table(evaluation: Evaluation) -> Table:
@@ -33,7 +32,18 @@ def score_table(evaluation: Evaluation) -> Table:
         table.add_row("", "per frame", *_cells(each.per_frame), end_section=True)
     if evaluation.energy_baseline:
         table.add_row("energy only", "per frame", *_cells(evaluation.energy_baseline))
+    for name, scores in evaluation.other_baselines.items():
+        table.add_row(BASELINE_TITLES[name], "per frame", *_cells(scores)[:-1])
     return table
+
+
+def position_lines(evaluation: Evaluation) -> list[str]:
+    return [
+        f"{each.model}, on {found.people:,} labelled positions: F1 {found.f1:.3f} within {MATCH_M} m"
+        + ("" if found.median_error_m is None else f", median error {found.median_error_m:.2f} m")
+        for each in evaluation.models
+        if (found := each.positions)
+    ]
 
 
 def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
@@ -56,8 +66,8 @@ def plot_evaluation(evaluation: Evaluation, path: Path) -> None:
                 axes.text(
                     count, truth, f"{share:.0%}", ha="center", va="center", color="w" if share > 0.5 else "k"
                 )
-            axes.set_xticks(range(len(_COUNT_NAMES) + 1), [*_COUNT_NAMES, "?"])
-            axes.set_yticks(range(len(_COUNT_NAMES)), _COUNT_NAMES)
+            axes.set_xticks(range(len(shares) + 1), [*map(str, range(len(shares))), "?"])
+            axes.set_yticks(range(len(shares)))
             axes.set(xlabel="Count given (? is unknown)", ylabel="True count")
             axes.set_title(f"{each.model}, {kind}: {scores.accuracy:.1%}", parse_math=False)
             frames, hits, confidence = np.array(scores.calibration).T

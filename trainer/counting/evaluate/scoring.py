@@ -1,6 +1,5 @@
 """Tallies of counts against the truth, and the scores that follow from them. No torch."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -8,22 +7,20 @@ import msgspec
 import numpy as np
 from jaxtyping import Float, Int64
 
-from edge.counting import MAX_COUNT, CountingModel, SensorMemory, count_frames
 from edge.counting.classifier.tracker import CLASSES
-from edge.radar import ChirpProfile, RdiFrame
+from trainer.counting.evaluate.positions import Matches
 
-UNKNOWN_COLUMN = CLASSES
+UNKNOWN_COLUMN = -1
 CONFIDENCE_BINS = 10
 
 _RESAMPLINGS = 2000
-_TRUTH = np.arange(CLASSES)[:, None]
-# An unknown frame is as wrong as reading the room empty, and at least one person off.
-_ERRORS = np.hstack([np.abs(np.arange(CLASSES) - _TRUTH), np.maximum(_TRUTH, 1)])
-_WITHIN_ONE = (_ERRORS <= 1) & (np.arange(CLASSES + 1) != UNKNOWN_COLUMN)
 
 
 class Tally(msgspec.Struct):
-    """Frames by true and given count, and each confidence bin's frames, hits and summed confidence."""
+    """Frames by true and given count, and each confidence bin's frames, hits and summed confidence.
+
+    `confusion` starts with the counts from 0 to 8, and grows when there is a higher one.
+    """
 
     confusion: list[list[int]] = msgspec.field(
         default_factory=lambda: [[0] * (CLASSES + 1) for _ in range(CLASSES)]
@@ -33,6 +30,8 @@ class Tally(msgspec.Struct):
     )
 
     def add(self, truth: int, count: int | None, confidence: float, frames: int = 1) -> None:
+        if (size := max(truth, count or 0) + 1) > len(self.confusion):
+            self.confusion = _grown(self.confusion, size).tolist()
         self.confusion[truth][UNKNOWN_COLUMN if count is None else count] += frames
         if count is not None:
             sums = self.calibration[min(int(confidence * CONFIDENCE_BINS), CONFIDENCE_BINS - 1)]
@@ -42,14 +41,17 @@ class Tally(msgspec.Struct):
 
 
 class GroupTally(msgspec.Struct):
-    """A tally for each model: of the network's own opinion, and of the reported count.
+    """A tally for each model: of the network's own prediction, and of the reported count.
 
-    `energy` has the frames of each true count at each whole dB of motion energy.
+    `energy` has the frames of each true count at each whole dB of motion energy. `others` has the
+    tallies of other ways to count, and `matches` each model's people against the labelled positions.
     """
 
     per_frame: list[Tally]
     reported: list[Tally]
     energy: dict[int, list[int]] = {}
+    others: dict[str, Tally] = {}
+    matches: list[Matches] = []
 
 
 class Scores(msgspec.Struct):
@@ -66,41 +68,14 @@ class Scores(msgspec.Struct):
     calibration: list[list[float]]
 
 
-def tally_frames(
-    models: Sequence[CountingModel],
-    profile: ChirpProfile,
-    frames: Iterable[tuple[RdiFrame, int | None, str]],
-) -> dict[str, GroupTally]:
-    """Count one sensor's (RDI, true count, group) with each model. Without a truth, it is only history."""
-    for model in models:
-        model.check_covers(profile)
-    memories = [SensorMemory(profile) for _ in models]
-    tallies: dict[str, GroupTally] = defaultdict(
-        lambda: GroupTally([Tally() for _ in models], [Tally() for _ in models])
-    )
-    for rdi, truth, group in frames:
-        counts = [
-            count_frames(model, [(memory, rdi)])[0] for model, memory in zip(models, memories, strict=True)
-        ]
-        if truth is None:
-            continue
-        truth, tally = min(truth, MAX_COUNT), tallies[group]
-        tally.energy.setdefault(_energy_db(rdi), [0] * CLASSES)[truth] += 1
-        for index, (count, memory) in enumerate(zip(counts, memories, strict=True)):
-            opinion = memory.counter.tracker.prediction  # type: ignore[union-attr]
-            tally.per_frame[index].add(
-                truth, None if rdi.fault else int(opinion.argmax()), float(opinion.max())
-            )
-            tally.reported[index].add(truth, count.count, count.confidence)
-    return dict(tallies)
-
-
 def scores_of(tallies: Iterable[tuple[str, Tally]]) -> Scores:
     """From (group, tally) pairs, in which a group may appear several times."""
-    by_group: dict[str, Int64[np.ndarray, "truth count"]] = defaultdict(lambda: np.zeros_like(_ERRORS))
+    pairs = list(tallies)
+    size = max(len(tally.confusion) for _, tally in pairs)
+    by_group: dict[str, Int64[np.ndarray, "truth count"]] = defaultdict(lambda: _grown([[0, 0]], size))
     calibration = np.zeros((CONFIDENCE_BINS, 3))
-    for group, tally in tallies:
-        by_group[group] += tally.confusion
+    for group, tally in pairs:
+        by_group[group] += _grown(tally.confusion, size)
         calibration += tally.calibration
     groups = np.array([by_group[group] for group in sorted(by_group)])
     confusion = groups.sum(axis=0)
@@ -126,7 +101,7 @@ def scores_of(tallies: Iterable[tuple[str, Tally]]) -> Scores:
 
 def energy_baseline(tallies: Iterable[tuple[str, GroupTally]]) -> Scores | None:
     """Count each group by motion energy alone, with one Gaussian a count, fitted to the other groups."""
-    pairs = list(tallies)
+    pairs = [pair for pair in tallies if pair[1].energy]
     levels_db = np.array(sorted({level for _, tally in pairs for level in tally.energy}))
     groups: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(levels_db), CLASSES), np.int64))
     for group, tally in pairs:
@@ -158,12 +133,19 @@ def _posterior(
 
 
 def _rates(confusions: Int64[np.ndarray, "... truth count"]) -> dict[str, Float[np.ndarray, "..."]]:
-    weights = {"accuracy": _ERRORS == 0, "within_one": _WITHIN_ONE, "mae": _ERRORS}
+    counts = np.arange(confusions.shape[-2])
+    # An unknown frame is as wrong as reading the room empty, and at least one person off.
+    errors = np.column_stack([abs(counts - counts[:, None]), np.maximum(counts, 1)])
+    weights = {
+        "accuracy": errors == 0,
+        "within_one": (errors <= 1) & np.append(counts >= 0, False),
+        "mae": errors,
+    }
     return {
         name: (confusions * each).sum((-2, -1)) / confusions.sum((-2, -1)) for name, each in weights.items()
     }
 
 
-def _energy_db(rdi: RdiFrame) -> int:
-    macro = rdi.values[:, :2].astype(np.float32).ravel()
-    return round(10 * math.log10(float(macro @ macro) * rdi.macro_scale**2 + 1))
+def _grown(confusion: Sequence[Sequence[int]], size: int) -> Int64[np.ndarray, "truth count"]:
+    more = size - len(confusion)
+    return np.insert(np.pad(confusion, ((0, more), (0, 0))), [UNKNOWN_COLUMN] * more, 0, axis=1)

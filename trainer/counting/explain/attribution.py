@@ -1,85 +1,86 @@
-"""Why a counting model gave one frame its count: SHAP maps of the predicted and the true count."""
+"""Why a model gave one step its count: how many people each cell's echoes add, as SHAP values."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from jaxtyping import Float32
 
-from edge.counting import MAX_COUNT, Count, CountingModel, SensorMemory, count_frames
-from edge.counting.classifier.counter import ClassifyingCounter
-from edge.counting.classifier.history import ModelInput
-from edge.counting.details import GRID_RECIPE
+from edge.counting import Count, CountingModel
+from edge.counting.details import RAW_RECIPE
+from edge.counting.evidence.grid import GRID_SHAPE, NO_ANGLE_COLUMN, RANGE_CELLS, GridMap
+from edge.counting.evidence.history import CONTEXT
+from edge.counting.model import DETECTOR_RECIPES
+from edge.counting.tracking.floor import Floor
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile
-from trainer.counting.data.pool import Pool
-from trainer.counting.data.scenes import Scenes, simulate_scenes
+from trainer.counting.data.playback import Playback
+from trainer.counting.detector.folders import load_detector
 from trainer.counting.explain.source import Moment
-from trainer.counting.model.folders import load_trainable
-from trainer.feedback import shap_maps
+from trainer.counting.learning.weighting import people_shap
 
-_BACKGROUND_SCENES, _BACKGROUND_SIZE = 12, 48
+_BAND_CELLS = 4
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """`counts` are the network's first choice, then the true count or else its second choice.
+    """`shap` adds up to about `expected` less `expected_in_silence`: the people that the network expects.
 
-    Each count's `maps` add up to about its entry in `expected_sums`: its score less the background's mean.
+    A classifier gives no `people_map`. Without an angle, only the maps' middle column is filled.
     """
 
     title: str
     reported: Count
-    inputs: ModelInput
-    counts: tuple[int, int]
     truth: int | None
-    probabilities: Float32[np.ndarray, " 2"]
-    maps: Float32[np.ndarray, "2 plane row range"]
-    expected_sums: Float32[np.ndarray, " 2"]
+    floor: Floor
+    has_angle: bool
+    echoes: GridMap
+    people_map: GridMap | None
+    shap: GridMap
+    expected: float
+    expected_in_silence: float
 
 
 def explain(model: CountingModel, moment: Moment, truth: int | None, samples: int, seed: int) -> Explanation:
-    """The background is simulated rooms of the same profile, so the maps show how this frame differs."""
-    if model.card.recipe != GRID_RECIPE:
-        raise RadarEdgeError(f"{model.card.identity} reads raw maps. `explain` draws a compact model's.")
-    model.check_covers(moment.profile)
-    memory = SensorMemory(moment.profile, moment.excluded_ranges_m)
-    counts = [count_frames(model, [(memory, rdi)])[0] for rdi in moment.rdis]
-    if not counts or counts[-1] is not memory.latest:
+    if model.card.recipe == RAW_RECIPE:
+        raise RadarEdgeError(f"{model.card.identity} reads raw maps, which `explain` does not draw.")
+    model.check_covers(moment.setup.profile)
+    playback = Playback(model, moment.setup)
+    counts = [playback.count(step) for step in moment.steps]
+    if not counts or counts[-1] is not playback.memory.latest:
         cause = counts[-1].reason if counts else "lost"
         raise RadarEdgeError(
             f"The model did not read {moment.title}: the frame is {cause}. Pick another time."
         )
-    assert isinstance(memory.counter, ClassifyingCounter)
-    network, inputs = (
-        load_trainable(model.folder).network,
-        torch.from_numpy(memory.counter.grid_input())[None],
-    )
-    background = _background(moment.profile, seed)
-
-    def scores(maps: torch.Tensor) -> torch.Tensor:
-        """Probabilities, since a logit says nothing until it is set against the others."""
-        return network(maps).softmax(1)
-
-    with torch.no_grad():
-        probabilities, usual = scores(inputs)[0], scores(background).mean(0)
-    first, second = network(inputs)[0].topk(2).indices.tolist()
-    truth = None if truth is None else min(truth, MAX_COUNT)
-    shown = [first, second if truth in (None, first) else truth]
-    maps = shap_maps(scores, inputs, torch.tensor([shown]), background, samples, seed)[0]
+    facts = moment.title, counts[-1], truth, playback.memory.floor
+    inputs, people_map = torch.from_numpy(playback.input)[None], playback.output
+    if not playback.model.locates:
+        return Explanation(*facts, False, *_by_range(playback.model, inputs, samples, seed))
+    network = load_detector(playback.model.folder).network
+    silence = inputs.clone()
+    silence[:, : -len(CONTEXT)] = 0
     return Explanation(
-        moment.title,
-        counts[-1],
-        inputs[0].numpy(),
-        (shown[0], shown[1]),
-        truth,
-        probabilities[shown].numpy(),
-        maps.numpy(),
-        (probabilities - usual)[shown].numpy(),
+        *facts,
+        playback.memory.counter.evidence.has_angle,  # type: ignore[union-attr]
+        playback.input[: len(DETECTOR_RECIPES[playback.model.card.recipe].planes)].max(axis=0),
+        people_map,
+        people_shap(network, inputs, samples, seed)[0].numpy(),
+        float(people_map.sum()),
+        network(silence).sum().item(),
     )
 
 
-def _background(profile: ChirpProfile, seed: int) -> torch.Tensor:
-    scenes = simulate_scenes(Scenes([profile], seed), range(_BACKGROUND_SCENES), processes=1)
-    pool = Pool(run for runs in scenes for run in runs)
-    return pool.inputs(pool.labelled[np.linspace(0, len(pool.labelled) - 1, _BACKGROUND_SIZE).astype(int)])
+def _by_range(
+    model: CountingModel, inputs: torch.Tensor, samples: int, seed: int
+) -> tuple[GridMap, None, GridMap, float, float]:
+    """A stored classifier has only its graph, so bands of range are switched on in random orders."""
+    bands, random = np.arange(RANGE_CELLS) // _BAND_CELLS, np.random.default_rng(seed)
+    size, gains = bands[-1] + 1, []
+    for _ in range(-(-samples // size)):
+        turn = random.permutation(size)
+        shown = turn[bands] < np.arange(size + 1)[:, None]
+        logits = torch.from_numpy(model.run(inputs.numpy() * shown[:, None, None]))
+        expected = logits.softmax(1).numpy() @ np.arange(logits.shape[1])
+        gains.append(np.diff(expected)[turn])
+    echoes, shap = np.zeros((2, *GRID_SHAPE), np.float32)
+    echoes[NO_ANGLE_COLUMN] = inputs[0, 0].amax(0)
+    shap[NO_ANGLE_COLUMN] = np.mean(gains, axis=0)[bands] / _BAND_CELLS
+    return echoes, None, shap, float(expected[-1]), float(expected[0])

@@ -1,4 +1,4 @@
-"""An explanation as a picture: the maps on the left, and what in them argues for each count."""
+"""An explanation as a picture of the floor: the echoes, the network's map and the SHAP values."""
 
 from pathlib import Path
 
@@ -6,42 +6,37 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from edge.counting.classifier.grid import LEVEL_UNIT, MACRO_SPEED_EDGES_M_S, MICRO_SPEED_EDGES_M_S
-from edge.counting.classifier.history import PLANES
-from edge.counting.evidence.grid import RANGE_AXIS_M, RANGE_CELLS, RANGE_STEP_M
+from edge.counting.evidence.grid import AZIMUTH_AXIS, AZIMUTH_CELLS, RANGE_AXIS_M, RANGE_CELLS, RANGE_STEP_M
+from edge.counting.tracking.detections import Detection
 from edge.files import atomic_file
 from trainer.counting.explain.attribution import Explanation
 
-_RANGE_EDGES_M = (np.arange(RANGE_CELLS + 1) - 0.5) * RANGE_STEP_M
-_DB_PER_LEVEL = LEVEL_UNIT * 10 / np.log(10)
-_SPEED_MAPS = {"Macro": MACRO_SPEED_EDGES_M_S, "Micro": MICRO_SPEED_EDGES_M_S}
+_RANGE_EDGES_M = ((np.arange(RANGE_CELLS + 1) - 0.5) * RANGE_STEP_M).clip(0)
+_AZIMUTH_EDGES = np.linspace(-1, 1, AZIMUTH_CELLS + 1)
 
 
 def draw(explanation: Explanation) -> Figure:
-    """A map's SHAP values are summed over the frame and its averages over the past, which share its axes."""
-    figure = Figure((14, 8.5), layout="constrained")
-    grid = figure.subplots(3, 3, sharex=True, height_ratios=[3, 3, 2])
-    planes = [
-        [i for i, name in enumerate(PLANES) if name.startswith(f"{kind.lower()}_speed")]
-        for kind in _SPEED_MAPS
+    """Without an angle, each range is drawn as a ring."""
+    panels = [
+        ("Echoes in this step", explanation.echoes, "Greys", "Level"),
+        ("Where the network sees people", explanation.people_map, "Greens", "People in a cell"),
+        ("SHAP: what made the count", explanation.shap, "RdBu_r", "People added (red) or taken away (blue)"),
     ]
-    shap = np.stack([explanation.maps[:, some].sum(axis=1) for some in planes])
-    for axes, (kind, edges_m_s), some, pair in zip(grid, _SPEED_MAPS.items(), planes, shap, strict=False):
-        power_db = explanation.inputs[some[0]] * _DB_PER_LEVEL
-        mesh = axes[0].pcolormesh(_RANGE_EDGES_M, edges_m_s, power_db, vmin=0, vmax=max(20, power_db.max()))
-        figure.colorbar(mesh, ax=axes[0], label="dB over noise")
-        axes[0].set(title=f"{kind} map", ylabel="Speed, away from the radar (m/s)")
-        limit = max(float(np.abs(pair).max()), 1e-9)
-        for column, values in enumerate(pair):
-            mesh = axes[1 + column].pcolormesh(
-                _RANGE_EDGES_M, edges_m_s, values, cmap="RdBu_r", vmin=-limit, vmax=limit
-            )
-            axes[1 + column].set_title(f"{kind} SHAP for {_role(explanation, column)}")
-        figure.colorbar(mesh, ax=axes[1:], label="SHAP: red argues for, blue against")
-    _draw_totals(grid[2], explanation, planes)
-    reported = explanation.reported
-    said = f"unknown ({reported.reason})" if reported.count is None else reported.count
-    figure.suptitle(f"{explanation.title}: reported {said}", parse_math=False)
+    shown = [(title, values, *rest) for title, values, *rest in panels if values is not None]
+    figure = Figure((5.5 * len(shown), 4.6), layout="constrained")
+    x_m, y_m = np.moveaxis(
+        [[_place_m(explanation, r, a) for r in _RANGE_EDGES_M] for a in _AZIMUTH_EDGES], 2, 0
+    )
+    for axes, (title, values, colours, unit) in zip(figure.subplots(1, len(shown)), shown, strict=True):
+        values = values if explanation.has_angle else np.broadcast_to(values.sum(axis=0), values.shape)
+        limit = max(float(abs(values).max()), 0.01)
+        mesh = axes.pcolormesh(
+            x_m, y_m, values, cmap=colours, vmin=-limit * (colours == "RdBu_r"), vmax=limit
+        )
+        figure.colorbar(mesh, ax=axes, label=unit, location="bottom", shrink=0.8)
+        axes.set(title=title, xlabel="x (m)", ylabel="y (m)", aspect="equal")
+        _draw_people(axes, explanation)
+    figure.suptitle(f"{explanation.title}: {_counts(explanation)}", parse_math=False)
     return figure
 
 
@@ -51,35 +46,39 @@ def save(explanation: Explanation, path: Path) -> None:
 
 
 def summary(explanation: Explanation) -> str:
-    lines = []
-    for column, maps in enumerate(explanation.maps):
-        by_range = maps.sum(axis=(0, 1))
-        lines.append(
-            f"{_role(explanation, column)}: most for it at {RANGE_AXIS_M[by_range.argmax()]:.2f} m, "
-            f"most against at {RANGE_AXIS_M[by_range.argmin()]:.2f} m. SHAP values sum to {maps.sum():+.2f}; "
-            f"exact ones would to {explanation.expected_sums[column]:+.2f}."
+    shap, expected = explanation.shap, explanation.expected
+    column, cell = np.unravel_index(shap.argmax(), shap.shape)
+    where = f"{RANGE_AXIS_M[cell]:.2f} m"
+    if explanation.has_angle:
+        where = "x = {:.2f} m, y = {:.2f} m".format(
+            *_place_m(explanation, RANGE_AXIS_M[cell], AZIMUTH_AXIS[column])
         )
-    return "\n".join(lines)
+    return (
+        f"{_counts(explanation).capitalize()}. The network now expects {expected:.2f} people; "
+        "the reported count also rests on earlier steps.\n"
+        f"The echoes at {where} add the most. SHAP values sum to {shap.sum():+.2f}; "
+        f"exact ones would to {expected - explanation.expected_in_silence:+.2f}."
+    )
 
 
-def _draw_totals(axes: list[Axes], explanation: Explanation, speed_planes: list[list[int]]) -> None:
-    """Everything that the model reads has a range, so this row leaves nothing out."""
-    strongest_db = explanation.inputs[[some[0] for some in speed_planes]].max(axis=1) * _DB_PER_LEVEL
-    axes[0].plot(RANGE_AXIS_M, strongest_db.T, label=list(_SPEED_MAPS))
-    axes[0].set(title="Strongest echo", ylabel="dB over noise")
-    drawn = np.isin(np.arange(len(PLANES)), speed_planes)
-    for each, maps in zip(axes[1:], explanation.maps, strict=True):
-        each.axhline(0, color="0.7", linewidth=0.8)
-        each.plot(RANGE_AXIS_M, maps[drawn].sum(axis=(0, 1)), color="C2", label="The maps above")
-        each.plot(RANGE_AXIS_M, maps[~drawn].sum(axis=(0, 1)), color="C4", label="Angles and traces")
-        each.set_title("SHAP by range")
-    axes[2].sharey(axes[1])
-    for each in axes:
-        each.set(xlabel="Range (m)", xlim=(0, _RANGE_EDGES_M[-1]))
-        each.legend()
+def _counts(explanation: Explanation) -> str:
+    reported = explanation.reported
+    said = f"unknown ({reported.reason})" if reported.count is None else reported.count
+    return f"reported {said}" + ("" if explanation.truth is None else f", true {explanation.truth}")
 
 
-def _role(explanation: Explanation, column: int) -> str:
-    count = explanation.counts[column]
-    roles = ["predicted"] * (column == 0) + ["true"] * (count == explanation.truth)
-    return f"{count} ({', '.join(roles) or 'runner-up'}, p = {explanation.probabilities[column]:.2f})"
+def _place_m(explanation: Explanation, range_m: float, azimuth: float) -> tuple[float, float]:
+    return explanation.floor.place_m(Detection(range_m, azimuth, 1.0), None)
+
+
+def _draw_people(axes: Axes, explanation: Explanation) -> None:
+    mount = explanation.floor.mount
+    axes.plot(mount.x_m, mount.y_m, "k^")
+    for person in explanation.reported.people or ():
+        place_m = (
+            _place_m(explanation, person.range_m, 0.0)
+            if person.x_m is None
+            else (person.x_m, person.y_m or 0)
+        )
+        axes.plot(*place_m, "o", markersize=16, markerfacecolor="none", markeredgecolor="C1")
+        axes.annotate(str(person.id), place_m, (9, 9), textcoords="offset points", color="C1")

@@ -9,22 +9,21 @@ from edge.clips import Clip, read_clip
 from edge.clips.folder import is_log
 from edge.clips.survey import Survey
 from edge.config.site_folders import SiteFolders
-from edge.counting.evidence.grid import RangeGates
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile, RdiFrame
-from edge.recordings import Recording
+from edge.radar import Step
 from edge.recordings.notes import open_with_notes
+from edge.recordings.recording import AnyRecording
 from edge.stream.packing import received_steps
+from trainer.counting.data.spans import Setup
 
 
 @dataclass(frozen=True)
 class Moment:
-    """`rdis` begin with the history, and end with the frame to explain."""
+    """`steps` begin with the history, and end with the frame to explain."""
 
     title: str
-    profile: ChirpProfile
-    rdis: Iterable[RdiFrame]
-    excluded_ranges_m: RangeGates = ()
+    setup: Setup
+    steps: Iterable[Step]
     sensor: str | None = None
     label: int | None = None
 
@@ -40,12 +39,12 @@ def find_moment(source: str, at_s: float | None, log: Path | None, profile: Path
     return _in_recording(open_with_notes(path, profile), at_s)
 
 
-def _in_recording(recording: Recording, at_s: float | None) -> Moment:
+def _in_recording(recording: AnyRecording, at_s: float | None) -> Moment:
     times_s = recording.timestamps_s
     at_s = _within(at_s, float(times_s[0]), float(times_s[-1]), recording.path)
     # From the start, as in `replay`: the tracker's count depends on all that came before.
-    rdis = received_steps(recording.profile, recording.between(None, at_s + 1e-6))
-    return Moment(f"{recording.path.name} at {at_s:.2f} s", recording.profile, rdis)
+    steps = received_steps(recording.profile, recording.between(None, at_s + 1e-6))
+    return Moment(f"{recording.path.name} at {at_s:.2f} s", Setup(recording.profile), steps)
 
 
 def _in_clip(clip: Clip, at_s: float | None, survey: Survey | None) -> Moment:
@@ -61,7 +60,7 @@ def _in_clip(clip: Clip, at_s: float | None, survey: Survey | None) -> Moment:
     at_s = _within(at_s, 0, info.end_utc_s - info.start_utc_s, f"Clip {info.id}")
     frames = [frame for frame in clip.frames if frame.utc_s <= info.start_utc_s + at_s + 1e-3]
     title, label = f"{info.sensor}, clip {info.id} at {at_s:.2f} s", labels.get(frames[-1].utc_s)
-    return Moment(title, info.profile, map(clip.step, frames), info.excluded_ranges_m, info.sensor, label)
+    return Moment(title, Setup.of_clip(info), map(clip.step, frames), info.sensor, label)
 
 
 def _within(at_s: float | None, first_s: float, last_s: float, name: object) -> float:

@@ -1,1 +1,0 @@
-"""Changes that make more training examples from a few."""

@@ -1,0 +1,1 @@
+"""Fine-tuning a detector on counts, and the test that the result must pass."""

@@ -1,1 +1,0 @@
-"""Counting networks, their losses and their fitting."""
