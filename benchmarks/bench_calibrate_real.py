@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from trainer.counting.workflows.calibrate_takes import session_of
 
 from benchmarks.harness import Report, Table
 from benchmarks.real_people import DATA, FOLDS, SCORING, Tallies, cross_validate, score_table
@@ -12,7 +13,6 @@ from edge.errors import RadarEdgeError
 from edge.recordings.labels import Label
 from trainer.counting.data.recorded import open_labelled
 from trainer.counting.workflows.calibrate import Effort, calibrate_room
-from trainer.counting.workflows.calibrate_takes import session_of
 
 # The two-person groups that were scored while the method was designed. The other three were not.
 DESIGN_GROUPS = "run00, run08 and run11"

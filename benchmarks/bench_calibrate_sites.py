@@ -7,6 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from trainer.counting.data.pool import Pool
+from trainer.counting.data.scenes import simulated_runs
+from trainer.counting.model.folders import load_trainable
+from trainer.counting.model.tracking import opinions_on, track
+from trainer.counting.workflows.calibrate_takes import session_of
 
 from benchmarks.feedback_sites import TROUBLES
 from benchmarks.harness import Report, Table, verdict
@@ -16,13 +21,8 @@ from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings.labels import read_labels
 from edge.simulation import MIXED, Habits, Site, random_site, simulate_room
 from edge.simulation.saving import save_set
-from trainer.counting.data.pool import Pool
 from trainer.counting.data.recorded import open_labelled
-from trainer.counting.data.scenes import simulated_runs
-from trainer.counting.model.folders import load_trainable
-from trainer.counting.model.tracking import opinions_on, track
 from trainer.counting.workflows.calibrate import Effort, calibrate_room
-from trainer.counting.workflows.calibrate_takes import session_of
 
 SITES = {"ordinary": 901, "metal walls": 902, "workshop": 903}
 # An installer tries more seats than people do in five minutes: ten short takes mimic that.

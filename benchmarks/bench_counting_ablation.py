@@ -7,6 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from trainer.counting.data.batches import Mixing
+from trainer.counting.data.pool import Pool
+from trainer.counting.data.scenes import Scenes
+from trainer.counting.model.fitting import Lesson, fit_network
+from trainer.counting.model.losses import Losses
+from trainer.counting.model.networks import CompactNetwork, CountingNetwork, Outputs, TwoBranchNetwork
+from trainer.counting.model.tracking import opinions_on, track
 
 from benchmarks.harness import Report, Table
 from benchmarks.scene_files import read_scenes, write_scene
@@ -16,13 +23,6 @@ from edge.counting.classifier.history import INPUT_SHAPE, PLANES, STEP_S
 from edge.counting.classifier.tracker import MAX_SETTLE_S
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import MIXED, simulate_room
-from trainer.counting.data.batches import Mixing
-from trainer.counting.data.pool import Pool
-from trainer.counting.data.scenes import Scenes
-from trainer.counting.model.fitting import Lesson, fit_network
-from trainer.counting.model.losses import Losses
-from trainer.counting.model.networks import CompactNetwork, CountingNetwork, Outputs, TwoBranchNetwork
-from trainer.counting.model.tracking import opinions_on, track
 from trainer.loop import Schedule, training_device
 
 TRAINING_SCENES, TEST_SCENES, TEST_S = 1200, 135, 15

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from trainer.counting.workflows.training import Material, Plan, train_model
+
 from benchmarks.harness import Report
 from benchmarks.real_people import DATA, FOLDS, SCORING, cross_validate, score_table
 from edge.counting import SHIPPED_MODEL
 from edge.recordings.labels import Label
 from trainer.counting.data.recorded import open_labelled
-from trainer.counting.workflows.training import Material, Plan, train_model
 
 
 def run() -> Report:

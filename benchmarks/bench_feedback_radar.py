@@ -4,17 +4,17 @@ from functools import partial
 
 import numpy as np
 import torch
-
-from benchmarks.feedback_protocol import METHOD, Problem, compare
-from benchmarks.harness import Report
-from edge.counting.classifier.history import INPUT_SHAPE
-from edge.radar.bgt60 import REFERENCE_PROFILE
 from trainer.counting.data.batches import augmented
 from trainer.counting.data.pool import Pool
 from trainer.counting.data.scenes import Scenes, simulate_scenes
 from trainer.counting.model.losses import Losses, sample_losses
 from trainer.counting.model.networks import CompactNetwork
 from trainer.counting.workflows.retrain_tuning import examples_of
+
+from benchmarks.feedback_protocol import METHOD, Problem, compare
+from benchmarks.harness import Report
+from edge.counting.classifier.history import INPUT_SHAPE
+from edge.radar.bgt60 import REFERENCE_PROFILE
 from trainer.feedback import Plan
 from trainer.loop import Schedule, training_device
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from trainer.counting.data.scenes import Scenes, labelled_rdis
 
 from benchmarks.feedback_sites import MOST_PEOPLE, SCENE_S, TEST_SITES, scene
 from benchmarks.harness import Report, Table, verdict
@@ -18,7 +19,6 @@ from edge.clips import FrameLog, FrameLogSettings, Span
 from edge.counting import CountingModel, SensorMemory, count_frames, load_counting_model
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import SimulatedRoom
-from trainer.counting.data.scenes import Scenes, labelled_rdis
 from trainer.counting.workflows.retrain import base_profiles
 
 LABELLED_SCENES, LABELLED_S = 20, 30.0

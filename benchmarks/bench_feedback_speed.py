@@ -10,6 +10,10 @@ from pathlib import Path
 import numpy as np
 import shap
 import torch
+from trainer.counting.data.pool import Pool
+from trainer.counting.data.scenes import Scenes, simulate_scenes
+from trainer.counting.model.folders import load_trainable
+from trainer.counting.workflows.retrain_tuning import examples_of
 
 from benchmarks.harness import Report, Table, verdict
 from edge.clips import FrameLog, FrameLogSettings
@@ -18,10 +22,6 @@ from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import MIXED, simulate_room
 from edge.stream.packing import pack
-from trainer.counting.data.pool import Pool
-from trainer.counting.data.scenes import Scenes, simulate_scenes
-from trainer.counting.model.folders import load_trainable
-from trainer.counting.workflows.retrain_tuning import examples_of
 from trainer.feedback import Weighting, error_weights
 
 FRAMES = 15_000

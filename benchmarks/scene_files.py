@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+from trainer.counting.data.runs import Run, runs_of
+from trainer.counting.data.scenes import labelled_rdis
 
 from edge.counting.details import GRID_RECIPE, RAW_RECIPE
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import SimulatedRoom
-from trainer.counting.data.runs import Run, runs_of
-from trainer.counting.data.scenes import labelled_rdis
 
 _FIELDS = ("maps", "counts", "density", "watched")
 

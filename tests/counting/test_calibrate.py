@@ -1,172 +1,119 @@
+import json
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 import pytest
 
-from edge.clips import LabelStore, Span
-from edge.clips.survey import Survey
 from edge.counting import SHIPPED_MODEL, load_counting_model
+from edge.counting.tracking.detections import Detection
+from edge.counting.tracking.learned_room import LearnedRoom
+from edge.counting.tracking.settings import TrackerSettings
 from edge.errors import RadarEdgeError
-from edge.radar import RdiFrame
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.recordings.labels import read_labels
-from edge.simulation import WALKING, Fault, random_site, simulate_room
-from edge.simulation.saving import save_set
-from tests.clips.streams import EPOCH, clip_ending, open_log
-from trainer.counting.augment.superposition import Crowds
-from trainer.counting.data.recorded import open_labelled
-from trainer.counting.workflows.calibrate import Effort, calibrate_room
-from trainer.counting.workflows.calibrate_report import Calibration, Rates, Score
-from trainer.counting.workflows.calibrate_takes import Session, Take, session_of
-from trainer.counting.workflows.retrain_logs import logged_groups
+from edge.recordings import write_recording
+from edge.recordings.labels import Label, read_labels
+from edge.simulation import simulate_room
+from tests.clips.streams import clip_ending, open_log
+from tests.counting import ghost_site
+from trainer.counting.data.crowds import crowds_of
+from trainer.counting.data.recorded import recorded_spans
+from trainer.counting.data.takes import Take, takes_of
+from trainer.counting.learning.room import learn_room
+from trainer.counting.learning.tracking import Detected, with_places, with_shortest_wait
+from trainer.counting.workflows.calibrate import calibrate_room, effort_of
 
-# Small and quick, and outside what the shipped model covers.
-PROFILE = msgspec.structs.replace(
-    REFERENCE_PROFILE, chirps=16, samples=64, bandwidth_hz=0.7e9, frame_period_s=0.25
-)
-
-
-def labelled(folder, scenes, profile=PROFILE, **options):
-    site = replace(random_site(profile, 2), fans=1, pets=0, lost_frame_share=0)
-    rooms = [
-        simulate_room(profile, seconds, seed, people, site=site, habits=WALKING, **options)
-        for seed, (people, seconds) in enumerate(scenes)
-    ]
-    return save_set(rooms, folder)
+PERSON, GHOST, FAN = Detection(2.0, 0.1, 1.0), Detection(5.0, -0.4, 0.9), Detection(1.0, 0.7, 0.6)
 
 
 @pytest.fixture(scope="module")
 def labels(tmp_path_factory):
-    return labelled(tmp_path_factory.mktemp("room") / "set", [(0, 30), (1, 80)])
+    return ghost_site.record(tmp_path_factory.mktemp("visit"), [(0, 8)] * 3 + [(1, 12)] * 9)
 
 
-@pytest.fixture(scope="module")
-def session(labels):
-    return session_of(open_labelled(read_labels(labels)))
+def run_of(count, detections, steps=40):
+    take = Take(None, (), [None] * steps, None, (), True, [count] * steps)
+    return Detected(take, [detections] * steps)
 
 
-def power(frames):
-    return np.array([(frame.rdi.to_float()[:, :2] ** 2).sum(axis=(0, 1)) for frame in frames])
+def test_the_room_takes_away_its_clutter_and_a_ghost_only_while_its_source_is_there():
+    room = learn_room([run_of(0, [FAN]), run_of(1, [PERSON, GHOST, FAN])], TrackerSettings())
+    room = msgspec.convert(msgspec.to_builtins(room), LearnedRoom)
+    assert [each for each in room.corrected([PERSON, GHOST, FAN]) if each.score > 0.15] == [PERSON]
+    assert room.corrected([GHOST]) == [GHOST]
+    beyond = Detection(4.0, 0.1, 1.0)
+    assert room.corrected([beyond])[0].score == 0.5
 
 
-def test_echoes_add_up_in_a_crowd_and_noise_does_not(session):
-    crowds, random = Crowds(session), np.random.default_rng(0)
-    by_count = {count: power(f for _ in range(4) for f in crowds.crowd(count, random)) for count in (0, 1, 8)}
-    floors = {count: np.median(maps[:, :, -4:]) for count, maps in by_count.items()}
-    assert floors[8] < 1.6 * floors[0]  # a plain sum would give 8
-    echoes = {count: maps.mean() - by_count[0].mean() for count, maps in by_count.items()}
-    assert 3 < echoes[8] / echoes[1] < 12
+def test_places_come_from_agreeing_tracks_or_clear_detections_and_are_otherwise_unknown():
+    def last_places(count, detections):
+        places = with_places(run_of(count, detections), TrackerSettings()).places[-1]
+        return None if places is None else places[:, 0].round(1).tolist()
+
+    assert last_places(2, [PERSON, GHOST]) == [2, 5]
+    assert last_places(1, [PERSON, GHOST]) == [2]
+    assert last_places(0, [PERSON]) == []
+    assert last_places(2, [PERSON]) is None
+    assert last_places(1, [PERSON, PERSON._replace(azimuth=-0.7)]) is None
 
 
-def test_someone_in_front_dims_someone_behind():
-    def take(count, cell, sine):
-        values = np.random.default_rng(cell).integers(-3, 4, (40, 3, 4, 16, 32)).astype(np.int16)
-        phases = np.exp(-1j * np.pi * sine * np.array([1, 0, 0])) * 1000 * count
-        values[:, :, 0, 4, cell], values[:, :, 1, 4, cell] = phases.real, phases.imag
-        return Take("", count, [RdiFrame(each, 1, 1, 16, number, 0) for number, each in enumerate(values)])
-
-    def far_level(sine):
-        crowds = Crowds(Session(PROFILE, [take(0, 0, 0), take(1, 6, 0), take(1, 20, sine)]))
-        random = np.random.default_rng(0)
-        levels = np.array([power(crowds.crowd(2, random)).mean(axis=0)[4] for _ in range(40)])
-        near, far = levels[:, :12].sum(axis=1), levels[:, 12:].sum(axis=1)
-        return np.median(far[(near > 1e4) & (far > 1e4)])
-
-    assert far_level(0.0) < 0.5 * far_level(0.7)
+def test_the_wait_is_shortened_only_on_the_evidence_of_many_occupied_start_ups():
+    start_up = run_of(1, [PERSON])
+    late = start_up._replace(detections=[[], [], *start_up.detections[2:]])
+    assert with_shortest_wait([late] * 20, TrackerSettings()).settle_s == 0.5
+    assert with_shortest_wait([late] * 19 + [run_of(0, [])] * 50, TrackerSettings()).settle_s == 4.5
 
 
-def test_a_crowd_says_who_is_there_at_each_step(session):
-    crowds, random = Crowds(session), np.random.default_rng(1)
-    frames = [frame for _ in range(6) for frame in crowds.crowd(4, random)]
-    assert {frame.count for frame in frames} == {2, 3, 4}
-    assert all(len(frame.ranges_m) == frame.count for frame in frames)
+def test_echoes_add_up_in_a_crowd_and_the_empty_room_does_not(labels):
+    def power(take):
+        return np.mean([np.expm1(snapshot.levels / 40).sum() for snapshot in take.snapshots])
+
+    alone = takes_of(recorded_spans(read_labels(labels)[3:6]))
+    crowds = crowds_of(alone, 3, np.random.default_rng(0))
+    assert {count for crowd in crowds for count in crowd.counts} == {2, 3}
+    assert all(power(each) / power(alone[0]) == pytest.approx(each.counts[0], rel=0.1) for each in crowds)
+    steady = [replace(alone[0], snapshots=[alone[0].snapshots[9]] * 48, counts=[n] * 48) for n in (0, 1)]
+    assert power(crowds_of(steady, 2, np.random.default_rng(0))[0]) == pytest.approx(
+        power(steady[0]), rel=0.02
+    )
 
 
-def test_lone_recordings_are_cut_with_a_gap_and_groups_stay_whole(session):
-    training, held_out, cut = session.split(seed=0)
-    assert cut == [0, 1]
-    for count in cut:
-        gap = held_out.of_count(count)[0].rdis[0].number - training.of_count(count)[-1].rdis[-1].number
-        assert gap > PROFILE.chirps
-    for seed in range(5):
-        takes = [
-            replace(take, group=f"{take.count}{n}")
-            for take in session.takes
-            for n in range(2 + 3 * take.count)
-        ]
-        training, held_out, cut = replace(session, takes=takes).split(seed)
-        assert not cut
-        assert {take.count for take in held_out.takes} == {take.count for take in training.takes} == {0, 1}
-        assert not {take.group for take in held_out.takes} & {take.group for take in training.takes}
+def test_too_little_data_and_two_sensors_are_refused_with_the_cause(labels, tmp_path):
+    write_recording(tmp_path / "other.mcap", simulate_room(REFERENCE_PROFILE, 0.2))
+    rows, other = read_labels(labels), Label(tmp_path / "other.mcap", 0, None, None, "other")
+    for some, cause in [
+        (rows[3:], "0 s with count 0"),
+        (rows[:4], "12 s with count 1"),
+        ([*rows, other], "one sensor"),
+    ]:
+        with pytest.raises(RadarEdgeError, match=cause):
+            calibrate_room(recorded_spans(some), [SHIPPED_MODEL], tmp_path / "model", effort_of())
 
 
-@pytest.mark.parametrize(
-    ("scenes", "options", "cause"),
-    [
-        ([(1, 45)], {}, "0 s with count 0"),
-        ([(0, 20), (1, 10)], {}, "10 s with count 1"),
-        ([(0, 20)], {"faults": [Fault("saturated")]}, "80 saturated"),
-    ],
-)
-def test_too_little_data_is_refused_with_its_cause(tmp_path, scenes, options, cause):
-    with pytest.raises(RadarEdgeError, match=cause):
-        session_of(open_labelled(read_labels(labelled(tmp_path / "set", scenes, **options))))
-
-
-def test_two_sensors_are_refused(labels, tmp_path):
-    other = labelled(tmp_path / "set", [(0, 1)], REFERENCE_PROFILE)
-    with pytest.raises(RadarEdgeError, match="one sensor"):
-        session_of(open_labelled(read_labels(labels) + read_labels(other)))
-
-
-@pytest.mark.parametrize(
-    ("recorded", "synthesised", "cause"),
-    [(0.95, 0.6, None), (0.95, 0.5, "does not beat"), (0.9, 0.9, "on recorded frames"), (0.6, 1, "only 60")],
-)
-def test_a_model_must_beat_the_current_one(recorded, synthesised, cause):
-    def score(recorded, synthesised):
-        return Score({1: Rates(recorded, 1, 10)}, {2: Rates(synthesised, 1, 10)})
-
-    reasons = Calibration(score(recorded, synthesised), {"old": score(0.95, 0.5)}, [], []).refusals()
-    assert cause in reasons[0] if cause else not reasons
-
-
-def test_calibrate_builds_a_model_for_a_new_profile_and_a_worse_one_does_not_replace_it(
-    radaredge, labels, session, tmp_path
-):
+def test_one_walker_cures_a_mirror_for_other_walkers_and_a_gain_is_needed(radaredge, labels, tmp_path):
     out = tmp_path / "model"
-    result = radaredge("calibrate", labels, "--out", out, "--effort", 0.1, "--jobs", 1)
-    assert "fresh network" in result.stderr
-    assert "synthesised" in result.stdout
-    model = load_counting_model(out)
-    model.check_covers(PROFILE)
-    assert set(session.sha256) <= set(model.card.training_data_sha256)
-    assert model.card.scores["held_out_recorded"] > 0.8
-    assert "--force" in radaredge("calibrate", labels, "--out", out, fails=True).stderr
-
-    # Its training takes have swapped labels; the held-out ones are true.
-    training, held_out, _ = session.split(seed=0)
-    swapped = replace(training, takes=[replace(take, count=1 - take.count) for take in training.takes])
-    misled = type("Misled", (Session,), {"split": lambda *_: (swapped, held_out, [])})(PROFILE, session.takes)
-    before = (out / "card.json").read_bytes()
-    refused = calibrate_room(misled, [SHIPPED_MODEL, out], out, Effort(0.02, processes=1))
-    assert any("does not beat" in reason for reason in refused.refusals())
-    assert (out / "card.json").read_bytes() == before
-
-
-def test_logged_clips_give_the_takes_of_their_labels(radaredge, tmp_path):
-    log = open_log(tmp_path)
-    LabelStore(tmp_path).add(
-        [Span("hall", 0, EPOCH, EPOCH + 30), Span("hall", 1, EPOCH + 40, EPOCH + 100)], "typed"
-    )
-    for end_s in range(10, 101, 10):
-        clip_ending(log, end_s)
-    log.close()
-    logged = session_of([], logged_groups(Survey(tmp_path), "hall"))
-    assert (logged.seconds(0), logged.seconds(1)) == pytest.approx((30, 60), abs=2)
-    assert len(list(Crowds(logged).crowd(3, np.random.default_rng(0)))) > 10
+    radaredge("calibrate", labels, "--out", out, "--effort", 0.04, "--jobs", 1)
+    assert load_counting_model(out).card.training_data_sha256
+    assert "Chosen on validation" in (out / "report.md").read_text(encoding="utf-8")
+    others = ghost_site.record(tmp_path, [(1, 15), (2, 15), (2, 15)], first_seed=100)
     result = radaredge(
-        "calibrate", "--log", tmp_path, "--sensor", "hal", "--out", tmp_path / "model", fails=True
+        "evaluate", others, "--model", "shipped", "--model", out, "--json", "--jobs", 1, cwd=tmp_path
     )
+    before, after = (1 - each["reported"]["accuracy"] for each in json.loads(result.stdout)["models"])
+    assert after < before / 2
+
+    assert "--force" in radaredge("calibrate", labels, "--out", out, fails=True).stderr
+    card = (out / "card.json").read_bytes()
+    again = ghost_site.record(tmp_path, [(0, 6)] * 3 + [(1, 7)] * 6, "again.csv", 200, mirror=False)
+    idle = effort_of(0.01, processes=1)
+    idle = replace(idle, tuning=replace(idle.tuning, rounds=1, learning_rate=0, learns_room=False))
+    assert not calibrate_room(recorded_spans(read_labels(again)), [out], out, idle).decision.passed
+    assert (out / "card.json").read_bytes() == card
+
+
+def test_an_unknown_sensor_is_refused_with_the_logs_sensors(radaredge, tmp_path):
+    log = open_log(tmp_path)
+    clip_ending(log, 10)
+    log.close()
+    result = radaredge("calibrate", "--log", tmp_path, "--sensor", "hal", "--out", tmp_path / "m", fails=True)
     assert "sensors are: hall" in result.stderr

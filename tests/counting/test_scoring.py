@@ -38,3 +38,8 @@ def test_the_energy_baseline_never_learns_from_the_group_that_it_scores():
     ]
     assert energy_baseline(pairs).accuracy == 0.8
     assert energy_baseline(pairs[:1]) is None
+
+
+def test_counts_above_eight_are_told_apart():
+    scores = scores_of([("a", tally((3, None, 0.0), (12, 12, 1.0), (12, 9, 1.0))), ("b", tally((1, 1, 1.0)))])
+    assert (scores.accuracy, scores.unknown, scores.mae) == (0.5, 0.25, 1.5)

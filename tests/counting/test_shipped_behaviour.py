@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from trainer.counting.data.scenes import labelled_rdis
 
 import edge
 from edge.counting import SensorMemory, count_frames, load_counting_model
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import ONLY_BREATHING, WALKING, random_site, simulate_room
-from trainer.counting.data.scenes import labelled_rdis
 
 MODEL = load_counting_model(None, "cpu")
 

@@ -1,10 +1,10 @@
-import itertools
 import json
 import shutil
 import subprocess
 import sys
 
 import msgspec
+import numpy as np
 import pytest
 
 from edge.batch import Workers
@@ -14,15 +14,15 @@ from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
 from edge.recordings.labels import Label, read_labels
 from edge.simulation import WALKING, random_site, simulate_room
+from tests.counting import ghost_site
 from trainer.cli.train import refuse_model_overwrite
-from trainer.counting.data.recorded import open_labelled
-from trainer.counting.data.recorded_crowds import synthesised_runs
-from trainer.counting.data.runs import UNLABELLED
+from trainer.counting.data.recorded import open_labelled, recorded_spans
+from trainer.counting.data.takes import takes_of
 from trainer.counting.evaluate.evaluation import evaluate_models
 
 # Outside the shipped model's card.
 PROFILE = msgspec.structs.replace(
-    REFERENCE_PROFILE, rx=1, antenna_positions_m=None, chirps=16, samples=64, frame_period_s=0.25
+    REFERENCE_PROFILE, rx=1, antenna_positions_m=None, chirps=12, samples=64, frame_period_s=0.25
 )
 
 
@@ -40,7 +40,20 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(site, radaredge):
-    result = radaredge("train", site / "train.csv", "--out", site / "model", "--epochs", 2, "--steps", 20)
+    result = radaredge(
+        "train",
+        site / "train.csv",
+        "--out",
+        site / "model",
+        "--epochs",
+        2,
+        "--steps",
+        20,
+        "--network",
+        "compact",
+        "--width",
+        16,
+    )
     assert "validation" in result.stdout
     return site / "model"
 
@@ -52,8 +65,10 @@ def test_a_trained_model_counts_other_recordings(site, trained, radaredge):
     scores = json.loads(result.stdout)
     (model,) = scores["models"]
     assert model["per_frame"]["accuracy"] > 0.85
-    # Three start-ups do not show that zero is safe early: 4.5 s of 8 s are unknown in half the recordings.
-    assert model["reported"]["unknown"] == pytest.approx(0.28, abs=0.06)
+    # Three start-ups do not show that zero is safe early, so it is withheld. Every count given must be right.
+    confusion = np.array(model["reported"]["confusion"])
+    assert confusion[1, 1] > 0.9 * confusion[1].sum()
+    assert confusion[0, 0] >= 2 * 13 and not confusion[0, 1:-1].any()
     assert (
         model["reported"]["frames"]
         == model["per_frame"]["frames"]
@@ -80,16 +95,14 @@ def test_two_processes_and_two_models_give_the_scores_of_one(site, trained):
 def test_a_model_covers_only_what_it_was_trained_on(site, trained):
     with pytest.raises(RadarEdgeError, match="does not cover"):
         load_counting_model(trained).check_covers(REFERENCE_PROFILE)
-    with pytest.raises(RadarEdgeError, match=r"^The model shipped.*train --simulate"):
+    with pytest.raises(RadarEdgeError, match=r"^The model .*train --simulate"):
         evaluate_models(read_labels(site / "test.csv"), [None], Workers(1))
 
 
-def test_a_span_takes_its_history_from_unlabelled_frames_and_never_from_another_group(site):
-    labels = [Label(site / "1.mcap", 1, 1, 2, "a"), Label(site / "1.mcap", 11, 2, None, "b")]
-    first, second = open_labelled(labels)[0].runs()
-    assert (first.group, first.counts.tolist()) == ("a", [UNLABELLED] * 4 + [1] * 4)
-    assert (second.group, second.count) == ("b", 8)
-    assert not any((second.maps == snapshot).all(axis=(1, 2)).any() for snapshot in first.maps[4:])
+def test_a_span_has_its_history_and_its_own_count_however_high(site):
+    labels = [Label(site / "1.mcap", 1, 1, 2, "a"), Label(site / "1.mcap", 11, 3, 4, "a")]
+    (take,) = takes_of(recorded_spans(labels))
+    assert list(take.counts) == [None] * 4 + [1] * 4 + [None] * 4 + [11] * 4
 
 
 def test_a_span_without_frames_is_refused(site):
@@ -123,11 +136,21 @@ def test_the_papers_method_trains_from_the_simulator_alone_under_torchrun(site, 
     assert scores.per_frame.frames > 120
 
 
-def test_crowds_are_synthesised_up_to_the_highest_label_and_never_from_held_out_groups(tmp_path):
-    for name, people, seconds in [("none", 0, 20), ("one", 1, 45), ("two", 2, 2)]:
-        write_recording(tmp_path / f"{name}.mcap", simulate_room(PROFILE, seconds, 0, people, habits=WALKING))
-    (tmp_path / "labels.csv").write_text("recording,count,group\nnone.mcap,0,a\none.mcap,1,b\ntwo.mcap,2,c\n")
-    recordings = open_labelled(read_labels(tmp_path / "labels.csv"))
-    assert [run.count for run in itertools.islice(synthesised_runs(recordings, {"c"}, 0), 4)] == [0, 1, 2, 0]
-    assert not list(synthesised_runs(recordings, {"b"}, 0))
-    assert not list(synthesised_runs(recordings[:2], (), 0))
+def test_points_are_scored_on_positions_and_beside_dbscan_and_the_boards_tracker(radaredge, tmp_path):
+    ghost_site.record(tmp_path, [(2, 10)], mirror=False, tracks=True)
+    rows = [(t / 4, *place) for t in range(40) for place in ghost_site.places_m(0, 2, t / 4)[0]]
+
+    def scores(offset_m):
+        lines = "".join(f"{t},{x_m + offset_m},{y_m}\n" for t, x_m, y_m in rows)
+        (tmp_path / "places.csv").write_text(f"time_s,x_m,y_m\n{lines}")
+        (tmp_path / "labels.csv").write_text("recording,count,positions\n0.mcap,2,places.csv\n")
+        return evaluate_models(read_labels(tmp_path / "labels.csv"), [None], Workers(1))
+
+    assert scores(9).models[0].positions.f1 == 0
+    right = scores(0)
+    found = right.models[0].positions
+    assert found.people == 80 and found.f1 > 0.85 and found.median_error_m < 0.2
+    assert right.other_baselines["ti_tracker"].accuracy == 0
+    assert right.other_baselines["dbscan"].accuracy > 0.8
+    table = radaredge("evaluate", tmp_path / "labels.csv", cwd=tmp_path).stdout
+    assert "TI's tracker" in table and "DBSCAN" in table and "median error" in table

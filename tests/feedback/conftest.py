@@ -1,28 +1,22 @@
 import msgspec
 import pytest
-import torch
 
-from edge.counting.classifier.history import INPUT_SHAPE
 from edge.counting.coverage import envelope_of
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from trainer.counting.model.folders import Trainable, save_trainable
-from trainer.counting.model.networks import CompactNetwork
+from trainer.counting.two_branch.network import TwoBranchNetwork, save_two_branch
 
 
 @pytest.fixture(scope="session")
 def light_profile():
-    """Quick to simulate, and outside the shipped model's families."""
-    return msgspec.structs.replace(
-        REFERENCE_PROFILE, rx=1, chirps=8, samples=64, frame_period_s=0.25, antenna_positions_m=None
-    )
+    """Quick to simulate."""
+    return msgspec.structs.replace(REFERENCE_PROFILE, chirps=32, frame_period_s=0.25)
 
 
 @pytest.fixture(scope="session")
 def poor_model(tmp_path_factory, light_profile):
-    """Untrained, and leaning towards 7 people whatever it sees."""
-    torch.manual_seed(0)
-    network = CompactNetwork(INPUT_SHAPE, 4).eval()
-    network.classify.bias.data[[7, -1]] = torch.tensor([0.8, -12.0])
-    folder = tmp_path_factory.mktemp("poor") / "model"
-    save_trainable(Trainable(network, [envelope_of([light_profile])]), folder, "poor")
+    """A classifier that says 7 people whatever it sees."""
+    network = TwoBranchNetwork((12, light_profile.chirps, light_profile.range_bins), 1).eval()
+    network.classify.weight.data[:], network.classify.bias.data[7] = 0, 9
+    folder = tmp_path_factory.mktemp("stored") / "poor"
+    save_two_branch(network, [envelope_of([light_profile])], folder)
     return folder

@@ -1,13 +1,14 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from edge.runtime import ModelStore
 from tests.runtime.toy import toy_model
 from trainer.export import Graph
-from trainer.gate import Comparison, Evidence, judge, release
+from trainer.gate import Comparison, Evidence, Unit, judge, release
 
 GOOD = Evidence(
     held_out=Comparison(0.5, 0.6, 100),
@@ -47,6 +48,8 @@ def test_a_better_candidate_is_deployed_with_its_report(tmp_path):
     [
         ({"held_out": Comparison(0.5, 0.5, 100)}, "Better on held-out"),
         ({"held_out": Comparison(0.5, math.nan, 100)}, "Better on held-out"),
+        ({"held_out": Comparison.of([Unit(100, 0, 100)] * 2)}, "Better on held-out"),
+        ({"held_out": Comparison.of([Unit(100, 0, 90), *[Unit(100, 50, 45)] * 5])}, "Better on held-out"),
         ({"sensors": {"hall": Comparison(0.6, 0.59, 50)}}, "No worse for hall"),
         ({"sensors": {"hall": Comparison(0, 0, 0)}}, "No worse for hall"),
         ({"base": Comparison(0.8, 0.789, 100)}, "Base set"),
@@ -61,3 +64,15 @@ def test_each_rule_alone_refuses_and_leaves_a_report(tmp_path, changes, rule):
     assert failed.rule.startswith(rule)
     assert (outcome.version, store.versions()) == (None, [])
     assert "was refused" in outcome.report.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("groups", [3, 6, 20])
+def test_the_interval_supports_a_gain_that_is_not_there_once_in_twenty(groups):
+    random = np.random.default_rng(groups)
+
+    def supported(gain):
+        right = random.normal([50, 50 + gain], 10, (500, groups, 2)).round()
+        return np.mean([Comparison.of([Unit(100, *pair) for pair in each]).least_gain > 0 for each in right])
+
+    assert 0.02 < supported(0) < 0.08
+    assert supported(40) > 0.9

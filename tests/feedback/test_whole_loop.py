@@ -12,11 +12,11 @@ from dataclasses import replace
 from edge.clips import ClipFolder
 from edge.radar import FrontEnd
 from edge.runtime import ModelStore, read_card
-from edge.simulation import WALKING, simulate_room
+from edge.simulation import WALKING, random_site, simulate_room
 from edge.stream.sender import StepSender
 from tests.sites import TestSite, wait_for
 
-QUICK = ["--rounds", "1", "--steps", "40", "--learning-rate", "0.02", "--scenes", "2", "--jobs", "1"]
+QUICK = ["--rounds", "1", "--steps", "2", "--scenes", "2", "--latency-ms", "1000", "--jobs", "1"]
 QUICK += ["--weighting", "localised"]
 
 
@@ -65,8 +65,14 @@ def under_load(site, profile, rdis):
 def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, poor_model, light_profile):
     store, log = ModelStore(tmp_path / "store"), ClipFolder(tmp_path / "log")
     poor = read_card(poor_model).identity
-    room = simulate_room(light_profile, 10, 1, 5, habits=WALKING)
-    rdis = list(map(FrontEnd(light_profile).process, room))
+    office = replace(random_site(light_profile, 1), fans=0, curtains=0, pets=0, lost_frame_share=0)
+
+    def scene(seed, people):
+        room = simulate_room(light_profile, 8, seed, people, site=office, habits=WALKING)
+        return list(map(FrontEnd(light_profile).process, room))
+
+    counts = [0, 1] * 5
+    rdis = scene(99, 1)  # which no label covers
     settings = {
         "model": "store",
         "sensors": {"hall": None},
@@ -80,23 +86,24 @@ def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, p
         store.deploy(store.add(poor_model))
         serve = site.start("serve")
         start_utc_s = int(time.time()) - 100
-        door = [(start_utc_s, 5), (start_utc_s + 119, 4), (start_utc_s + 600, 0)]
+        door = [(start_utc_s + 100 * index, count) for index, count in enumerate([*counts, 0])]
         (tmp_path / "door.csv").write_text("time,count\n" + "".join(f"{at},{count}\n" for at, count in door))
         run("label", "door.csv", "--sensor", "hall")
         time.sleep(0.5)
-        visits = [  # two, 100 s apart
+        visits = [  # 100 s apart
             replace(
                 rdi,
-                number=number,
-                time_s=number / 4,
-                utc_s=start_utc_s + number / 4 + 100 * (number // len(rdis)),
+                number=400 * index + rdi.number,
+                time_s=100 * index + rdi.time_s,
+                utc_s=start_utc_s + 100 * index + rdi.time_s,
             )
-            for number, rdi in enumerate(rdis * 2)
+            for index, count in enumerate(counts)
+            for rdi in scene(index, count)
         ]
         assert {result.count for result in send(site.link("hall"), light_profile, visits)} - {None} == {7}
-        wait_for(lambda: len(log.clips()) >= 2 and log.clips()[-1].end_utc_s == visits[-1].utc_s)
+        wait_for(lambda: len(log.clips()) >= len(counts) and log.clips()[-1].end_utc_s == visits[-1].utc_s)
         assert {clip.model for clip in log.clips()} == {poor}
-        assert "5 (true" in run("explain", log.clips()[0].id, "--samples", 8)
+        assert "true 0" in run("explain", log.clips()[0].id, "--samples", 8, "--model", "shipped")
         assert (tmp_path / "explanation.png").stat().st_size > 20_000
         labels = log.labels.active()
 
@@ -111,7 +118,7 @@ def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, p
             assert outcome["deployed"] and outcome["sensors"] == []
             assert (outcome["held_out"]["serving"], outcome["held_out"]["candidate"] > 0.5) == (0, True)
             better = read_card(store.current()).identity
-            wait_for(lambda: (results[-1].model, results[-1].count) == (better, 5))
+            wait_for(lambda: (results[-1].model, results[-1].count) == (better, 1))
 
             run("models", "rollback")
             wait_for(lambda: (results[-1].model, results[-1].count) == (poor, 7))
