@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pytest
 
@@ -44,7 +45,7 @@ def test_one_recording_is_cut_by_time_with_a_gap_as_long_as_the_history():
     parts = split([Span(source, 0, 600, 2, "day"), Span(source, 600, 1200, 0, "day")], 0)
     every = sorted([*parts.training, *parts.validation, *parts.test], key=lambda span: span.start_s)
     assert [span in parts.test for span in every] == [False, False, True] * 2
-    assert all(late.start_s - early.end_s >= 12 for early, late in zip(every, every[1:], strict=False))
+    assert all(late.start_s - early.end_s >= 12 for early, late in pairwise(every))
     assert parts.cut_by_time and not lacking(parts)
 
 

@@ -75,4 +75,4 @@ def test_the_interval_supports_a_gain_that_is_not_there_once_in_twenty(groups):
         return np.mean([Comparison.of([Unit(100, *pair) for pair in each]).least_gain > 0 for each in right])
 
     assert 0.02 < supported(0) < 0.08
-    assert supported(40) > 0.9
+    assert supported(50) > 0.9

@@ -54,7 +54,8 @@ def split(spans: Sequence[Span], seed: int, seen_sha256: Collection[str] = (), t
 
 def _hold_out(spans: Sequence[Span], share: float, seed: int) -> tuple[list[Span], list[Span]]:
     """Whole groups where that holds out two counts, and otherwise the end of each count that is missing."""
-    rest, held_out = list(spans), []
+    rest = list(spans)
+    held_out: list[Span] = []
     with suppress(RadarEdgeError):  # no group can be spared
         rest, held_out = split_by_group(spans, share, seed)
     for group in sorted(_groups(rest), reverse=True):

@@ -32,8 +32,8 @@ def score_table(evaluation: Evaluation) -> Table:
         table.add_row("", "per frame", *_cells(each.per_frame), end_section=True)
     if evaluation.energy_baseline:
         table.add_row("energy only", "per frame", *_cells(evaluation.energy_baseline))
-    for name, scores in evaluation.other_baselines.items():
-        table.add_row(BASELINE_TITLES[name], "per frame", *_cells(scores)[:-1])
+    for baseline, scores in evaluation.other_baselines.items():
+        table.add_row(BASELINE_TITLES[baseline], "per frame", *_cells(scores)[:-1])
     return table
 
 

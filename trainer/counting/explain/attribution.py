@@ -53,7 +53,8 @@ def explain(model: CountingModel, moment: Moment, truth: int | None, samples: in
     facts = moment.title, counts[-1], truth, playback.memory.floor
     inputs, people_map = torch.from_numpy(playback.input)[None], playback.output
     if not playback.model.locates:
-        return Explanation(*facts, False, *_by_range(playback.model, inputs, samples, seed))
+        echoes, shap, *expected = _by_range(playback.model, inputs, samples, seed)
+        return Explanation(*facts, False, echoes, None, shap, *expected)
     network = load_detector(playback.model.folder).network
     silence = inputs.clone()
     silence[:, : -len(CONTEXT)] = 0
@@ -70,7 +71,7 @@ def explain(model: CountingModel, moment: Moment, truth: int | None, samples: in
 
 def _by_range(
     model: CountingModel, inputs: torch.Tensor, samples: int, seed: int
-) -> tuple[GridMap, None, GridMap, float, float]:
+) -> tuple[GridMap, GridMap, float, float]:
     """A stored classifier has only its graph, so bands of range are switched on in random orders."""
     bands, random = np.arange(RANGE_CELLS) // _BAND_CELLS, np.random.default_rng(seed)
     size, gains = bands[-1] + 1, []
@@ -83,4 +84,4 @@ def _by_range(
     echoes, shap = np.zeros((2, *GRID_SHAPE), np.float32)
     echoes[NO_ANGLE_COLUMN] = inputs[0, 0].amax(0)
     shap[NO_ANGLE_COLUMN] = np.mean(gains, axis=0)[bands] / _BAND_CELLS
-    return echoes, None, shap, float(expected[-1]), float(expected[0])
+    return echoes, shap, float(expected[-1]), float(expected[0])

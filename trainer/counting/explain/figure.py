@@ -1,6 +1,7 @@
 """An explanation as a picture of the floor: the echoes, the network's map and the SHAP values."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,16 +18,14 @@ _AZIMUTH_EDGES = np.linspace(-1, 1, AZIMUTH_CELLS + 1)
 
 def draw(explanation: Explanation) -> Figure:
     """Without an angle, each range is drawn as a ring."""
-    panels = [
+    panels: list[tuple[str, Any, str, str]] = [
         ("Echoes in this step", explanation.echoes, "Greys", "Level"),
         ("Where the network sees people", explanation.people_map, "Greens", "People in a cell"),
         ("SHAP: what made the count", explanation.shap, "RdBu_r", "People added (red) or taken away (blue)"),
     ]
-    shown = [(title, values, *rest) for title, values, *rest in panels if values is not None]
+    shown = [panel for panel in panels if panel[1] is not None]
     figure = Figure((5.5 * len(shown), 4.6), layout="constrained")
-    x_m, y_m = np.moveaxis(
-        [[_place_m(explanation, r, a) for r in _RANGE_EDGES_M] for a in _AZIMUTH_EDGES], 2, 0
-    )
+    x_m, y_m = np.array([[_place_m(explanation, r, a) for a in _AZIMUTH_EDGES] for r in _RANGE_EDGES_M]).T
     for axes, (title, values, colours, unit) in zip(figure.subplots(1, len(shown)), shown, strict=True):
         values = values if explanation.has_angle else np.broadcast_to(values.sum(axis=0), values.shape)
         limit = max(float(abs(values).max()), 0.01)

@@ -57,7 +57,7 @@ class _Example(NamedTuple):
 
     evidence: DetectorInput
     target: GridMap | None
-    count: float
+    people: int
     cell_weights: GridMap | None = None
 
 
@@ -98,7 +98,7 @@ def _simulated(curriculum: Curriculum, random: np.random.Generator) -> _Example:
     if curriculum.augment:
         evidence, target = examples.example(curriculum.simulated, random)
     else:
-        scene = curriculum.simulated[random.integers(len(curriculum.simulated))]
+        scene = curriculum.simulated[int(random.integers(len(curriculum.simulated)))]
         step = int(random.integers(len(scene.counts)))
         evidence = examples.step_input(scene, step)
         target = examples.target_map(examples.people_at(scene, step), scene.has_angle)
@@ -133,7 +133,7 @@ def _loss(network: Detector, curriculum: Curriculum, batch: Sequence[_Example]) 
     unknown, unweighted = np.full(GRID_SHAPE, math.nan, np.float32), np.zeros(GRID_SHAPE, np.float32)
     pairs = ((each.evidence, unknown if each.target is None else each.target) for each in batch)
     inputs, targets = (each.to(device) for each in examples.batch_of(pairs, len(batch), recipe))
-    counts = torch.tensor([each.count for each in batch], device=device)
+    counts = torch.tensor([each.people for each in batch], device=device)
     if curriculum.teacher and (rows := _simulated_rows(curriculum)):
         with torch.no_grad(), fast_maths(device):
             targets[:rows] = curriculum.teacher(inputs[:rows])

@@ -21,7 +21,8 @@ _FARTHEST_QUANTILE = 0.99
 def learn_room(runs: Sequence[Detected], settings: TrackerSettings) -> LearnedRoom:
     empty = [found for take, steps in runs for found, n in zip(steps, take.counts, strict=True) if n == 0]
     clutter = _spots((each for found in empty for each in found), len(empty))
-    visits, extras, people = Counter[int](), defaultdict(list), []
+    visits, people = Counter[int](), []
+    extras: dict[int, list[Detection]] = defaultdict(list)
     for run in corrected(runs, LearnedRoom(clutter=clutter)):
         take = with_places(run, settings)
         for found, count, places in zip(run.detections, take.counts, take.places, strict=True):

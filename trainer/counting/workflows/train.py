@@ -131,7 +131,9 @@ def train_model(
 
 def rebuild_shipped(
     kind: Kind, folder: Path, scenes: int | None, epochs: int | None, plan: Plan, processes: int | None
-) -> ModelCard:
+) -> ModelCard | None:
+    if distributed.world_size() > 1:
+        raise RadarEdgeError("The shipped model is built in one process. Run this without torchrun.")
     effort = Effort(scenes or Effort.scenes, epochs or Effort.epochs, plan.max_seconds, plan.seed)
     checkpoint = _checkpoint_path(folder, (kind, effort))
     card = build_shipped(kind, folder, replace(effort, processes=processes), checkpoint)
