@@ -1,67 +1,46 @@
-"""The protocol of the CIFAR-10 comparison, repeated on simulated radar."""
-
-from functools import partial
+"""What each weighting of errors is worth to the detector, at a site that it gets wrong."""
 
 import numpy as np
-import torch
-from trainer.counting.data.batches import augmented
-from trainer.counting.data.pool import Pool
-from trainer.counting.data.scenes import Scenes, simulate_scenes
-from trainer.counting.model.losses import Losses, sample_losses
-from trainer.counting.model.networks import CompactNetwork
-from trainer.counting.workflows.retrain_tuning import examples_of
+from scipy.stats import t as student
 
-from benchmarks.feedback_protocol import METHOD, Problem, compare
-from benchmarks.harness import Report
-from edge.counting.classifier.history import INPUT_SHAPE
-from edge.radar.bgt60 import REFERENCE_PROFILE
-from trainer.feedback import Plan
-from trainer.loop import Schedule, training_device
+from benchmarks.feedback_sites import METHOD, TEST_SITES
+from benchmarks.harness import Report, Table, verdict
+from edge.counting import load_counting_model
+from trainer.counting.data.split import split
+from trainer.counting.data.takes import simulated_takes, takes_of
+from trainer.counting.detector.folders import load_detector
+from trainer.counting.learning.adapting import Material, Tuning, adapt
+from trainer.counting.learning.candidate import series_for
+from trainer.counting.learning.tracking import accuracy, detected
+from trainer.counting.learning.weighting import WEIGHTINGS
 
-# Rooms for the baseline, the four increments, validation and test.
-ROOMS = (500, 190, 190, 190, 190, 240, 500)
-FRAMES_A_ROOM = 3
-BATCH_SIZE, BASELINE_STEPS, ROUND_STEPS = 64, 240, 40
-
-
-def problem_for(pool: Pool, seed: int) -> Problem:
-    spread = np.linspace(0.4, 1, FRAMES_A_ROOM)
-    frames = torch.tensor([np.quantile(span, spread).astype(int).tolist() for _, span in pool.spans])
-    frames = frames.to(pool.device)
-    shuffled = frames[np.random.default_rng(seed).permutation(sum(ROOMS[:-1]))]
-    base, *increments, validation = (rooms.flatten() for rooms in shuffled.split(ROOMS[:-1]))
-
-    def losses(network: CompactNetwork, batch: torch.Tensor) -> torch.Tensor:
-        steps = batch.cpu().numpy()
-        # Training seeds torch, so every weighting sees the same augmentation.
-        random = np.random.default_rng(int(torch.randint(2**62, ())))
-        inputs, counts, density = augmented(pool, steps, steps[:0], random)
-        return sample_losses(network, inputs, counts, Losses(), density)
-
-    return Problem(
-        examples_of(pool),
-        base,
-        increments,
-        validation,
-        frames[-ROOMS[-1] :].flatten(),
-        lambda: CompactNetwork(INPUT_SHAPE).to(pool.device),
-        Schedule(1, BASELINE_STEPS, 8e-3, 0.05, orthogonal=True),
-        Plan(Schedule(1, ROUND_STEPS, 3e-3, 0.05, orthogonal=True), batch_size=BATCH_SIZE, losses=losses),
-    )
+SEEDS, REPLAYED_SCENES = 5, 240
+SITE = TEST_SITES[3]
 
 
 def run() -> Report:
-    scenes = simulate_scenes(Scenes([REFERENCE_PROFILE], seed=7), range(sum(ROOMS)))
-    pool = Pool((max(runs, key=len) for runs in scenes), training_device())
+    start = load_detector(load_counting_model().for_profile(SITE.profile).folder)
+    labelled, fresh = SITE.labelled(), takes_of(SITE.fresh())
+    replayed = simulated_takes(series_for([SITE.profile], 7), range(REPLAYED_SCENES), None)
+    scores = np.zeros((len(WEIGHTINGS), SEEDS))
+    for seed in range(SEEDS):
+        parts = split(labelled, seed, tested=False)
+        material = Material(takes_of(parts.training), takes_of(parts.validation), replayed)
+        for row, method in enumerate(WEIGHTINGS):
+            model = adapt(start, material, Tuning([method], seed=seed))[0].model
+            scores[row, seed] = 100 * accuracy(detected(model.network, fresh), model.tracker)
+    gains = scores - scores[WEIGHTINGS.index("equal")]
+    margins = student.ppf(0.975, SEEDS - 1) * gains.std(axis=1, ddof=1) / SEEDS**0.5
+    rows = [
+        (method, f"{score.mean():.1f}", f"{gain.mean():+.1f} ± {margin:.1f}")
+        for method, score, gain, margin in zip(WEIGHTINGS, scores, gains, margins, strict=True)
+    ]
     return Report(
         "Feedback: SHAP weights on radar",
         [
-            f"Simulated rooms with 0 to 8 people, {FRAMES_A_ROOM} frames of each, split by room: {ROOMS[0]} "
-            f"for the baseline, {ROOMS[1]} in each of four increments, {ROOMS[-2]} for validation and "
-            f"{ROOMS[-1]} for the test. The compact network trains from scratch, with augmentation, for "
-            f"{BASELINE_STEPS} steps of {BATCH_SIZE}, then {ROUND_STEPS} a round, so it is far weaker than "
-            "the shipped one. Accuracy is per frame.",
-            METHOD,
-            *compare(partial(problem_for, pool)),
+            f"{METHOD} The site is “{SITE}”. Every weighting gets `retrain`'s rounds and the same split, for "
+            f"each of {SEEDS} seeds. ± is a 95% interval over seeds.",
+            Table(["Weighting", "Exact, %", "Gain over equal weights"], rows),
+            f"{verdict('The paper’s 3 points', gains.mean(axis=1).max() >= 3)}.",
         ],
     )

@@ -7,25 +7,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import shap
 import torch
-from trainer.counting.data.pool import Pool
-from trainer.counting.data.scenes import Scenes, simulate_scenes
-from trainer.counting.model.folders import load_trainable
-from trainer.counting.workflows.retrain_tuning import examples_of
 
 from benchmarks.harness import Report, Table, verdict
 from edge.clips import FrameLog, FrameLogSettings
-from edge.counting import Count
+from edge.counting import SHIPPED_MODEL, Count
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import MIXED, simulate_room
 from edge.stream.packing import pack
+from trainer.counting.detector.examples import plain_batch
+from trainer.counting.detector.folders import load_detector
+from trainer.counting.detector.scenes import SceneSeries
+from trainer.counting.learning.weighting import CountScores
 from trainer.feedback import Weighting, error_weights
 
-FRAMES = 15_000
-SLICE = 48
+FRAMES = 15_024
+SLICE = BACKGROUND = 48
 SHAP_DEFAULT_SAMPLES = 200
 SENSORS, LOGGED_S, MEMORY_SENSORS = 64, 80, 4
 
@@ -38,27 +37,28 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 def weighting_table() -> Table:
     torch.set_num_threads(1)
-    network = load_trainable().network
-    pool = Pool(run for runs in simulate_scenes(Scenes([REFERENCE_PROFILE]), range(40)) for run in runs)
-    examples, steps = examples_of(pool), torch.from_numpy(np.resize(pool.labelled, FRAMES))
-    background = examples.inputs(steps[:: FRAMES // 128][:128])
+    detector = load_detector(SHIPPED_MODEL).network
+    network, series = CountScores(detector, 11), SceneSeries("chirps", profiles=[REFERENCE_PROFILE])
+    scenes = [series.scene(index) for index in range(BACKGROUND)]
+    background = plain_batch(scenes).inputs.float()
+    counts = torch.tensor([len(scene.places[-1]) for scene in scenes])
     explainer = shap.GradientExplainer(network, background)
 
     def ours(method: str, frames: int) -> float:
+        batches = [(background, counts)] * (frames // BACKGROUND)
         weighting = Weighting(method)  # type: ignore[arg-type]
-        batches = examples.batches(steps[:frames])
         return cpu_seconds(lambda: error_weights(network, batches, background, weighting)) * FRAMES / frames
 
     def theirs(samples: int, frames: int) -> float:
-        inputs = examples.inputs(steps[:frames])
+        inputs = background[:frames]
         return cpu_seconds(lambda: explainer.shap_values(inputs, samples, ranked_outputs=2)) * FRAMES / frames
 
     samples = Weighting().samples
-    ours("masked", 2), theirs(2, 2)
+    ours("masked", SLICE), theirs(2, 2)
     fast, masked = ours("localised", FRAMES), ours("masked", 4 * SLICE)
     default, equal = theirs(SHAP_DEFAULT_SAMPLES, SLICE // 4), theirs(samples, SLICE)
     return Table(
-        ["Weights for 15,000 frames", "CPU seconds", "shap's time over ours", "Target"],
+        ["Weights for 15,024 frames", "CPU seconds", "shap's time over ours", "Target"],
         [
             [
                 f"shap, its default {SHAP_DEFAULT_SAMPLES} samples (timed on {SLICE // 4} frames)",
@@ -142,8 +142,8 @@ def run() -> Report:
         "Feedback: cost of the weights and the log",
         [
             "The shipped network on simulated frames of the reference profile, on one thread. The peer is "
-            "shap's `GradientExplainer` on two outputs a frame, with the same 128 background frames. Its "
-            "time is scaled up from a slice and leaves out building the inputs, which ours includes.",
+            "shap's `GradientExplainer` on two outputs a frame, with the same 48 background frames. Its "
+            "time is scaled up from a slice.",
             weighting_table(),
             logging_cost,
         ],

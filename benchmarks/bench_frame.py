@@ -114,9 +114,8 @@ def _row(work: str, ours_s: float, baseline: str, baseline_s: float, target: int
 
 
 def _paper_model(profile: ChirpProfile, scratch: Path) -> CountingModel:
-    from trainer.counting.model.folders import Trainable, save_trainable
-    from trainer.counting.model.networks import TwoBranchNetwork
+    from trainer.counting.two_branch.network import TwoBranchNetwork, save_two_branch
 
     network = TwoBranchNetwork((4 * profile.antennas, profile.chirps, profile.range_bins), width=128)
-    save_trainable(Trainable(network.eval(), [envelope_of([profile])]), scratch / "paper", "paper")
+    save_two_branch(network.eval(), [envelope_of([profile])], scratch / "paper")
     return load_counting_model(scratch / "paper", "cpu")

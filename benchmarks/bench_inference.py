@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.harness import Report, Table, median_seconds
 from edge.counting import SHIPPED_MODEL, SensorMemory
-from edge.counting.model import CLASSIFIER_OUTPUT, GRAPH_INPUT
+from edge.counting.model import DETECTOR_OUTPUT, GRAPH_INPUT
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.runtime.card import GRAPH_FILE
 from edge.runtime.providers import Session
@@ -39,9 +39,13 @@ def run() -> Report:
     rows, shipped = [], None
     for name, graph in graphs.items():
         infer = Session(graph, "cpu", 1).run
-        counts = np.concatenate(
-            [infer({GRAPH_INPUT: part})[CLASSIFIER_OUTPUT] for part in np.array_split(inputs, 32)]
-        ).argmax(axis=1)
+        counts = (
+            np.concatenate(
+                [infer({GRAPH_INPUT: part})[DETECTOR_OUTPUT] for part in np.array_split(inputs, 32)]
+            )
+            .sum(axis=(1, 2))
+            .round()
+        )
         shipped = counts if shipped is None else shipped
         seconds = median_seconds({str(n): partial(infer, {GRAPH_INPUT: inputs[:n]}) for n in BATCHES}, 20)
         times_ms = [f"{seconds[str(n)] / n * 1e3:.3f}" for n in BATCHES]
@@ -51,7 +55,7 @@ def run() -> Report:
         [
             f"The graph alone, on one core, for {len(inputs):,} inputs from 27 simulated rooms with 0 to 8 "
             "people. int8 is ONNX Runtime's static quantisation, per channel, calibrated on 9 other rooms. "
-            "Answers are the network's own, without the tracker. serve batches only frames that are already "
+            "Answers are the map's sum, without the tracker. serve batches only frames that are already "
             "waiting, so batching adds no delay.",
             Table(["Graph", *(f"ms an input, batch {n}" for n in BATCHES), "Exact", "Answers changed"], rows),
         ],
@@ -66,7 +70,7 @@ def _inputs(seeds: range) -> tuple[np.ndarray, np.ndarray]:
             SensorMemory(REFERENCE_PROFILE),
         )
         for rdi, places in room.rdi_frames(lambda number: number % 5 == 0):
-            if steps := memory.advance(rdi, 0.25, locates=False):
-                inputs.append(memory.counter.observe(rdi, steps, "grid-2"))
+            if steps := memory.advance(rdi, 0.25, locates=True):
+                inputs.append(memory.counter.observe(rdi, steps))
                 truth.append(len(places))
     return np.stack(inputs), np.array(truth)

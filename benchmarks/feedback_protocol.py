@@ -13,14 +13,15 @@ from trainer.feedback import Examples, Plan, Weighting, retrain_in_rounds
 from trainer.feedback.rounds import Indices
 from trainer.loop import Schedule
 
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1, 2, 3, 4)
 MEAN_EXTRAS = (None, 1.0, 3.0)
 TITLES = {
     "equal": "Equal",
     "probability": "Probability margin",
     "masked": "Masked difference",
     "localised": "Localised difference",
-    "uniform": "Control",
+    "uniform": "Control: constant",
+    "shuffled": "Control: shuffled",
 }
 PAPERS_GAIN = 3.0
 METHOD = (
@@ -28,8 +29,8 @@ METHOD = (
     "Every weighting starts from the same baseline and gets the same batches and steps. Each has three "
     "trials with the first seed, and keeps the best on validation data for the others: equal weights try "
     "three learning rates; the rest take the best of those and try the equation as printed, and the extra "
-    "weight scaled to a mean of 1 and of 3. The control gives every error the mean weight of the localised "
-    "difference."
+    "weight scaled to a mean of 1 and of 3. The controls give the localised difference's weights to the "
+    "errors as their mean, and in a random order."
 )
 
 
@@ -135,7 +136,7 @@ def _tables(tried: Mapping[str, Sequence[Trial]], kept: Mapping[str, Sequence[Tr
     return [
         Table([f"Test accuracy, % (mean ± SD of {len(SEEDS)} seeds)", *TITLES.values()], rows),
         f"On validation data the better SHAP weighting is the {TITLES[chosen].lower()}. It gains "
-        f"{gain:+.1f} points over equal weights, and {gain - gains['uniform'].mean():+.1f} over the control. "
+        f"{gain:+.1f} points over equal weights, and {gain - gains['uniform'].mean():+.1f} over a constant. "
         f"{verdict('The paper’s 3 points', gain >= PAPERS_GAIN)}. "
         f"{verdict('Twice that', gain >= 2 * PAPERS_GAIN)}.",
     ]

@@ -14,7 +14,7 @@ from trainer.counting.data.recorded import by_recording
 from trainer.counting.evaluate.evaluation import RecordingResult, score_recording
 from trainer.counting.evaluate.scoring import GroupTally, Scores, energy_baseline, scores_of
 
-FOLDS = 6
+FOLDS = 3
 DATA = (
     "Real: 90 recordings of 5 s with 0, 1 or 2 walkers, in 18 groups, recorded and labelled by Yang, Yin, Li "
     "and Zhang (arXiv:1806.06629) with an impulse radar, and converted to beat signals."
@@ -31,7 +31,7 @@ Tallies = list[tuple[str, GroupTally]]
 def cross_validate(method: Method) -> Tallies:
     folds = folds_by_group(read_labels(real_data("radar/counted") / "labels.csv"), FOLDS)
     jobs = [Job(f"fold {index}", _fold, (method, *fold), []) for index, fold in enumerate(folds)]
-    outcome = run_batch(jobs, list[RecordingResult], Workers())
+    outcome = run_batch(jobs, list[RecordingResult], Workers(1))
     outcome.raise_failures()
     return [pair for fold in outcome.results for result in fold for pair in result.groups.items()]
 
@@ -54,7 +54,7 @@ def _fold(method: Method, rest: list[Label], held_out: list[Label]) -> list[Reco
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         method(rest, folder := Path(scratch) / "model")
-        return [score_recording(own, ((folder, ""),), None) for own in by_recording(held_out).values()]
+        return [score_recording(own, ((folder, ""),), None, None) for own in by_recording(held_out).values()]
 
 
 def _cells(scores: Scores) -> tuple[str, ...]:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from trainer.counting.data.scenes import labelled_rdis
 
 import edge
 from edge.counting import SensorMemory, count_frames, load_counting_model
 from edge.radar import FrontEnd
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.simulation import ONLY_BREATHING, WALKING, random_site, simulate_room
+from trainer.counting.detector.scenes import labelled_steps
 
 MODEL = load_counting_model(None, "cpu")
 
@@ -25,7 +25,7 @@ def play(profile, rdis, gates=()):
 def simulate(seconds, seed, people, habits=None, gates=(), **site):
     site = replace(random_site(REFERENCE_PROFILE, seed), **site)
     room = simulate_room(REFERENCE_PROFILE, seconds, seed, people, habits=habits, site=site)
-    return play(REFERENCE_PROFILE, (frame.rdi for frame in labelled_rdis(room)), gates)
+    return play(REFERENCE_PROFILE, (step for step, _ in labelled_steps(room)), gates)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -2,10 +2,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.counting import STEP_S, Count, load_counting_model
-from edge.counting.classifier.tracker import CLASSES, CountTracker
+from edge.counting import STEP_S, Count
+from edge.counting.classifier.tracker import CLASSES, CountTracker, CountTrackerSettings
 
-SETTINGS = load_counting_model().details.tracker
+# Those of the classifier that 0.1.0 shipped, which stores may still hold.
+SETTINGS = CountTrackerSettings(evidence_s=0.5, empty_discount=4, confidence_weights=(0.309, 0.3936, -0.3658))
 
 
 def sure_of(count, odds=200.0):

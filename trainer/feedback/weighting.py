@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from trainer.feedback.attribution import Outputs, shap_maps
 from trainer.precision import fast_maths
 
-Method = Literal["equal", "probability", "masked", "localised", "uniform"]
+Method = Literal["equal", "probability", "masked", "localised", "uniform", "shuffled"]
 
 MAX_WEIGHT = 10.0
 
@@ -21,7 +21,7 @@ class Weighting:
 
     equal: no extra. probability: P(predicted) - P(true). masked and localised: differences between the SHAP
     maps of those two probabilities.
-    uniform: the control, which gives every error the mean of localised's extras.
+    The controls take localised's extras: uniform gives every error their mean, and shuffled deals them anew.
 
     The methods' scales differ widely, so the extras are scaled to average `mean_extra`; None leaves
     them as the equations give them. `samples` is the number of gradients behind each map of masked.
@@ -52,6 +52,8 @@ def error_weights(
     if weighting.mean_extra is not None and extras.sum() > 0:
         extras *= weighting.mean_extra / extras.mean()
     weights = (1 + extras).clamp(max=MAX_WEIGHT)
+    if weighting.method == "shuffled":
+        return weights[torch.randperm(len(weights), generator=torch.Generator().manual_seed(weighting.seed))]
     return weights.mean().expand_as(weights) if weighting.method == "uniform" else weights
 
 

@@ -25,6 +25,18 @@ _SUM_SPREAD = 0.5
 _CELL_EXTRA = 2.0
 
 
+class CountScores(torch.nn.Module):
+    """A detector as a classifier, which is what the paper weighs: counts near the map's sum score best."""
+
+    def __init__(self, network: Detector, classes: int) -> None:
+        super().__init__()
+        self.network, self.classes = network, classes
+
+    def forward(self, evidence: Tensor) -> Float[Tensor, "batch count"]:
+        people = self.network(evidence).sum((1, 2))[:, None]
+        return -(((people - torch.arange(self.classes, device=people.device)) / _SUM_SPREAD) ** 2) / 2
+
+
 def miscounted(runs: Sequence[Detected]) -> list[Step]:
     """The steps whose detections do not add up to their label."""
     return [
@@ -54,12 +66,7 @@ def weighted(
         blame *= _CELL_EXTRA / blame.amax((1, 2), keepdim=True).clamp(min=1e-9)
         cell_weights = dict(zip(sample, blame.cpu().numpy(), strict=True))
         return replace(curriculum, cell_weights=cell_weights, weights=dict.fromkeys(sample, 2.0))
-    classes = torch.arange(int(counts.max()) + 3, device=device)
-
-    def logits(evidence: Tensor) -> Tensor:
-        """The paper weighs a classifier's errors, so each count is scored by its distance from the sum."""
-        return -(((network(evidence).sum((1, 2))[:, None] - classes) / _SUM_SPREAD) ** 2) / 2
-
+    logits = CountScores(network, int(counts.max()) + 3)
     usual = [Step(index, step) for index, take in enumerate(takes) for step in take.labelled]
     background = _inputs(takes, usual[:: -(-len(usual) // _BATCH_SIZE)]).to(device)
     batches = zip(inputs.split(_BATCH_SIZE), counts.split(_BATCH_SIZE), strict=True)
