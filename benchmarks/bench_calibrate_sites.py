@@ -36,7 +36,8 @@ def run(sites: Sequence[HardSite] = TEST_SITES) -> Report:
             f"{METHOD} `calibrate` with its defaults gets a minute of the empty room and five of one person. "
             "The crowds of the test are rendered whole, not summed.",
             Table(["Site", "Gate", "Wrong counts", "CPU minutes"], rows),
-            f"The median cut in error is {np.median(cuts):.0%}. {verdict('A third', np.median(cuts) >= 1 / 3)}. "
+            f"The median cut in error is {np.median(cuts):.0%}. "
+            f"{verdict('A third', np.median(cuts) >= 1 / 3)}. "
             f"{verdict('None worse', min(cuts) >= 0)}.",
         ],
     )

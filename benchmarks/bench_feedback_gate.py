@@ -40,8 +40,8 @@ def run() -> Report:
     return Report(
         "Feedback: how often the gate passes a candidate",
         [
-            f"Drawn numbers, with no network trained: {RUNS:,} runs a cell of the gate's first check alone, on "
-            f"the clips that 20 labels, or ten, leave for the test. The model in use is {SERVING_ACCURACY:.0%} "
+            f"Drawn numbers, no network: {RUNS:,} runs a cell of the gate's first check alone, on "
+            f"the test clips of 20 labels, or ten. The model in use is {SERVING_ACCURACY:.0%} "
             "right. Each model errs by one, independently, and by far more in some clips than in others. A "
             "candidate that has learnt a bias which all the labels share is not modelled.",
             Table(

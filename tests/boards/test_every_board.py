@@ -11,8 +11,10 @@ from edge.boards import open_board
 from edge.boards.driver import BoardError
 from edge.boards.emulated import room_config
 from edge.boards.live import driver_for
+from edge.counting import SHIPPED_MODEL
 from edge.radar import FrontEnd
 from edge.recordings import open_recording
+from edge.runtime import read_card
 from edge.stream.packing import pack, unpack_rdi
 from edge.stream.subscriber import Subscriber
 from tests.sites import TestSite, wait_for
@@ -154,5 +156,5 @@ def test_emulator_to_driver_to_zeromq_to_a_count(rig, board, tmp_path):
         assert process.wait(60) == 0
     sent = FrontEnd(rig.profile).process(list(rig)[rdi.number % 64])
     assert np.array_equal(rdi.values[:, :2], unpack_rdi(pack(sent), sent.values.shape)[:, :2])
-    assert count.sensor == "room" and count.model.startswith("shipped")
+    assert count.sensor == "room" and count.model == read_card(SHIPPED_MODEL).identity
     wait_for(lambda: not rig.emulator.streaming, 3)
