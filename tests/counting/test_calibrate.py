@@ -38,7 +38,7 @@ def run_of(count, detections, steps=40):
 
 def test_the_room_takes_away_its_clutter_and_a_ghost_only_while_its_source_is_there():
     room = learn_room([run_of(0, [FAN]), run_of(1, [PERSON, GHOST, FAN])], TrackerSettings())
-    room = msgspec.convert(msgspec.to_builtins(room), LearnedRoom)
+    room = msgspec.convert(json.loads(msgspec.json.encode(room)), LearnedRoom)
     assert [each for each in room.corrected([PERSON, GHOST, FAN]) if each.score > 0.15] == [PERSON]
     assert room.corrected([GHOST]) == [GHOST]
     beyond = Detection(4.0, 0.1, 1.0)

@@ -25,12 +25,12 @@ Spot = tuple[_Number, _Number, _Number]
 class LearnedRoom(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """`clutter` moves in the empty room. `ghosts` has the spots that a person in each `source_cell` lights.
 
-    `walls_m` has the range of the wall in each `sector`, or is empty.
+    `walls_m` has the range of the wall in each `sector` where one is known.
     """
 
     clutter: list[Spot] = []
-    ghosts: dict[int, list[Spot]] = {}
-    walls_m: dict[int, _Number] = {}
+    ghosts: dict[str, list[Spot]] = {}
+    walls_m: dict[str, _Number] = {}
 
     def corrected(self, detections: Sequence[Detection]) -> list[Detection]:
         """Each score less what the room alone gives there. A ghost lies beyond its source."""
@@ -38,7 +38,7 @@ class LearnedRoom(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         for detection in sorted(detections):
             distance_m = separation_m(np.array([detection]), spots)[0]
             score = detection.score - float(spots[distance_m < SAME_PLACE_M, 2].sum())
-            if detection.range_m > self.walls_m.get(sector(detection.azimuth), np.inf):
+            if detection.range_m > self.walls_m.get(str(sector(detection.azimuth)), np.inf):
                 score *= _BEYOND_WALL_SHARE
             if score > _SOURCE_SCORE and (ghosts := self.ghosts.get(source_cell(*detection[:2]))):
                 spots = np.concatenate([spots, ghosts])
@@ -55,5 +55,5 @@ def sector(azimuth: float) -> int:
     return max(0, min(SECTORS - 1, int((azimuth + 1) / 2 * SECTORS)))
 
 
-def source_cell(range_m: float, azimuth: float) -> int:
-    return int(range_m / _SOURCE_CELL_M) * SECTORS + sector(azimuth)
+def source_cell(range_m: float, azimuth: float) -> str:
+    return f"{int(range_m / _SOURCE_CELL_M)},{sector(azimuth)}"

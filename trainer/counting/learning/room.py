@@ -21,8 +21,8 @@ _FARTHEST_QUANTILE = 0.99
 def learn_room(runs: Sequence[Detected], settings: TrackerSettings) -> LearnedRoom:
     empty = [found for take, steps in runs for found, n in zip(steps, take.counts, strict=True) if n == 0]
     clutter = _spots((each for found in empty for each in found), len(empty))
-    visits, people = Counter[int](), []
-    extras: dict[int, list[Detection]] = defaultdict(list)
+    visits, people = Counter[str](), []
+    extras: dict[str, list[Detection]] = defaultdict(list)
     for run in corrected(runs, LearnedRoom(clutter=clutter)):
         take = with_places(run, settings)
         for found, count, places in zip(run.detections, take.counts, take.places, strict=True):
@@ -50,10 +50,10 @@ def _spots(false: Iterable[Detection], steps: int) -> list[Spot]:
     return [spot for spot in spots if spot[2] >= _FAINTEST_SPOT]
 
 
-def _walls_m(people: Sequence[tuple[float, float]]) -> dict[int, float]:
+def _walls_m(people: Sequence[tuple[float, float]]) -> dict[str, float]:
     """Just beyond the farthest that the person went, in each sector or the two beside it."""
     walls_m = {}
     for index in range(SECTORS):
         if ranges_m := [range_m for range_m, azimuth in people if abs(sector(azimuth) - index) <= 1]:
-            walls_m[index] = round(float(np.quantile(ranges_m, _FARTHEST_QUANTILE)) + _WALL_MARGIN_M, 2)
+            walls_m[str(index)] = round(float(np.quantile(ranges_m, _FARTHEST_QUANTILE)) + _WALL_MARGIN_M, 2)
     return walls_m
