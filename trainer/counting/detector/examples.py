@@ -32,6 +32,7 @@ _MICRO_PLANES = slice(RDI_RECIPE.planes.index("micro_slow"), None)
 _FULL_HISTORY_SHARE = 0.6
 _OVERLAY_SHARE, _GHOST_SHARE, _GATE_SHARE = 0.35, 0.3, 0.06
 _RIPPLE_DB = 1.5
+_TURN_SHARE, _MOST_TURN_RAD, _WIDEST_RAD = 0.5, 0.8, 1.25
 _MOST_STRETCH = 0.15
 _OVERLAY_TRIES = 30
 _CLOSEST_M = 0.25
@@ -137,6 +138,8 @@ def _bell(deviations: Float[np.ndarray, "person cell"]) -> Float32[np.ndarray, "
 def _moved(scene: Scene, step: int, random: np.random.Generator) -> tuple[Windows, People]:
     """Mirrored, and stretched and shifted along both axes, as far as keeps everyone on the grid."""
     windows, people = step_windows(scene, step), people_at(scene, step)
+    if scene.recipe != RDI_RECIPE and random.random() < _TURN_SHARE:
+        windows, people = _turned(windows, people, random)
     stretch = np.exp(random.uniform(-_MOST_STRETCH, _MOST_STRETCH, 2)) * [1, random.choice([-1, 1])]
     nearest_m = people[:, 0].min(initial=3)
     shift = np.array([np.clip(random.normal(0, 0.3), -nearest_m / 4, nearest_m / 3), random.normal(0, 0.1)])
@@ -154,6 +157,19 @@ def _moved(scene: Scene, step: int, random: np.random.Generator) -> tuple[Window
     return windows.reshape(-1, GRID_CELLS).take(source, axis=1).reshape(
         windows.shape
     ), people * stretch + shift
+
+
+def _turned(windows: Windows, people: People, random: np.random.Generator) -> tuple[Windows, People]:
+    """As a sensor would see it that faces another way. Otherwise all that lies far aside is a ghost."""
+    angles_rad = np.arcsin(people[:, 1].clip(-1, 1))
+    leftmost_rad, rightmost_rad = min(angles_rad, default=0), max(angles_rad, default=0)
+    low_rad, high_rad = sorted([-_WIDEST_RAD - leftmost_rad, _WIDEST_RAD - rightmost_rad])
+    turn_rad = random.uniform(*np.clip([low_rad, high_rad], -_MOST_TURN_RAD, _MOST_TURN_RAD))
+    edges_rad = np.arcsin(np.linspace(-1, 1, AZIMUTH_CELLS + 1))
+    shares = np.diff(
+        np.clip((edges_rad[:, None] - turn_rad - edges_rad[:-1]) / np.diff(edges_rad), 0, 1), axis=0
+    )
+    return shares.astype(np.float32) @ windows, np.column_stack([people[:, 0], np.sin(angles_rad + turn_rad)])
 
 
 def _stand_out(people: People, own: Windows, other: Windows, has_angle: bool) -> bool:
