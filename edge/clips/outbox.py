@@ -23,7 +23,7 @@ class Outbox:
         self._loaded: tuple[str, bytes] | None = None
 
     def add_recent(self, since_utc_s: float) -> Future[None]:
-        """Save the sensor's last 30 s, and owe them."""
+        """Save the sensor's last 30 s, and queue them for upload."""
 
         def add() -> None:
             clip_id = self._frame_log.save_recent(self._sensor, since_utc_s).id

@@ -51,7 +51,7 @@ class Engine:
         if sensor.covered_by is not model or sensor.memory is None:
             header = sensor.queue[0].header
             try:
-                model.check_covers(header.profile, header.range_bins, sensor.setup.excluded_ranges_m)
+                model.check_covers(header.profile, header.range_bins, sensor.setup.unwatched_ranges_m)
             except RadarEdgeError as error:
                 self._refuse(sensor, header, "not_covered", f"{sensor.name}: {error}")
                 sensor.drop_queue()
@@ -64,14 +64,16 @@ class Engine:
         try:
             return self._count(model, batch)
         except Exception as error:  # whatever one sensor's step causes, the others must go on
-            sensor, arrival = batch[0]
-            if all(other is sensor for other, _ in batch):
-                detail = f"Could not count frame {arrival.header.frame} of {sensor.name!r}: {error}"
-                self._refuse(sensor, arrival.header, "failed", detail)
-                sensor.memory = None
-            for sensor, arrival in batch:
-                sensor.totals.dropped["refused"] += arrival.header.frames
-                sensor.counted_alone = True
+            sensors = dict.fromkeys(sensor for sensor, _ in batch)
+            for sensor in sensors:
+                sensor.memory, sensor.counted_alone = None, True  # it may have taken in half a step
+            if len(sensors) > 1:
+                own_batches = ([pair for pair in batch if pair[0] is sensor] for sensor in sensors)
+                return [result for own in own_batches for result in self._count_or_isolate(model, own)]
+            sensor, first = batch[0]
+            detail = f"Could not count frame {first.header.frame} of {sensor.name!r}: {error}"
+            self._refuse(sensor, first.header, "failed", detail)
+            sensor.totals.dropped["refused"] += sum(arrival.header.frames for _, arrival in batch)
             return []
 
     def _refuse(self, sensor: Sensor, header: StepMessage, reason: str, detail: str) -> None:

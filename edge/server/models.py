@@ -61,7 +61,7 @@ class ServingModels:
                 model = self._load(self._wanted(name))
                 if profile and not model.reads(profile) and not self.sources.get(name):
                     # A site's model serves the sensors of its own kind, chirps or points.
-                    model = self._latest_covering(name, profile)
+                    model = self._stored_covering(name, profile) or serving[name]
                 elif profile and model is not serving[name]:
                     model.check_covers(profile)
                 serving[name] = model
@@ -100,16 +100,19 @@ class ServingModels:
             raise
 
     def _latest_covering(self, name: str, profile: Profile) -> CountingModel:
-        """The model in use was chosen before the profile was known. It stays if no other will do."""
+        """The model in use if it covers the profile, or else the newest that does."""
         in_use = self.model_for(name)
         with suppress(RadarEdgeError):
             in_use.check_covers(profile)
             return in_use
+        return self._stored_covering(name, profile) or in_use
+
+    def _stored_covering(self, name: str, profile: Profile) -> CountingModel | None:
         for folder in self._earlier(name):
             with suppress(RadarEdgeError):
                 (model := self._load(folder)).check_covers(profile)
                 return model
-        return in_use
+        return None
 
     def _earlier(self, name: str) -> Iterator[Path]:
         if (store := self.store_for(name)) and store.root.is_dir():

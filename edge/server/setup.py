@@ -30,6 +30,12 @@ class SensorSetup:
     max_range_m: float | None = None
     area: shapely.Geometry | None = None
 
+    @property
+    def unwatched_ranges_m(self) -> Ranges:
+        """With what lies beyond `max_range_m`, which a step of points does not show."""
+        beyond = [] if self.max_range_m is None else [(self.max_range_m + RANGE_STEP_M, math.inf)]
+        return [*self.excluded_ranges_m, *beyond]
+
     def placement(self, profile: Profile) -> tuple[Mount | None, Bounds | None]:
         """The user's mount over the board config's. The config's bounds hold while the sensor stays put."""
         stated, bounds = (

@@ -87,7 +87,7 @@ class StepSender:
             if message.stream != self._stream:
                 continue
             if isinstance(message, RefusalMessage):
-                self._heed(message)
+                self._on_refusal(message)
             elif isinstance(message, CountMessage) and message.sequence > self._answered:
                 self._settle(message.sequence)
                 self.stepper.step_s = message.step_s or self.stepper.step_s
@@ -153,7 +153,7 @@ class StepSender:
             while queue and queue[0][0] <= sequence:
                 queue.popleft()
 
-    def _heed(self, refusal: RefusalMessage) -> None:
+    def _on_refusal(self, refusal: RefusalMessage) -> None:
         if refusal.reason != "name_taken":
             raise RadarEdgeError(refusal.detail)
         # A killed predecessor's name comes free once it is stale.

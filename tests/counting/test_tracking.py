@@ -114,3 +114,20 @@ def test_what_lies_outside_the_bounds_is_not_in_the_room():
         False,
         False,
     ]
+
+
+def test_a_visitor_does_not_take_the_track_of_someone_who_sat_down_and_faded(tracker):
+    play(tracker, 3, lambda time_s: [(6 - time_s, 0.1, 0.95)])
+    play(tracker, 1.5, lambda _: [(3, 0.1, 0.95)])
+    play(tracker, 30)
+    assert play(tracker, 3, lambda time_s: [(7 - time_s, -0.6, 0.95)])[-1] == [1, 2]
+
+
+def test_a_gap_is_no_evidence():
+    tracker = Tracker()
+    for elapsed_s in (0.25, 4.75):
+        tracker.update([], SETTINGS, elapsed_s)
+    assert tracker.age_s < SETTINGS.settle_s
+    play(tracker, 10)
+    tracker.update([Detection(3, 0, 0.7)], SETTINGS, 5)
+    assert not tracker.counted

@@ -354,7 +354,7 @@ def test_a_sensor_that_breaks_counting_is_set_apart(bench, model, monkeypatch):
         bad.send(message("bad", sequence=index, frame=5 * index, utc_s=0))
         good.send(message("good", sequence=index, frame=5 * index))
         bench.drain()
-    assert (bench.roster.get("good").totals.counted, bench.roster.get("bad").totals.counted) == (3, 0)
+    assert (bench.roster.get("good").totals.counted, bench.roster.get("bad").totals.counted) == (4, 0)
     assert bench.roster.get("bad").result().count.reason == "other"
 
 

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from edge.counting import SHIPPED_MODEL
-from edge.counting.coverage import envelope_of
+from edge.counting.coverage import SHIPPED_POINT_MODEL, envelope_of
 from edge.errors import RadarEdgeError
 from edge.radar import PointProfile
 from edge.radar.bgt60 import REFERENCE_PROFILE
@@ -83,3 +83,12 @@ def test_a_site_model_for_chirps_leaves_point_sensors_on_the_shipped_one(store, 
         models.refresh({"a": REFERENCE_PROFILE, "b": points})
         assert (models.model_for("a").card.name, models.model_for("b").folder) == ("site", SHIPPED_MODEL)
         assert not models.is_refused("b")
+
+
+def test_a_rollback_to_a_model_for_points_withdraws_the_one_for_chirps(store, tmp_path):
+    store.deploy(store.add(SHIPPED_POINT_MODEL))
+    store.deploy(store.add(renamed(tmp_path / "withdrawn")))
+    models = ServingModels({SITE: store.root}, "cpu")
+    assert names(models)[0] == "withdrawn"
+    store.rollback()
+    assert names(models)[0] == read_card(SHIPPED_MODEL).name

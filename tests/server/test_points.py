@@ -25,8 +25,10 @@ from edge.config.watcher import ConfigWatcher
 from edge.counting import Count, CountingModel, Person, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.radar import Bounds, Mount, PointFrame, PointProfile
+from edge.replay.playback import ReplayOptions, replay
 from edge.server.serve import Server
 from edge.server.setup import SensorSetup
+from edge.simulation import simulate_points
 from edge.stream import Subscriber
 from edge.stream.packing import MAX_POINTS, pack_points, unpack_points
 from tests.sites import TestSite, wait_for
@@ -154,3 +156,9 @@ def test_a_board_is_streamed_shown_logged_and_labelled(memories, tmp_path, monke
     assert all(step.points.tolist() == [[1, 3, 0, 0.5, 10]] * step.frames for step in clip.steps())
     pixels = np.frombuffer(base64.b64decode(maps["frames"][0]), np.uint8).reshape(2, 48, 48)
     assert np.argwhere(pixels).tolist() == [[0, int((1 + 5) * 4.8), int(3 * np.cos(np.radians(15)) * 4.8)]]
+
+
+def test_a_point_sensor_that_is_left_nothing_to_watch_is_refused():
+    room = simulate_points(STATED, 1, 0, 1)
+    with pytest.raises(RadarEdgeError, match="to watch"):
+        list(replay(room, load_counting_model(), ReplayOptions(max_range_m=3, excluded_ranges_m=[(0, 3)])))

@@ -34,4 +34,4 @@ class ClassifyingCounter:
     def conclude(
         self, logits: Float32[np.ndarray, " count"], steps: int, details: ClassifierDetails
     ) -> Count:
-        return self.tracker.update(logits, details.tracker, steps)
+        return self.tracker.update(logits, details.tracker, steps, details.step_s)

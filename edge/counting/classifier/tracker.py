@@ -51,17 +51,21 @@ class CountTracker:
         self.confidence_features = (0.0, 0.0, 1.0)
 
     def update(
-        self, logits: Float[np.ndarray, " count"], settings: CountTrackerSettings, steps: int = 1
+        self,
+        logits: Float[np.ndarray, " count"],
+        settings: CountTrackerSettings,
+        steps: int = 1,
+        step_s: float = STEP_S,
     ) -> Count:
         """Take in one prediction, `steps` after the last."""
         prediction = np.exp(logits - logits.max(), dtype=np.float64)
         self.prediction = prediction = prediction / prediction.sum()
-        belief = _transitions(settings.mean_stay_s, steps) @ self._belief
+        belief = _transitions(settings.mean_stay_s / step_s, steps) @ self._belief
         likelihood = prediction + _CERTAIN
         likelihood[0] /= settings.empty_discount
-        belief *= likelihood ** min(1.0, steps * STEP_S / settings.evidence_s)
+        belief *= likelihood ** min(1.0, steps * step_s / settings.evidence_s)
         self._belief = belief = belief / belief.sum()
-        settling = self._steps * STEP_S < settings.settle_s
+        settling = self._steps * step_s < settings.settle_s
         rival = int(belief.argmax())
         # Until the room has once read empty, there is no zero to hold on to.
         at_zero = rival == 0 or (self._count == 0 and not settling)
@@ -81,7 +85,7 @@ def _log_odds(probability: float) -> float:
 
 
 @lru_cache(maxsize=64)
-def _transitions(mean_stay_s: float, steps: int) -> Float[np.ndarray, "after before"]:
+def _transitions(mean_stay_steps: float, steps: int) -> Float[np.ndarray, "after before"]:
     distance = np.abs(np.arange(CLASSES) - np.arange(CLASSES)[:, None])
-    moves = np.select([distance == 1, distance > 1], [0.5, _JUMP_SHARE]) * STEP_S / mean_stay_s
+    moves = np.select([distance == 1, distance > 1], [0.5, _JUMP_SHARE]) / mean_stay_steps
     return np.linalg.matrix_power(moves + np.diag(1 - moves.sum(axis=0)), steps)

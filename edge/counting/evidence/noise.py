@@ -35,7 +35,7 @@ class NoiseGate:
         power = np.einsum("ampdr,ampdr->mdr", maps, maps)
         floor = self._floor(power[0])
         # The scales differ by up to 1e20 when a map is all zeros.
-        micro_gain = min((rdi.micro_scale / rdi.macro_scale) ** 2, 1e12)
+        micro_gain = min(rdi.micro_scale / rdi.macro_scale, 1e6) ** 2
         power[0] *= 1 / floor
         power[1] *= micro_gain / _micro_noise_ratio(rdi.micro_frames, self._profile.chirps) / floor
         # Without the noise, echoes add and an empty cell is zero on any radar.

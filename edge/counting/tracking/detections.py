@@ -13,8 +13,8 @@ _FAINTEST_SCORE = 0.08
 _SAME_PEAK_M = 0.4
 _REACH_M = 0.8
 _MOST_PEAKS = 64
-# Angles err alike at every range, so beyond this a step in azimuth counts no more than it does here.
-_NEAREST_LEVER_M, _FARTHEST_LEVER_M = 1.0, 4.0
+# Azimuth times range is a distance. The range is capped, since angle errors do not shrink with it.
+_MIN_AZIMUTH_SCALE_M, _MAX_AZIMUTH_SCALE_M = 1.0, 4.0
 
 
 class Detection(NamedTuple):
@@ -28,8 +28,8 @@ class Detection(NamedTuple):
 def separation_m(some: np.ndarray, others: np.ndarray) -> Float[np.ndarray, "some other"]:
     """Between places whose first columns are range and azimuth, as far as the sensor tells them apart."""
     range_m, azimuth = some[:, :1], some[:, 1:2]
-    lever_m = ((range_m + others[:, 0]) / 2).clip(_NEAREST_LEVER_M, _FARTHEST_LEVER_M)
-    return np.hypot(range_m - others[:, 0], (azimuth - others[:, 1]) * lever_m)
+    azimuth_scale_m = ((range_m + others[:, 0]) / 2).clip(_MIN_AZIMUTH_SCALE_M, _MAX_AZIMUTH_SCALE_M)
+    return np.hypot(range_m - others[:, 0], (azimuth - others[:, 1]) * azimuth_scale_m)
 
 
 def detect(people_map: GridMap) -> list[Detection]:
@@ -67,7 +67,7 @@ def _split(places: Float[np.ndarray, "cell 2"], shares: Float[np.ndarray, " cell
     if total < 1 + 2 * _FAINTEST_SCORE:
         return [Detection._make([*centre.tolist(), min(total, 1.0)])]
     # People who share a peak are placed along the axis in which it is drawn out.
-    scale = np.array([1, np.clip(centre[0], _NEAREST_LEVER_M, _FARTHEST_LEVER_M)])
+    scale = np.array([1, np.clip(centre[0], _MIN_AZIMUTH_SCALE_M, _MAX_AZIMUTH_SCALE_M)])
     offsets_m = (places - centre) * scale
     variances, axes = np.linalg.eigh((offsets_m.T * shares) @ offsets_m / total)
     half_length = axes[:, 1] * np.sqrt(variances[1] - variances[0]) / scale

@@ -23,7 +23,7 @@ Spot = tuple[_Number, _Number, _Number]
 
 
 class LearnedRoom(msgspec.Struct, frozen=True, kw_only=True, dict=True):
-    """`clutter` moves in the empty room. `ghosts` has the spots that a person in each `source_cell` lights.
+    """`clutter` has the false detections of the empty room, and `ghosts` those of a person in each cell.
 
     `walls_m` has the range of the wall in each `sector` where one is known.
     """

@@ -29,7 +29,7 @@ class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
     # A track that is this near another, or behind it, loses its evidence this many times more slowly.
     merged_m: Positive = 0.8
     hidden_patience: Annotated[float, msgspec.Meta(ge=1, le=100)] = 3.0
-    # The same for any track in company, which is more often missed than a lone one.
+    # The same for any track among others, since people in a crowd are missed more often.
     crowd_patience: Annotated[float, msgspec.Meta(ge=1, le=100)] = 1.5
     # Both take their full effect once the track has been detected strongly for this long.
     established_s: Positive = 5.0
@@ -45,5 +45,5 @@ class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
     trust_s: Positive = 30.0
     # Zero is withheld for this long after start-up, since breathing takes that long to show.
     settle_s: Annotated[float, msgspec.Meta(ge=0, le=10)] = 4.5
-    # A logistic fit of the chance that the count is right, on `Tracker.doubts`.
+    # A logistic fit of the chance that the count is right, on `Tracker.confidence_features`.
     confidence_weights: tuple[Weight, Weight, Weight, Weight] = (3.0, -2.0, -2.0, -0.5)

@@ -1,4 +1,4 @@
-"""One person's track: where they are, how they move, and how much speaks for them."""
+"""One person's track: where they are, how they move, and the evidence that they exist."""
 
 import math
 from dataclasses import dataclass

@@ -11,6 +11,8 @@ from edge.counting.tracking.settings import TrackerSettings
 from edge.counting.tracking.track import Track
 
 _START_UP_S = 3.0
+# A step after a gap shows no more than any other, so it counts for this long at most.
+_LONGEST_STEP_S = 0.5
 _BIRTH_SCORE = 0.2
 _DROPPED_EVIDENCE_S = -0.3
 _RECOVERY_EVIDENCE_S = 0.15
@@ -39,21 +41,22 @@ class Tracker:
         return [track for track in self.tracks if track.id]
 
     @property
-    def doubts(self) -> tuple[float, float, float, float]:
-        """1, how far the map's sum is from the count, how undecided the detections are, and the count."""
+    def confidence_features(self) -> tuple[float, float, float, float]:
+        """A constant, the map's distance from the count, the detections' ambiguity, and the count."""
         count = len(self.counted)
         return 1.0, min(abs(self._expected - count), 2.0), math.sqrt(self._ambiguity), math.log1p(count)
 
     def confidence(self, settings: TrackerSettings) -> float:
-        return 0.5 + math.tanh(float(np.dot(settings.confidence_weights, self.doubts)) / 2) / 2
+        return 0.5 + math.tanh(float(np.dot(settings.confidence_weights, self.confidence_features)) / 2) / 2
 
     def update(self, detections: Sequence[Detection], settings: TrackerSettings, elapsed_s: float) -> None:
+        since_last_s, elapsed_s = elapsed_s, min(elapsed_s, _LONGEST_STEP_S)
         self.age_s += elapsed_s
         weight = min(1.0, elapsed_s / min(settings.surplus_memory_s, (self.age_s + elapsed_s) / 2))
         self._expected += weight * (sum(score for *_, score in detections) - self._expected)
         self._ambiguity += weight * (sum(score * (1 - score) for *_, score in detections) - self._ambiguity)
         for track in self.tracks:
-            track.predict(elapsed_s)
+            track.predict(since_last_s)
         matches = self._associate(detections, settings)
         for track in self.tracks:
             track.correct(matches.get(track), elapsed_s)
@@ -112,7 +115,7 @@ class Tracker:
         """The counted track that has lost its person, if the newcomer may be that person."""
         candidates = []
         for track in self.counted:
-            walked_m = 0.0 if track.still_s > settings.still_s else _WALKING_M_S * track.unseen_s
+            walked_m = 0.0 if self._has_settled(track, settings) else _WALKING_M_S * track.unseen_s
             distance_m = min(abs(track.place - newcomer.place), abs(track.place - newcomer.birthplace))
             if track.unseen_s and distance_m < settings.recovery_m + walked_m:
                 candidates.append((distance_m, track))

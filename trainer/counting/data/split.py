@@ -53,7 +53,7 @@ def split(spans: Sequence[Span], seed: int, seen_sha256: Collection[str] = (), t
 
 
 def _hold_out(spans: Sequence[Span], share: float, seed: int) -> tuple[list[Span], list[Span]]:
-    """Whole groups where that holds out two counts, and otherwise the end of each count that is missing."""
+    """Holds out whole groups. If they show fewer than two counts, it adds the end of each missing count."""
     rest = list(spans)
     held_out: list[Span] = []
     with suppress(RadarEdgeError):  # no group can be spared

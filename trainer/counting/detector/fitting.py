@@ -22,7 +22,7 @@ def fit_detector(
     schedule: Schedule,
     checkpoint: Path | None = None,
 ) -> None:
-    """Train it where it lies, and keep the weights whose loss on `validation` is the least."""
+    """Train it on its own device, and keep the weights whose loss on `validation` is the least."""
     device = next(network.parameters()).device
     checks = [
         plain_batch(validation[first : first + BATCH_SIZE]) for first in range(0, len(validation), BATCH_SIZE)

@@ -93,16 +93,16 @@ def _calibrated(
     """The settings with a confidence that fits these scenes, and the share of their counts that is right."""
     from sklearn.linear_model import LogisticRegression
 
-    doubts, right = [], []
+    features, right = [], []
     for scene in scenes:
         inputs = np.stack([step_input(scene, step) for step in range(len(scene.snapshots))])
         tracker = Tracker()
         for people_map, places in zip(network(torch.from_numpy(inputs)).numpy(), scene.places, strict=True):
             tracker.update(detect(people_map), settings, STEP_S)
             if tracker.age_s > settings.settle_s:
-                doubts.append(tracker.doubts)
+                features.append(tracker.confidence_features)
                 right.append(len(tracker.counted) == len(places))
     if len(set(right)) == 2:
-        weights = LogisticRegression(fit_intercept=False).fit(doubts, right).coef_[0]
+        weights = LogisticRegression(fit_intercept=False).fit(features, right).coef_[0]
         settings = msgspec.structs.replace(settings, confidence_weights=tuple(weights.round(3).tolist()))
     return settings, round(float(np.mean(right)), 3)

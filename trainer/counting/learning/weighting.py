@@ -50,7 +50,7 @@ def miscounted(runs: Sequence[Detected]) -> list[Step]:
 def weighted(
     curriculum: Curriculum, network: Detector, errors: Sequence[Step], method: str, seed: int
 ) -> Curriculum:
-    """Of many errors a sample is weighed, and the others get its mean weight."""
+    """Weights are computed for a subset of the errors. The rest get their mean."""
     if method == "equal" or not errors:
         return curriculum
     takes, device = curriculum.recorded, next(network.parameters()).device

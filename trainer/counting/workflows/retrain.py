@@ -12,7 +12,7 @@ from trainer.counting.data.spans import newest
 from trainer.counting.data.split import Split, split
 from trainer.counting.learning.candidate import Effort, build_candidate
 from trainer.counting.learning.testing import lacking, tested_sensors
-from trainer.counting.workflows.retrain_site import Cohort, Site, audience, cohorts_of
+from trainer.counting.workflows.retrain_site import Cohort, LabelledSite, audience, cohorts_of
 from trainer.gate import Evidence, Outcome, plain_text, release
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class Result:
     sensors: Sequence[str]
 
 
-def retrain(site: Site, effort: Effort) -> Iterator[Result]:
+def retrain(site: LabelledSite, effort: Effort) -> Iterator[Result]:
     """One candidate for each version that serves labelled sensors."""
     ready, waiting = [], []
     for cohort in cohorts_of(site):
@@ -60,7 +60,7 @@ def retrain(site: Site, effort: Effort) -> Iterator[Result]:
         yield result
 
 
-def _model_in_use(site: Site, cohort: Cohort) -> CountingModel:
+def _model_in_use(site: LabelledSite, cohort: Cohort) -> CountingModel:
     """As serve picks it: the latest version that covers the sensors, and at last the shipped model."""
     profiles = list(dict.fromkeys(span.source.setup.profile for span in cohort.spans))
     earlier = site.store.fallbacks(cohort.spans[0].source.sensor) if cohort.serving else ()
@@ -77,7 +77,12 @@ def _model_in_use(site: Site, cohort: Cohort) -> CountingModel:
 
 
 def _retrain_cohort(
-    site: Site, cohort: Cohort, in_use: CountingModel, parts: Split, effort: Effort, problems: Sequence[str]
+    site: LabelledSite,
+    cohort: Cohort,
+    in_use: CountingModel,
+    parts: Split,
+    effort: Effort,
+    problems: Sequence[str],
 ) -> Result:
     sensors = audience(site, cohort, [sensor for sensor in tested_sensors(parts.test) if sensor])
     targets: Sequence[str | None] = sensors or (None,)

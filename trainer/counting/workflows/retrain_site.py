@@ -21,7 +21,7 @@ _LAST_TRIED_FILE = "last-retrain.sha256"
 
 
 @dataclass(frozen=True)
-class Site:
+class LabelledSite:
     """`sensors` are all that the store is known to serve, labelled or not. `only` limits a run to some."""
 
     store: ModelStore
@@ -58,7 +58,9 @@ class Cohort(NamedTuple):
     spans: Sequence[Span] = ()
 
 
-def open_site(folders: SiteFolders, labels: Path | None, profile: Path | None, only: Sequence[str]) -> Site:
+def open_site(
+    folders: SiteFolders, labels: Path | None, profile: Path | None, only: Sequence[str]
+) -> LabelledSite:
     store = ModelStore(folders.need_store())
     if not labels and not folders.log:
         raise RadarEdgeError("There is nothing to learn from. Give LABELS.csv, --log DIR, or -c site.yaml.")
@@ -70,15 +72,15 @@ def open_site(folders: SiteFolders, labels: Path | None, profile: Path | None, o
     survey = Survey(folders.log) if folders.log and not unused else None
     known = dict.fromkeys([*folders.sensors, *(survey.clips if survey else ())])
     sensors = [sensor for sensor in known if sensor not in folders.pinned]
-    if known and (strangers := [sensor for sensor in only if sensor not in sensors]):
+    if known and (unknown := [sensor for sensor in only if sensor not in sensors]):
         raise RadarEdgeError(
-            f"The store {store.root} serves no sensor named {strangers[0]!r}. "
+            f"The store {store.root} serves no sensor named {unknown[0]!r}. "
             f"Choose from: {', '.join(sensors)}."
         )
-    return Site(store, recorded, survey, sensors, list(dict.fromkeys(only)))
+    return LabelledSite(store, recorded, survey, sensors, list(dict.fromkeys(only)))
 
 
-def cohorts_of(site: Site) -> list[Cohort]:
+def cohorts_of(site: LabelledSite) -> list[Cohort]:
     spans: dict[tuple[Path | None, type], list[Span]] = defaultdict(list)
 
     def add(sensor: str | None, own: Sequence[Span]) -> None:
@@ -94,7 +96,7 @@ def cohorts_of(site: Site) -> list[Cohort]:
     return [Cohort(serving, own) for (serving, _), own in spans.items()]
 
 
-def audience(site: Site, cohort: Cohort, tested: Sequence[str]) -> list[str]:
+def audience(site: LabelledSite, cohort: Cohort, tested: Sequence[str]) -> list[str]:
     """The sensors that the candidate would serve; none stands for the site's default.
 
     A sensor without held-out labels keeps its model, since nothing shows that it would be no worse off.
