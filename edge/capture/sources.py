@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edge.boards import board_profile, open_board
 from edge.capture.pacing import in_real_time
@@ -18,6 +19,9 @@ from edge.recordings import open_recording, read_profile
 from edge.recordings.inputs import recording_files
 from edge.recordings.notes import open_with_notes
 from edge.recordings.points.config import WALL_CONFIG, read_point_config
+
+if TYPE_CHECKING:
+    from edge.simulation import SimulatedPoints, SimulatedRoom
 
 
 def source_profile(source: Source) -> Profile:
@@ -50,18 +54,21 @@ def source_profiles(site: SiteSettings) -> dict[str, Profile]:
     return profiles
 
 
+def simulated_source(source: SimulatorSource) -> "SimulatedPoints | SimulatedRoom":
+    from edge.simulation import simulate_points, simulate_room
+
+    if isinstance(profile := source_profile(source), PointProfile):
+        return simulate_points(profile, None, source.seed, source.people)
+    return simulate_room(profile, None, source.seed, source.people)
+
+
 @contextmanager
 def open_source(source: Source, stop: threading.Event) -> Iterator[OpenedSource]:
     if isinstance(source, RecordingSource):
         recording = open_with_notes(source.path, source.profile, source.board, frame_s=source.frame_s)
         yield _AsIfLive(recording, stop) if source.realtime else recording
     elif isinstance(source, SimulatorSource):
-        from edge.simulation import simulate_points, simulate_room
-
-        if isinstance(profile := source_profile(source), PointProfile):
-            yield _AsIfLive(simulate_points(profile, None, source.seed, source.people), stop)
-        else:
-            yield _AsIfLive(simulate_room(profile, None, source.seed, source.people), stop)
+        yield _AsIfLive(simulated_source(source), stop)
     else:
         with open_board(source, stop) as board:
             yield board

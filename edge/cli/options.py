@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,13 @@ import typer
 
 from edge.config.site_folders import DEFAULT_CONFIG
 
+
+class DateOrder(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+Order = Annotated[DateOrder | None, typer.Option(case_sensitive=False, help="How to read 01/02/2027.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace outputs that exist.")]
 Profile = Annotated[
     Path | None,

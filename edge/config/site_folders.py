@@ -17,6 +17,8 @@ class SiteFolders:
     store: Path | None = None
     sensors: tuple[str, ...] = ()
     pinned: Mapping[str, Path] = field(default_factory=dict)
+    file: Path | None = None
+    timezone: str | None = None
 
     def need_log(self) -> Path:
         if self.log is None:
@@ -51,7 +53,8 @@ def site_folders(config: Path | None, log: Path | None = None, store: Path | Non
     pinned = {
         name: each.model for name, each in site.sensors.items() if each.model and not _same(each.model, store)
     }
-    return SiteFolders(log or (site.log.folder if site.log else None), store, tuple(site.sensors), pinned)
+    log = log or (site.log.folder if site.log else None)
+    return SiteFolders(log, store, tuple(site.sensors), pinned, config or DEFAULT_CONFIG, site.timezone)
 
 
 def means_shipped(model: Path | None) -> bool:

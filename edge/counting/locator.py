@@ -47,6 +47,7 @@ class Locator:
         for track in tracker.tracks:
             track.note_elevation(elevation_near(track, elevation))
         people = tuple(map(self._person, sorted(tracker.counted, key=lambda track: track.id)))
+        people = tuple(filter(self.floor.counts, people))
         if not people and tracker.age_s <= details.tracker.settle_s:
             return Count(None, 0.0, WARMING_UP)
         return Count(len(people), round(tracker.confidence(details.tracker), 3), people=people)

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from edge.outputs.result import Result
 from edge.outputs.site_view import SensorState, SiteView
+from edge.rooms.state import RoomState
 from edge.runtime.metrics import model_info, stage_latency
 
 
@@ -41,9 +42,19 @@ class SiteMetrics(Collector):
         yield from self._states(sensors)
         yield from self._frames(sensors)
         yield from self._models(sensors)
+        if rooms := self._site.room_states():
+            yield from _rooms(rooms)
+            yield self._members()
+
+    def _members(self) -> Metric:
+        members = _gauge("sensor_room", "1 for the room that the sensor is in.", "room")
+        for room, layout in self._site.room_layouts().items():
+            for sensor in layout.sensors:
+                members.add_metric([sensor, room], 1)
+        return members
 
     def _states(self, sensors: list[SensorState]) -> list[Metric]:
-        people = _gauge("people", "People in the room; absent while unknown.")
+        people = _gauge("people", "People that the sensor counts; absent while unknown.")
         confidence = _gauge("confidence_ratio", "The estimated chance that the count is right.")
         unknown = _gauge("sensor_unknown", "1 while the count is unknown, with the reason.", "reason")
         up = _gauge("sensor_up", "1 while the sensor's messages arrive.")
@@ -91,6 +102,37 @@ class SiteMetrics(Collector):
             refused.add_metric([name], model.refused)
         rows = [("counting", model.identity, model.provider, name) for name, model in in_use.items()]
         return [model_info(rows), refused]
+
+
+def _rooms(rooms: list[RoomState]) -> list[Metric]:
+    def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"radaredge_{name}", meaning, labels=["room", *labels])
+
+    of_rooms = {
+        "count": gauge("room_people", "People in the room; absent while unknown."),
+        "occupied": gauge("room_occupied", "1 while someone is in the room, and for hold_s after."),
+        "partial": gauge("room_partial", "1 while only some of the room's sensors count."),
+        "capacity": gauge("room_capacity", "The most people that the room should hold."),
+        "over_capacity": gauge("room_over_capacity", "1 while the count exceeds the capacity."),
+    }
+    of_zones = {
+        "count": gauge("zone_people", "People in the zone; absent while unknown.", "zone"),
+        "occupied": gauge("zone_occupied", "1 while someone is in the zone, and for hold_s after.", "zone"),
+    }
+    unknown = gauge("room_unknown", "1 while the room's count is unknown, with the reason.", "reason")
+    crossings = _counter("door_crossings", "People who went through the door.", "room", "door", "direction")
+    for room in rooms:
+        zones = [(of_zones, [room.name, name], zone) for name, zone in room.zones.items()]
+        for families, labels, state in [(of_rooms, [room.name], room), *zones]:
+            for field, family in families.items():
+                if (value := getattr(state, field)) is not None:
+                    family.add_metric(labels, value)
+        if room.count is None:
+            unknown.add_metric([room.name, room.reason or "other"], 1)
+        for direction, totals in (("entered", room.entered), ("left", room.left)):
+            for door, total in totals.items():
+                crossings.add_metric([room.name, door, direction], total)
+    return [*of_rooms.values(), *of_zones.values(), unknown, crossings]
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

@@ -1,13 +1,10 @@
 """Counts on MQTT, announced to Home Assistant."""
 
-import hashlib
-import json
 import logging
 import queue
-import re
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
@@ -18,16 +15,23 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.config.site import MqttSettings
 from edge.outputs.mqtt_client import describe_refusal, lacks_mqtt_5, new_client, tls_hint
+from edge.outputs.mqtt_topics import (
+    STATE_KEYS,
+    UNKNOWN,
+    Subject,
+    base_patterns,
+    room_subjects,
+    sensor_subject,
+    unknown_state,
+)
 from edge.outputs.result import Result
+from edge.rooms.state import RoomState
 
 log = logging.getLogger(__name__)
 
 # A known count is sent again every REFRESH_S, and the broker drops it EXPIRY_S after the last time.
 REFRESH_S, EXPIRY_S = 3.0, 10
 _KEEPALIVE_S = 5
-_STATE_KEYS = ("count", "occupancy", "availability")
-# Home Assistant reads "None" as unknown.
-_UNKNOWN = ("None", "None", "offline")
 # Its default, whatever the discovery prefix is.
 _BIRTH_TOPIC = "homeassistant/status"
 
@@ -35,16 +39,21 @@ _BIRTH_TOPIC = "homeassistant/status"
 class MqttBridge:
     """Call `sync` often: it publishes whatever differs from what the broker was last told.
 
-    Sites may share a topic. Each claims its sensors on `NAME/owner`, and clears those that nobody claims.
+    Sites may share a topic. Each claims what it counts on `NAME/owner`, and clears what nobody claims.
     """
 
-    def __init__(self, settings: MqttSettings, statuses: Callable[[], Iterable[Result]]) -> None:
+    def __init__(
+        self,
+        settings: MqttSettings,
+        statuses: Callable[[], Iterable[Result]],
+        rooms: Callable[[], Iterable[RoomState]] = tuple,
+    ) -> None:
         self._settings = settings
-        self._statuses = statuses
+        self._statuses, self._rooms = statuses, rooms
         self._run_id = uuid.uuid4().hex
         self._status_topic = f"{settings.topic}/status"
         self._published: dict[str, str] = {}
-        self._discovery: dict[str, dict[str, str]] = {}
+        self._subjects: dict[str, Subject] = {}
         self._inbox: queue.SimpleQueue[MQTTMessage] = queue.SimpleQueue()
         # When another site last claimed a sensor's topic, and when a retained state was found under one.
         self._claimed_s: dict[str, float] = {}
@@ -63,36 +72,39 @@ class MqttBridge:
             self._client = self._start_client(MQTTv311)
         if not self.connected:
             return
-        counts = {status.sensor: status.count.count for status in self._statuses()}
+        subjects = [sensor_subject(self._settings, status) for status in self._statuses()]
+        subjects += [each for room in self._rooms() for each in room_subjects(self._settings, room)]
+        self._subjects = {subject.base: subject for subject in subjects}
         while not self._inbox.empty():
-            self._read(self._inbox.get(), counts)
+            self._read(self._inbox.get())
         if self._resend:
             self._resend, self._published, self._refresh_at_s = False, dict.fromkeys(self._published, ""), 0
-        self._discovery = {name: self._discovery.get(name) or self._announcement(name) for name in counts}
         if refresh := time.monotonic() >= self._refresh_at_s:
             self._refresh_at_s = time.monotonic() + REFRESH_S
-            self._clear_unclaimed(set(map(self._base, counts)))
-        self._publish_counts(counts, refresh)
+            self._clear_unclaimed(self._subjects)
+        self._publish_counts(refresh)
 
     def close(self) -> None:
-        for name in self._discovery:
-            self._withdraw(self._base(name))
+        for base, subject in self._subjects.items():
+            self._withdraw(base)
+            for topic in subject.detail_state():
+                self._client.publish(topic, "", retain=True)
         with suppress(RuntimeError):  # not connected: the broker has sent the last will
             self._client.publish(self._status_topic, "offline", qos=1, retain=True).wait_for_publish(1)
         self._client.disconnect()
         self._client.loop_stop()
 
-    def _publish_counts(self, counts: dict[str, int | None], refresh: bool) -> None:
+    def _publish_counts(self, refresh: bool) -> None:
         wanted: dict[str, str] = {}
         expiring: set[str] = set()
-        for name, count in counts.items():
-            base = self._base(name)
+        for base, subject in self._subjects.items():
             if refresh:
                 self._client.publish(f"{base}/owner", self._run_id)
-            known = None if base in self._claimed_s else count
-            state = _state(base, known)
-            wanted |= self._discovery[name] | state
-            expiring.update(() if known is None else state)
+            if base in self._claimed_s:
+                subject = subject._replace(people=None, details={})
+            state, details = subject.state(), subject.detail_state()
+            wanted |= {**subject.discovery, **details, **state}
+            expiring.update(details, () if subject.people is None else state)
         # Last, so that an earlier run's retained counts are replaced before they become available.
         wanted[self._status_topic] = "online"
         # An empty retained message deletes the topic, and with it a removed sensor's entity.
@@ -113,11 +125,11 @@ class MqttBridge:
             properties.MessageExpiryInterval = EXPIRY_S
             self._client.publish(topic, payload, retain=True, properties=properties)
             return
-        if self._published.get(topic, "") in ("", *_UNKNOWN):  # delete what was retained
+        if self._published.get(topic, "") in ("", *UNKNOWN):  # delete what was retained
             self._client.publish(topic, "", retain=True)
         self._client.publish(topic, payload)
 
-    def _read(self, message: MQTTMessage, names: Iterable[str]) -> None:
+    def _read(self, message: MQTTMessage) -> None:
         base, _, key = message.topic.rpartition("/")
         if message.topic == self._status_topic:
             if message.payload == b"offline":  # another site's, or the late will of an earlier run
@@ -125,10 +137,10 @@ class MqttBridge:
         elif key == "status":
             self._resend |= message.payload == b"online"
         elif key == "owner":
-            if base not in self._claimed_s and base in map(self._base, names):
+            if base not in self._claimed_s and base in self._subjects:
                 log.error(
-                    "Another site also publishes %s, so it reads unknown on MQTT. Rename one of the two "
-                    "sensors, or give each site its own mqtt.topic.",
+                    "Another site also publishes %s, so it reads unknown on MQTT. Rename one of the two, "
+                    "or give each site its own mqtt.topic.",
                     base,
                 )
                 self._refresh_at_s = 0  # so that the other site learns of it at once
@@ -136,7 +148,7 @@ class MqttBridge:
         else:
             self._found_s[base] = time.monotonic()
 
-    def _clear_unclaimed(self, own: set[str]) -> None:
+    def _clear_unclaimed(self, own: Collection[str]) -> None:
         """Clear the sensors that were removed while serve was down, and those of a site that was killed."""
         for base, heard_s in (self._found_s | self._claimed_s).items():
             if time.monotonic() - heard_s < EXPIRY_S:
@@ -145,40 +157,12 @@ class MqttBridge:
             self._claimed_s.pop(base, None)
             if base not in own:
                 self._withdraw(base)
-                for topic in _state(base, None):
+                for topic in unknown_state(base):
                     self._client.publish(topic, "", retain=True)
 
     def _withdraw(self, base: str) -> None:
-        for topic, payload in _state(base, None).items():
+        for topic, payload in unknown_state(base).items():
             self._client.publish(topic, payload, retain=True)
-
-    def _base(self, name: str) -> str:
-        return f"{self._settings.topic}/{slug(name)}"
-
-    def _announcement(self, name: str) -> dict[str, str]:
-        prefix, base = self._settings.discovery_prefix, self._base(name)
-        device_id = slug(f"{self._settings.topic}_{slug(name)}")
-        shared = {
-            "availability": [{"topic": self._status_topic}, {"topic": f"{base}/availability"}],
-            "availability_mode": "all",
-            "device": {"identifiers": [device_id], "name": name, "model": "radaredge"},
-            "origin": {"name": "radaredge"},
-        }
-        entities = {
-            ("sensor", "count"): {
-                "name": "People",
-                "state_class": "measurement",
-                "icon": "mdi:account-group",
-            },
-            ("binary_sensor", "occupancy"): {"name": "Occupancy", "device_class": "occupancy"},
-        }
-        return {
-            f"{prefix}/{component}/{device_id}/{key}/config": json.dumps(
-                {**shared, **entity, "unique_id": f"{device_id}_{key}", "state_topic": f"{base}/{key}"}
-            )
-            for (component, key), entity in entities.items()
-            if prefix
-        }
 
     def _start_client(self, protocol: MQTTProtocolVersion) -> Client:
         client = new_client(self._settings, protocol)
@@ -206,14 +190,18 @@ class MqttBridge:
             self._claimed_s = dict.fromkeys(self._claimed_s.copy(), time.monotonic())
             topics = {
                 self._status_topic,
-                *(f"{self._settings.topic}/+/{key}" for key in (*_STATE_KEYS, "owner")),
+                *(
+                    f"{base}/{key}"
+                    for base in base_patterns(self._settings)
+                    for key in (*STATE_KEYS, "owner")
+                ),
             }
             if prefix := self._settings.discovery_prefix:
                 topics |= {_BIRTH_TOPIC, f"{prefix}/status"}
             client.subscribe([(topic, 0) for topic in topics])
 
     def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        is_state = message.topic.rpartition("/")[2] in _STATE_KEYS
+        is_state = message.topic.rpartition("/")[2] in STATE_KEYS
         if message.retain if is_state else message.payload != self._run_id.encode():
             self._inbox.put(message)
 
@@ -221,14 +209,3 @@ class MqttBridge:
         if not self._complained:
             log.warning("No MQTT at %s. %s Counting goes on.", self._settings.host, cause)
         self._complained = True
-
-
-def _state(base: str, count: int | None) -> dict[str, str]:
-    payloads = _UNKNOWN if count is None else (str(count), "ON" if count else "OFF", "online")
-    return {f"{base}/{key}": payload for key, payload in zip(_STATE_KEYS, payloads, strict=True)}
-
-
-def slug(name: str) -> str:
-    """A name as one topic level and as a Home Assistant id. The hash keeps changed names apart."""
-    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

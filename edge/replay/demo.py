@@ -1,21 +1,25 @@
-"""A simulated room through the real pipeline, with the count beside the truth."""
+"""A simulated building through the real pipeline, with one room's count beside the truth."""
 
+import json
 import socket
 import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import yaml
-
+from edge.capture.sources import simulated_source
+from edge.config.site import SimulatorSource
 from edge.outputs.result import Result
 from edge.replay.report import describe_count
+from edge.replay.simulated_rooms import mount_of, room_of
 from edge.server.run import run_site
 
 # Zero comes twice, so that a run of one minute does not end just as somebody enters.
 _PEOPLE = (1, 2, 3, 2, 1, 0, 0)
 _STAY_S = 10
 _MAX_CHANGES = 1000
+_PRINTED_SENSOR = "demo"
 
 
 def run_demo(seconds: float, port: int, stop: threading.Event, say: Callable[[str], None]) -> None:
@@ -24,7 +28,7 @@ def run_demo(seconds: float, port: int, stop: threading.Event, say: Callable[[st
 
     def report(results: list[Result]) -> None:
         nonlocal next_line_s
-        for result in results:
+        for result in (each for each in results if each.sensor == _PRINTED_SENSOR):
             assert result.arrival is not None
             time_s, count = result.arrival.step.time_s, result.count
             if time_s >= min(next_line_s, seconds or next_line_s) and not stop.is_set():
@@ -34,18 +38,40 @@ def run_demo(seconds: float, port: int, stop: threading.Event, say: Callable[[st
                 if seconds and time_s >= seconds:
                     stop.set()
 
-    people = [[index * _STAY_S, _PEOPLE[index % len(_PEOPLE)]] for index in range(_MAX_CHANGES)]
     stream, counts = _free_addresses()
     site = {
         "stream": stream,
         "counts": counts,
         "http": {"port": port},
-        "sensors": {"demo": {"source": {"type": "simulator", "people": people}}},
+        **_building(),
     }
     with tempfile.TemporaryDirectory(prefix="radaredge-demo-") as folder:
         path = Path(folder) / "site.yaml"
-        path.write_text(yaml.safe_dump(site), encoding="utf-8")
+        path.write_text(json.dumps(site), encoding="utf-8")
+        say("The page shows three simulated rooms. This is the meeting room:")
         run_site(path, stop, report)
+
+
+def _building() -> dict[str, Any]:
+    """One sensor gives chirps and two give points. Each room is described as the simulator builds it."""
+
+    def schedule(counts: tuple[int, ...], stay_s: float) -> list[tuple[float, int]]:
+        return [(index * stay_s, counts[index % len(counts)]) for index in range(_MAX_CHANGES)]
+
+    meeting = {"seed": 6, "people": schedule(_PEOPLE, _STAY_S)}
+    office = {"seed": 5, "points": True, "people": schedule((2, 3, 4, 3), 25)}
+    lobby = {"seed": 2, "points": True, "people": schedule((0, 1, 2, 1), 12)}
+    sensors, rooms = {}, {}
+    for sensor, room, source, zones, capacity in [
+        (_PRINTED_SENSOR, "meeting room", meeting, ("table", "screen"), 2),
+        ("office wall", "office", office, ("window desks", "inner desks"), 6),
+        ("lobby wall", "lobby", lobby, ("reception", "seats"), 10),
+    ]:
+        source = {"type": "simulator", **source}
+        site = simulated_source(SimulatorSource.model_validate(source)).site
+        sensors[sensor] = {"source": source, "room": room, "mount": mount_of(site)}
+        rooms[room] = room_of(site, zones) | {"capacity": capacity}
+    return {"sensors": sensors, "rooms": rooms}
 
 
 def _free_addresses() -> list[str]:

@@ -37,8 +37,8 @@ class ReplayOptions:
 
     @property
     def setup(self) -> SensorSetup:
-        area = RoomGeometry(self.room).counted_area if self.room else None
-        return SensorSetup(self.excluded_ranges_m, self.mount, self.max_range_m, area)
+        geometry = RoomGeometry(self.room) if self.room else None
+        return SensorSetup(self.excluded_ranges_m, self.mount, self.max_range_m).within(geometry)
 
 
 def replay(source: Source, model: CountingModel, options: ReplayOptions | None = None) -> Iterator[Result]:

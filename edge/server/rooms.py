@@ -56,11 +56,8 @@ class Rooms:
                 room.configure(layouts[name].settings)
         self._rooms, self._applied = rooms, layouts
         return {
-            name: SensorSetup(
-                sensor.excluded_ranges_m,
-                sensor.mount.given(),
-                sensor.max_range_m,
-                rooms[sensor.room].geometry.counted_area if sensor.room else None,
+            name: SensorSetup(sensor.excluded_ranges_m, sensor.mount.given(), sensor.max_range_m).within(
+                rooms[sensor.room].geometry if sensor.room else None
             )
             for name, sensor in site.sensors.items()
         }

@@ -17,6 +17,8 @@ from edge.clips.retention import FormerLogs
 from edge.config.drawings import Drawings
 from edge.config.site import SiteSettings, rooms_folder_of
 from edge.config.watcher import ConfigWatcher
+from edge.outputs.history.recorder import recording
+from edge.outputs.history.store import HistoryStore
 from edge.outputs.http import build_app, listen, serving_http
 from edge.outputs.http_guard import Guard, read_tokens, usable_tokens
 from edge.outputs.metrics import SiteMetrics
@@ -24,6 +26,8 @@ from edge.outputs.periodic import every
 from edge.outputs.publisher import Publisher
 from edge.outputs.result import Result
 from edge.outputs.web import web_page
+from edge.outputs.web.reports import ReportsApi
+from edge.outputs.web.rooms import RoomsApi
 from edge.server.engine import Engine
 from edge.server.fleet import ClipInbox
 from edge.server.intake import Intake
@@ -33,6 +37,7 @@ from edge.server.roster import Roster
 from edge.server.running_site import RunningSite
 from edge.stream import sockets
 from edge.stream.gatekeeper import Gatekeeper
+from edge.times import zone_named
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +81,7 @@ class Server:
         poller.register(self._intake.socket, zmq.POLLIN)
         if self._gatekeeper:
             poller.register(self._gatekeeper.socket, zmq.POLLIN)
+        self._tick()
         self._counting = True
         while not stop.is_set():
             if not self._intake.waiting:
@@ -118,17 +124,34 @@ class Server:
         former_logs = FormerLogs(self._config.path, settings.log)
         stack.enter_context(every(_EXPIRY_S, former_logs.expire, "Expiring old clips", at_once=True))
         self._open_integrations(stack, context, settings)
-        routes = stack.enter_context(web_page(self.site))
+        history = self._open_history(stack, settings, HistoryStore(rooms_folder))
+        routes = [
+            *stack.enter_context(web_page(self.site)),
+            *RoomsApi(self.site).routes,
+            *ReportsApi(self.site, history, settings.timezone).routes(),
+        ]
         app = build_app(metrics.registry, self._is_alive, lambda: self._counting and self._is_alive(), routes)
         self._guard = Guard(app, tokens, settings.http.allowed_hosts)
         stack.enter_context(serving_http(self._guard, listener, settings.http))
         stack.enter_context(every(_HOUSEKEEPING_S, self._keep_house, "Housekeeping"))
 
+    def _open_history(
+        self, stack: ExitStack, settings: SiteSettings, store: HistoryStore
+    ) -> HistoryStore | None:
+        if not settings.history:
+            return None
+        zone, keep_days = zone_named(settings.timezone), settings.history.keep_days
+        recorder = stack.enter_context(recording(store, zone, keep_days, self._rooms.states))
+        self._metrics.flag(
+            "history_failing", "1 while the history cannot be written.", lambda: recorder.failing
+        )
+        return store
+
     def _open_integrations(self, stack: ExitStack, context: zmq.Context, settings: SiteSettings) -> None:
         if settings.mqtt:
             from edge.outputs.mqtt import MqttBridge
 
-            bridge = MqttBridge(settings.mqtt, self.site.results)
+            bridge = MqttBridge(settings.mqtt, self.site.results, self.site.room_states)
             stack.callback(bridge.close)
             stack.enter_context(every(_MQTT_S, bridge.sync, "MQTT"))
             self._metrics.flag("mqtt_connected", "1 while the broker is connected.", lambda: bridge.connected)

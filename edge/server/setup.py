@@ -1,6 +1,7 @@
 """What the user says of a sensor, and what it then sees."""
 
 import cmath
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from edge.counting.evidence.grid import RANGE_STEP_M, open_ranges
 from edge.counting.memory import evidence_for
 from edge.radar import Bounds, Mount, PointProfile, Profile
 from edge.radar.mount import FieldOfView
+from edge.rooms.geometry import RoomGeometry
 
 # The shipped models were trained on people up to this far away.
 _REACH_M = 8.0
@@ -23,11 +25,12 @@ Ranges = Sequence[tuple[float, float]]
 
 @dataclass(frozen=True)
 class SensorSetup:
-    """`mount` has the fields of a `Mount` that the user gave. `area` is where its room counts people."""
+    """`mount` has the fields of a `Mount` that the user gave. `bounds` and `area` are its room's."""
 
     excluded_ranges_m: Ranges = ()
     mount: Mapping[str, float] = field(default_factory=dict)
     max_range_m: float | None = None
+    bounds: Bounds | None = None
     area: shapely.Geometry | None = None
 
     @property
@@ -36,6 +39,13 @@ class SensorSetup:
         beyond = [] if self.max_range_m is None else [(self.max_range_m + RANGE_STEP_M, math.inf)]
         return [*self.excluded_ranges_m, *beyond]
 
+    def within(self, room: RoomGeometry | None) -> "SensorSetup":
+        if room is None:
+            return self
+        x_from_m, y_from_m, x_to_m, y_to_m = room.outline.bounds
+        bounds = Bounds(x_from_m, x_to_m, y_from_m, y_to_m)
+        return dataclasses.replace(self, bounds=bounds, area=room.counted_area)
+
     def placement(self, profile: Profile) -> tuple[Mount | None, Bounds | None]:
         """The user's mount over the board config's. The config's bounds hold while the sensor stays put."""
         stated, bounds = (
@@ -43,9 +53,8 @@ class SensorSetup:
         )
         old = stated or Mount()
         new = replace(old, **self.mount)
-        if self.area is not None:
-            x_from_m, y_from_m, x_to_m, y_to_m = self.area.bounds
-            return new, Bounds(x_from_m, x_to_m, y_from_m, y_to_m)
+        if self.bounds:
+            return new, self.bounds
         if not self.mount:
             return stated, bounds
         moved = (new.x_m, new.y_m, new.facing_deg) != (old.x_m, old.y_m, old.facing_deg)

@@ -21,9 +21,11 @@ from edge.config.site import MqttSettings
 from edge.counting import Count
 from edge.errors import RadarEdgeError
 from edge.outputs import mqtt
-from edge.outputs.mqtt import MqttBridge, slug
+from edge.outputs.mqtt import MqttBridge
 from edge.outputs.mqtt_client import check_broker
+from edge.outputs.mqtt_topics import slug
 from edge.outputs.result import Result
+from edge.rooms.state import RoomState, ZoneState
 from tests.sites import TestSite, free_ports, simulated, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -322,3 +324,35 @@ def test_capture_serve_and_the_broker_die_and_recover_in_any_order(broker, tmp_p
         assert broker.retained()["radaredge/lobby/occupancy"] == "ON"
         serve.kill()
         wait_for(lambda: not any("/lobby/" in topic for topic in broker.retained()), mqtt.EXPIRY_S + 5)
+
+
+def test_rooms_zones_and_doors_reach_home_assistant(broker, quick):
+    zones = {"desks": ZoneState(0, True), "far end": ZoneState()}
+    said = {"capacity": 2, "over_capacity": True, "entered": {"main": 4}, "left": {"main": 1}}
+    rooms = [RoomState(name="hall", count=3, occupied=True, zones=zones, **said)]
+    settings, sensors = (
+        MqttSettings(host="127.0.0.1", port=broker.port),
+        [Result("hall", Count(8, 1, at_least=True), "m")],
+    )
+    with closing(MqttBridge(settings, lambda: sensors, lambda: rooms)) as bridge:
+        sync_until(lambda: broker.says("status", "online"), bridge)
+        configs = [json.loads(text) for topic, text in broker.latest.items() if topic.endswith("/config")]
+        assert len({config["unique_id"] for config in configs}) == len(configs)
+        assert {
+            c["name"]: broker.latest[c["state_topic"]] for c in configs if "/rooms/" in c["state_topic"]
+        } == {
+            "People": "3",
+            "Occupancy": "ON",
+            "Partial count": "OFF",
+            "Over capacity": "ON",
+            "desks people": "0",
+            "desks occupancy": "ON",
+            "far end people": "None",
+            "far end occupancy": "None",
+            "main entered": "4",
+            "main left": "1",
+        }
+        assert broker.says("hall/at_least", "ON")
+        rooms[0] = rooms[0].unknown("stale")
+        sync_until(lambda: broker.says("rooms/hall/zones/desks/availability", "offline"), bridge)
+        assert "radaredge/rooms/hall/over_capacity" not in broker.retained()

@@ -1,6 +1,6 @@
 import logging
 import math
-from enum import StrEnum
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -14,11 +14,6 @@ commands = typer.Typer()
 logger = logging.getLogger(__name__)
 
 
-class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-
-
 _SHORTEST_S = 0.25
 _TIME = "2027-01-31 14:05, with or without an offset; 14:05 for today; now; -10m or +5m from now."
 Start = Annotated[str | None, typer.Option("--from", help=f"Such as {_TIME}")]
@@ -26,9 +21,8 @@ End = Annotated[str | None, typer.Option("--to", help="Likewise.", show_default=
 Sensor = Annotated[str | None, typer.Option(help="The sensor's name.")]
 Zone = Annotated[
     str | None,
-    typer.Option(help="For times without an offset: UTC, Europe/Berlin.", show_default="this machine's"),
+    typer.Option(help="For times without an offset: UTC, Europe/Berlin.", show_default="the site's"),
 ]
-Order = Annotated[DateOrder | None, typer.Option(case_sensitive=False, help="How to read 01/02/2027.")]
 
 
 @commands.command(rich_help_panel="Models")
@@ -41,7 +35,7 @@ def label(
     start: Start = None,
     end: End = None,
     timezone: Zone = None,
-    date_order: Order = None,
+    date_order: options.Order = None,
     undo: Annotated[
         list[str] | None, typer.Option(help="Undo a label by its number, or `last` for the latest addition.")
     ] = None,
@@ -66,7 +60,7 @@ def label(
         return typer.echo(actions.listing(folder, sensor), nl=False)
     if undo:
         return typer.echo(actions.undo(folder, undo))
-    times = TimeReader(zone_named(timezone), date_order.value if date_order else None)
+    times = TimeReader(zone_named(timezone or site.timezone), date_order.value if date_order else None)
     known = actions.known_sensors(folder, site.sensors)
     if table:
         spans = read_spans(table, times, sensor, count, known)
@@ -87,24 +81,40 @@ def label(
 @commands.command(rich_help_panel="Models")
 def erase(
     sensor: Annotated[str | None, typer.Option(help="Only this sensor.", show_default="all")] = None,
+    room: Annotated[str | None, typer.Option(help="Only this room's history, and no clips.")] = None,
     start: Start = None,
     end: End = None,
     timezone: Zone = None,
-    date_order: Order = None,
+    date_order: options.Order = None,
     force: Annotated[
         bool, typer.Option("--force", help="Erase; without it, only say what would go.")
     ] = False,
     config: options.OptionalConfig = None,
     log: options.Log = None,
 ) -> None:
-    """Delete the logged clips and the labels of a sensor or a period, for good."""
+    """Delete the logged clips, the labels and the room history of a sensor or a period, for good."""
     from edge.clips.labelling import actions
+    from edge.outputs.history.erasing import history_to_erase
     from edge.times import TimeReader, zone_named
 
-    if any(text is not None and not text.strip() for text in (sensor, start, end)):
-        raise RadarEdgeError("--sensor, --from or --to is empty. Give it a value, or leave it out.")
-    if not (sensor or start or end):
-        raise RadarEdgeError("Say what to erase: --sensor, a period with --from and --to, or both.")
-    times = TimeReader(zone_named(timezone), date_order.value if date_order else None)
+    if any(text is not None and not text.strip() for text in (sensor, room, start, end)):
+        raise RadarEdgeError("--sensor, --room, --from or --to is empty. Give it a value, or leave it out.")
+    if not (sensor or room or start or end) or (sensor and room):
+        raise RadarEdgeError("Say what to erase: --sensor or --room, a period with --from and --to, or both.")
+    site = site_folders(config, log)
+    times = TimeReader(zone_named(timezone or site.timezone), date_order.value if date_order else None)
     period = times.typed(start, "--from") if start else 0.0, times.typed(end, "--to") if end else math.inf
-    typer.echo(actions.erase(site_folders(config, log).need_log(), sensor, *period, force))
+    if not period[0] < min(period[1], time.time()):
+        raise RadarEdgeError("The period must start in the past, and end after it starts. Check both times.")
+    history, rooms = history_to_erase(site.file, sensor, room) if site.file else (None, [])
+    if history and rooms:
+        what = f"the history of {', '.join(rooms)}, for every hour that the period touches"
+        for name in rooms if force else ():
+            history.erase(name, *period)
+        typer.echo(f"Erased {what}." if force else f"This would erase {what}.")
+    elif room:
+        raise RadarEdgeError("Which site's history? Pass -c with its file.")
+    if not rooms or (not room and site.log and site.log.is_dir()):
+        typer.echo(actions.erase(site.need_log(), sensor, *period, force))
+    elif not force:
+        raise RadarEdgeError("Pass --force to go ahead.")

@@ -16,7 +16,7 @@ def demo(
     seconds: Annotated[float, typer.Option(min=0, help="How long to run; 0 runs until Ctrl-C.")] = 60,
     port: Annotated[int, typer.Option(min=1, max=65535, help="For the web page and metrics.")] = 8060,
 ) -> None:
-    """Count a simulated room through the real pipeline."""
+    """Count a small simulated building through the real pipeline."""
     stop = stop_on_signals()
     from edge.replay.demo import run_demo
 

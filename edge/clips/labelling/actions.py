@@ -67,8 +67,6 @@ def listing(folder: Path, sensor: str | None) -> str:
 
 
 def erase(folder: Path, sensor: str | None, start_utc_s: float, end_utc_s: float, force: bool) -> str:
-    if not start_utc_s < min(end_utc_s, time.time()):
-        raise RadarEdgeError("The period must start in the past, and end after it starts. Check both times.")
     survey = Survey(folder)
     known = {*survey.clips, *(label.sensor for label in survey.labels)}
     sensor = _spellings([sensor], known)[sensor] if sensor else None

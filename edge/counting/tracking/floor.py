@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from edge.counting.evidence.grid import AZIMUTH_STEP, RANGE_STEP_M
+from edge.counting.result import Person
 from edge.counting.tracking.detections import Detection
 from edge.counting.tracking.track import Track
 from edge.radar import Bounds, Mount
@@ -25,7 +26,10 @@ _ELEVATION_CELLS = 2
 
 @dataclass(frozen=True)
 class Floor:
-    """People count within `area`, which a room gives, or else within `bounds`."""
+    """People are tracked within `bounds`, and counted within `area`.
+
+    Someone outside `area` keeps their track, which would otherwise pass to their reflection.
+    """
 
     mount: Mount
     bounds: Bounds | None = None
@@ -51,11 +55,14 @@ class Floor:
         cosine, sine = math.cos(math.radians(mount.facing_deg)), math.sin(math.radians(mount.facing_deg))
         return mount.x_m + right_m * cosine + ahead_m * sine, mount.y_m + ahead_m * cosine - right_m * sine
 
-    def contains(self, seen: Detection, elevation: float | None) -> bool:
-        if self.area is not None:
-            from shapely import contains_xy  # slow to load
+    def counts(self, person: Person) -> bool:
+        if self.area is None or person.x_m is None:
+            return True
+        from shapely import contains_xy  # slow to load
 
-            return bool(contains_xy(self.area, *self.place_m(seen, elevation)))
+        return bool(contains_xy(self.area, person.x_m, person.y_m))
+
+    def contains(self, seen: Detection, elevation: float | None) -> bool:
         if (bounds := self.bounds) is None:
             return True
         x_m, y_m = self.place_m(seen, elevation)

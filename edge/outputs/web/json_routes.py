@@ -1,7 +1,8 @@
 """Routes that speak JSON. A refusal is a status and one sentence of plain text, like the guard's."""
 
 import sqlite3
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
@@ -18,15 +19,21 @@ Body = TypeVar("Body")
 
 def json_route(method: str, path: str, answer: Callable[[Request], Awaitable[bytes]]) -> Route:
     async def endpoint(request: Request) -> Response:
-        try:
+        with refusals_as_http():
             return Response(await answer(request), media_type="application/json")
-        except RadarEdgeError as error:
-            storage_failed = isinstance(error.__cause__, OSError | sqlite3.Error)
-            raise HTTPException(503 if storage_failed else 409, str(error)) from error
-        except OSError as error:
-            raise HTTPException(503, f"The server cannot use its disk: {error.strerror}.") from error
 
     return Route(path, endpoint, methods=[method])
+
+
+@contextmanager
+def refusals_as_http() -> Iterator[None]:
+    try:
+        yield
+    except RadarEdgeError as error:
+        storage_failed = isinstance(error.__cause__, OSError | sqlite3.Error)
+        raise HTTPException(503 if storage_failed else 409, str(error)) from error
+    except OSError as error:
+        raise HTTPException(503, f"The server cannot use its disk: {error.strerror}.") from error
 
 
 async def read_body(request: Request, kind: type[Body]) -> Body:

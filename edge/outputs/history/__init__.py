@@ -1,0 +1,1 @@
+"""How rooms and zones were used: recorded in SQLite, and reported."""
