@@ -40,20 +40,7 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(site, radaredge):
-    result = radaredge(
-        "train",
-        site / "train.csv",
-        "--out",
-        site / "model",
-        "--epochs",
-        2,
-        "--steps",
-        20,
-        "--network",
-        "compact",
-        "--width",
-        16,
-    )
+    result = radaredge("train", site / "train.csv", "--out", site / "model", "--epochs", 2, "--steps", 20)
     assert "validation" in result.stdout
     return site / "model"
 

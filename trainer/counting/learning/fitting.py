@@ -23,6 +23,7 @@ from trainer.loop import Objective
 from trainer.precision import fast_maths
 
 _MOST_SHIFT_CELLS, _MOST_TURN_CELLS = 2, 1
+_COUNT_WEIGHT = 3.0
 
 
 class Step(NamedTuple):
@@ -150,7 +151,11 @@ def _loss(network: Detector, curriculum: Curriculum, batch: Sequence[_Example]) 
         extra = np.stack([unweighted if each.cell_weights is None else each.cell_weights for each in batch])
         by_cell = logits.sigmoid() - targets * functional.logsigmoid(logits)
         loss = loss + (by_cell * torch.from_numpy(extra).to(device)).sum() / len(batch)
-    return loss + map_loss(logits, targets)
+    # A label is surer than the places that were found for it.
+    own = slice(_simulated_rows(curriculum), None)
+    sums = logits[own].sigmoid().sum((1, 2)), counts[own].float()
+    miscount = functional.smooth_l1_loss(*sums, reduction="sum", beta=0.5) / len(batch)
+    return loss + map_loss(logits, targets) + _COUNT_WEIGHT * miscount
 
 
 def _logits_and_embeddings(network: Detector, inputs: Tensor) -> tuple[Tensor, Tensor]:

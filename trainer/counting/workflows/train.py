@@ -211,6 +211,7 @@ class _Run:
 def _train_detector(run: _Run) -> ModelCard | None:
     material, plan = run.material, run.plan
     model = load_detector(detector_to_start_from(plan.start, material.profiles[0]).folder)
+    earlier = model.network.to(distributed.training_device())
     if plan.fresh:
         model.network = Detector(model.recipe.input_shape[0], plan.width or model.network.width)
     network = model.network.to(distributed.training_device())
@@ -228,7 +229,9 @@ def _train_detector(run: _Run) -> ModelCard | None:
 
     def place_people(epochs_done: int) -> None:
         if training and (epochs_done % _EPOCHS_BETWEEN_PLACINGS == 0 or not curriculum.recorded):
-            curriculum.recorded = placed(model, tracking.detected(network, training))
+            # From counts alone a fresh network would not learn where people are, so the shipped one says.
+            finder = earlier if plan.fresh else network
+            curriculum.recorded = placed(model, tracking.detected(finder, training))
             random = np.random.default_rng([plan.seed, epochs_done])
             curriculum.crowds = crowds_of(curriculum.recorded, most * plan.augment, random)
 
