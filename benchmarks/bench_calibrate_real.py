@@ -30,7 +30,7 @@ def run() -> Report:
 
 def _calibrate(labels: list[Label], folder: Path) -> None:
     spans = recorded_spans(label for label in labels if label.count < 2)
-    decision = calibrate_room(spans, [SHIPPED_MODEL], folder, effort_of(processes=1)).decision
+    decision = calibrate_room(spans, SHIPPED_MODEL, folder, effort_of(processes=1)).decision
     if not decision.passed:
         raise RadarEdgeError(f"The calibration was refused:\n{decision}")
 

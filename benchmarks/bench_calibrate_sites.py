@@ -22,7 +22,7 @@ def run(sites: Sequence[HardSite] = TEST_SITES) -> Report:
         visit = [site.span(50 + index, people, TAKE_S) for index, people in enumerate(INSTALLER)]
         with tempfile.TemporaryDirectory() as scratch:
             folder, fresh, started_s = Path(scratch) / "model", site.fresh(), time.process_time()
-            decision = calibrate_room(visit, [SHIPPED_MODEL], folder, effort_of(processes=1)).decision
+            decision = calibrate_room(visit, SHIPPED_MODEL, folder, effort_of(processes=1)).decision
             minutes = (time.process_time() - started_s) / 60
             before = error_of(load_counting_model(), fresh)
             after = error_of(load_counting_model(folder), fresh) if decision.passed else before

@@ -87,7 +87,7 @@ def test_too_little_data_and_two_sensors_are_refused_with_the_cause(labels, tmp_
         ([*rows, other], "one sensor"),
     ]:
         with pytest.raises(RadarEdgeError, match=cause):
-            calibrate_room(recorded_spans(some), [SHIPPED_MODEL], tmp_path / "model", effort_of())
+            calibrate_room(recorded_spans(some), SHIPPED_MODEL, tmp_path / "model", effort_of())
 
 
 def test_one_walker_cures_a_mirror_for_other_walkers_and_a_gain_is_needed(radaredge, labels, tmp_path):
@@ -107,7 +107,7 @@ def test_one_walker_cures_a_mirror_for_other_walkers_and_a_gain_is_needed(radare
     again = ghost_site.record(tmp_path, [(0, 6)] * 3 + [(1, 7)] * 6, "again.csv", 200, mirror=False)
     idle = effort_of(0.01, processes=1)
     idle = replace(idle, tuning=replace(idle.tuning, rounds=1, learning_rate=0, learns_room=False))
-    assert not calibrate_room(recorded_spans(read_labels(again)), [out], out, idle).decision.passed
+    assert not calibrate_room(recorded_spans(read_labels(again)), out, out, idle).decision.passed
     assert (out / "card.json").read_bytes() == card
 
 

@@ -57,7 +57,6 @@ def calibrate(
     refuse_model_overwrite(out, force)
     site = site_folders(config, log) if sensor else SiteFolders()
     start = site.model_for(sensor, model)
-    current = [out, start] if (out / "card.json").exists() else [start]
     rows = read_labels(labels) if labels else []
     refuse_inputs_as_outputs(
         [out], [start, labels, config], recording_files({row.recording for row in rows}, profile)
@@ -66,7 +65,7 @@ def calibrate(
 
     from trainer.counting.workflows.calibrate import calibrate_room, effort_of
 
-    decision = calibrate_room(spans, current, out, effort_of(effort, seed, jobs)).decision
+    decision = calibrate_room(spans, start, out, effort_of(effort, seed, jobs)).decision
     typer.echo(decision)
     if not decision.passed:
         raise RadarEdgeError(

@@ -87,7 +87,7 @@ def with_confidence(runs: Sequence[Detected], settings: TrackerSettings) -> Trac
     from sklearn.linear_model import LogisticRegression
 
     rows = [
-        (tracker.doubts, len(tracker.counted) == count)
+        (tracker.confidence_features, len(tracker.counted) == count)
         for run in runs
         for tracker, count in _labelled(run, settings)
     ]

@@ -12,12 +12,13 @@ from edge.counting import CountingModel, load_counting_model
 from edge.errors import RadarEdgeError
 from edge.files import atomic_folder
 from edge.radar import Profile
+from edge.runtime.store import is_model
 from trainer.counting.data.spans import Span, newest, seconds_by_count
 from trainer.counting.data.split import split
 from trainer.counting.learning.adapting import Tuning
 from trainer.counting.learning.candidate import Effort, Judged, build_candidate
-from trainer.counting.learning.testing import lacking
-from trainer.gate import report_text
+from trainer.counting.learning.testing import lacking, recorded_units
+from trainer.gate import Check, Comparison, Decision, report_text
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,8 @@ def effort_of(share: float = 1.0, seed: int = 0, processes: int | None = None) -
     return replace(usual, tuning=tuning, scenes=max(6, math.ceil(usual.scenes * share)))
 
 
-def calibrate_room(spans: Sequence[Span], current: Sequence[Path], folder: Path, effort: Effort) -> Judged:
-    """`folder` is written only if the result beats the first `current` model that covers the sensor."""
+def calibrate_room(spans: Sequence[Span], current: Path, folder: Path, effort: Effort) -> Judged:
+    """`folder` is written only if the result beats `current`, and is no worse than what it replaces."""
     profiles = list(dict.fromkeys(span.source.setup.profile for span in spans))
     if len(profiles) > 1:
         raise RadarEdgeError(
@@ -47,7 +48,8 @@ def calibrate_room(spans: Sequence[Span], current: Sequence[Path], folder: Path,
                 f"There are {seconds:.0f} s with count {count}, and calibration needs {needed_s:.0f} s. "
                 f"{_ADVICE}"
             )
-    in_use = next(filter(None, (_if_covering(path, profiles[0]) for path in current)), None)
+    in_use = _if_covering(current, profiles[0])
+    replaced = _if_covering(folder, profiles[0]) if is_model(folder) else None
     seen = in_use.card.training_data_sha256 if in_use else ()
     parts = split(newest(spans, _MOST_S), effort.tuning.seed, seen)
     if need := lacking(parts):
@@ -55,6 +57,11 @@ def calibrate_room(spans: Sequence[Span], current: Sequence[Path], folder: Path,
     with tempfile.TemporaryDirectory() as scratch:
         candidate = Path(scratch) / "candidate"
         judged = build_candidate(parts, in_use, effort, candidate)
+        if replaced:
+            units = recorded_units(parts.test, replaced, load_counting_model(candidate, "cpu"))
+            found = Comparison.of([unit for own in units.values() for unit in own])
+            check = Check("No worse than the model that it replaces", str(found), found.gain >= 0)
+            judged = replace(judged, decision=Decision([*judged.decision.checks, check]))
         if judged.decision.passed:
             report = report_text(candidate, judged.decision, judged.notes, ["this room"])
             with atomic_folder(folder) as written:
