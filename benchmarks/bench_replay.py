@@ -50,6 +50,10 @@ def _rows(profile: ChirpProfile, scratch: Path) -> Iterator[tuple]:
     for seconds in (SHORT_S, MIDDLE_S) if reference else (SHORT_S,):
         cost = measure_command("export", paths[seconds], "--out", scratch / "rdis.npy", "--force")
         yield _row("`export`", seconds, cost)
+    for seconds in (SHORT_S, MIDDLE_S):
+        cost = measure_command("plot", paths[seconds], "--out", scratch / "overview.png", "--force")
+        judged = verdict("50×", seconds / cost.wall_s >= 50) if seconds == MIDDLE_S else ""
+        yield _row("`plot` to .png", seconds, cost, judged)
 
 
 def _row(work: str, seconds: int, cost: Cost, judged: str = "") -> tuple:

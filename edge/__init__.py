@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from edge.errors import RadarEdgeError
     from edge.radar import ChirpProfile, Frame, PointFrame, PointProfile, RdiProcessor
     from edge.recordings import Recording, open_recording
+    from edge.replay.export import export
+    from edge.replay.plots import plot
 
 __all__ = [
     "ChirpProfile",
@@ -17,13 +19,21 @@ __all__ = [
     "RadarEdgeError",
     "RdiProcessor",
     "Recording",
+    "export",
     "open_recording",
+    "plot",
 ]
 
 # ONNX Runtime would store a device id and queue usage events for its vendor. It reads this when imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-_HOMES = {"RadarEdgeError": "errors", "Recording": "recordings", "open_recording": "recordings"}
+_HOMES = {
+    "RadarEdgeError": "errors",
+    "Recording": "recordings",
+    "open_recording": "recordings",
+    "export": "replay.export",
+    "plot": "replay.plots",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -16,7 +16,7 @@ from edge.errors import RadarEdgeError
 
 _EXTRAS = {
     "train": ["torch", "onnx", "onnxscript", "captum", "optuna", "safetensors", "sklearn"],
-    "plot": ["matplotlib"],
+    "plot": ["matplotlib", "av"],
     "sar": ["rasterio", "sarkit", "pyogrio"],
     "cluster": ["dask", "distributed"],
 }

@@ -32,6 +32,10 @@ Model = Annotated[
 MaxRange = Annotated[
     float | None, typer.Option("--max-range-m", min=0.1, help="Crop the maps at this range.")
 ]
+MinRange = Annotated[float, typer.Option("--min-range-m", min=0, help="Leave out what is nearer.")]
+FromTime = Annotated[float | None, typer.Option("--from-s", help="Begin at this time of the recording.")]
+ToTime = Annotated[float | None, typer.Option("--to-s", help="End at this time of the recording.")]
+NoMti = Annotated[bool, typer.Option("--no-mti", help="Keep echoes that do not move, such as walls.")]
 Config = Annotated[Path, typer.Option("--config", "-c", help="The site's YAML file.")]
 OptionalConfig = Annotated[
     Path | None,

@@ -142,9 +142,9 @@ def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | N
     summary = Summary(printable(task.name), model.for_profile(recording.profile).card.identity)
     plot = None
     if task.plot_path:
-        from edge.replay.plot import RangeTimePlot
+        from edge.replay.plots.counts import CountPlot
 
-        plot = RangeTimePlot(recording, task.plot_path)
+        plot = CountPlot(recording, task.options.max_range_m, task.plot_path)
     counts: Counter[int] = Counter()
     reasons: Counter[str] = Counter()
     with ExitStack() as stack:
@@ -179,7 +179,7 @@ def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | N
                     rows.writerow(cells)
                 rows.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells.values())
             if plot:
-                plot.add(step, count)
+                plot.add(index, step, count)
     if plot:
         plot.save(summary.sensor)
     summary.frames_by_count, summary.unknown_frames = dict(counts), dict(reasons)

@@ -96,6 +96,8 @@ def test_every_spelling_of_an_input_is_refused(tmp_path, spelling, given):
         ("export h.mcap --profile c.json --out c.npy", None),
         ("export ifx --out ifx/RadarIfxAvian_00/radar.npy", None),
         ("export points.csv --out points.csv", None),
+        ("export h.part0001.mcap --out h.mcap", None),
+        ("plot h.mcap --profile c.json --out p.png", ("p.png", "c.json")),
         ("record --out h.mcap", None),
         ("record --out h.part0001.mcap", None),
         ("record --out r.mcap", ("r.part0001.mcap", "site.yaml")),
@@ -129,6 +131,7 @@ def test_no_command_replaces_an_input(run, tmp_path, line, linked):
         ("replay h.mcap --csv r.csv --plot r.png", 0o600),
         ("replay h.mcap --out results --json", 0o600),
         ("export a.npy --out r.npy", 0o600),
+        ("plot a.npy --out r.mp4 --to-s 0.2 --no-mti", 0o600),
         ("simulate --out s.mcap --seconds 0.3", 0o644),
     ],
 )

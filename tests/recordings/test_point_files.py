@@ -12,10 +12,10 @@ from edge.cli.app import build_app
 from edge.errors import RadarEdgeError
 from edge.radar import Mount, PointProfile
 from edge.recordings import FIRMWARE_CFG, RecordingWriter, open_recording, read_profile
-from edge.recordings.export import export_points, export_rdis, output_path
 from edge.recordings.formats import find_recordings
 from edge.recordings.points.config import Firmware
 from edge.recordings.points.packets import parse_packets
+from edge.replay.export import export
 from tests.point_files import assert_same_points, cloud_frames, csv_text, packets_of, visualiser_json
 from tests.ti_files import room_samples, wire_bytes, write_cfg
 
@@ -163,19 +163,9 @@ def test_exported_points_read_back_and_an_outage_is_not_an_empty_room(tmp_path):
     frames = FRAMES[:20] + [replace(frame, number=frame.number + 100) for frame in FRAMES[20:]]
     (tmp_path / "a.dat").write_bytes(b"".join(packets_of(frames)))
     recording = open_recording(tmp_path / "a.dat")
-    export_points(recording, tmp_path / "a.csv", None, force=False)
+    export(recording, tmp_path / "a.csv")
     assert_same_points(open_recording(tmp_path / "a.csv"), recording, 1e-4)
     assert when(open_recording(tmp_path / "a.csv")) == when(recording)
-
-
-def test_export_refuses_another_format_and_a_capture_of_one_loop(tmp_path):
-    assert output_path(tmp_path / "b", ".npy").name == "b.npy"
-    with pytest.raises(RadarEdgeError, match=r"as \.npy, not \.mp4"):
-        output_path(tmp_path / "b.mp4", ".npy")
-    profile = read_profile(write_cfg(tmp_path / "a.cfg", frameCfg="0 1 1 0 50 1 0"))
-    (tmp_path / "a.bin").write_bytes(wire_bytes(room_samples(profile, 20), 2))
-    with pytest.raises(RadarEdgeError, match="more loops"):
-        export_rdis(open_recording(tmp_path / "a.bin"), tmp_path / "a.npy", None, force=False)
 
 
 def info(*arguments):

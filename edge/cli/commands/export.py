@@ -12,29 +12,37 @@ commands = typer.Typer()
 def export(
     path: Annotated[Path, typer.Argument(help="A recording.")],
     out: Annotated[
-        Path, typer.Option("--out", help="A .npy file, whose axes go beside it; for points, a .csv.")
+        Path, typer.Option("--out", help="A .npy for the maps, a .csv for points, or an .mcap for Foxglove.")
     ],
     profile: options.Profile = None,
     board: options.Board = None,
     frame_s: options.FramePeriod = None,
+    from_s: options.FromTime = None,
+    to_s: options.ToTime = None,
+    min_range_m: options.MinRange = 0.0,
     max_range_m: options.MaxRange = None,
+    no_mti: options.NoMti = False,
+    model: options.Model = None,
     force: options.Force = False,
 ) -> None:
-    """Write a recording's range-Doppler images to a .npy file, or its points to a CSV."""
+    """Write a recording's range-Doppler images, its points, or its points, tracks and counts."""
+    from edge.config.site_folders import means_shipped
     from edge.files import refuse_inputs_as_outputs
-    from edge.radar import PointProfile
-    from edge.recordings.export import export_points, export_rdis, output_path
     from edge.recordings.inputs import recording_files
     from edge.recordings.notes import open_with_notes
+    from edge.replay import export as exporter
 
     recording = open_with_notes(path, profile, board, frame_s=frame_s)
-    if isinstance(recording.profile, PointProfile):
-        out = output_path(out, ".csv")
-        refuse_inputs_as_outputs([out], recording_files([path], profile, board))
-        points = export_points(recording, out, max_range_m, force)
-        typer.echo(f"{out}: {points} points in {len(recording)} frames")
-    else:
-        out = output_path(out, ".npy")
-        refuse_inputs_as_outputs([out, out.with_suffix(".json")], recording_files([path], profile, board))
-        shape = export_rdis(recording, out, max_range_m, force)
-        typer.echo(f"{out}: float32 {shape} (frame, antenna, channel, doppler, range)")
+    refuse_inputs_as_outputs(exporter.output_paths(recording, out), recording_files([path], profile, board))
+    summary = exporter.export(
+        recording,
+        out,
+        from_s=from_s,
+        to_s=to_s,
+        min_range_m=min_range_m,
+        max_range_m=max_range_m,
+        mti=not no_mti,
+        model=None if means_shipped(model) else model,
+        force=force,
+    )
+    typer.echo(summary)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import numpy as np
@@ -10,7 +10,11 @@ from jaxtyping import Num
 
 from edge.radar import ChirpProfile, Frame, PointFrame, PointProfile
 from edge.recordings.listing import names_in
+from edge.recordings.mcap import foxglove
 from edge.recordings.points.packets import Cloud
+
+if TYPE_CHECKING:
+    from mcap.writer import Writer
 
 VERSION = 1
 DEFAULT_PART_BYTES = 256 * 2**20
@@ -49,6 +53,9 @@ class StoredFrame(Stored, frozen=True):
                 values = codes
         return cls(*_when(frame), values.dtype.name, values.data.cast("B"))
 
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
     def unpack(self, profile: ChirpProfile) -> Num[np.ndarray, "antenna chirp sample"]:
         values = np.frombuffer(self.samples, np.dtype(self.dtype).newbyteorder("<"))
         if not profile.complex_samples:
@@ -68,6 +75,11 @@ class StoredPoints(Stored, frozen=True):
         tracks = None if frame.board_tracks_m is None else frame.board_tracks_m.astype("<f4").tobytes()
         return cls(*_when(frame), frame.points.astype("<f4").tobytes(), tracks)
 
+    def encode(self) -> bytes:
+        """A foxglove.PointCloud, with our own fields added."""
+        fields = msgspec.structs.asdict(self)
+        return msgspec.json.encode(foxglove.point_cloud(log_time_ns(self), fields.pop("points")) | fields)
+
     def unpack(self, _: PointProfile) -> Cloud:
         points = np.frombuffer(self.points, "<f4").reshape(-1, 5).copy()
         if self.board_tracks_m is None:
@@ -75,12 +87,37 @@ class StoredPoints(Stored, frozen=True):
         return points, np.frombuffer(self.board_tracks_m, "<f4").reshape(-1, 3).copy()
 
 
+class _StoredPointCloud(StoredPoints, frozen=True):
+    points: bytes = msgspec.field(name="data")
+
+
 CHIRPS_TOPIC, POINTS_TOPIC = "/radar/frames", "/radar/points"
-# The types of each topic's profile and messages.
-TOPICS: dict[str, tuple[Any, Any]] = {
-    CHIRPS_TOPIC: (ChirpProfile, StoredFrame),
-    POINTS_TOPIC: (PointProfile, StoredPoints),
+PROFILE_TYPES: dict[str, Any] = {CHIRPS_TOPIC: ChirpProfile, POINTS_TOPIC: PointProfile}
+# By a channel's topic and encoding.
+DECODERS: dict[tuple[str, str], Any] = {
+    (CHIRPS_TOPIC, "msgpack"): msgspec.msgpack.Decoder(StoredFrame),
+    (POINTS_TOPIC, "json"): msgspec.json.Decoder(_StoredPointCloud),
+    (POINTS_TOPIC, "msgpack"): msgspec.msgpack.Decoder(StoredPoints),
 }
+
+
+def add_frames_topic(writer: "Writer", profile: ChirpProfile | PointProfile, identity: str, part: int) -> int:
+    """Returns the channel's id."""
+    description = {
+        "version": str(VERSION),
+        "profile_version": "2",
+        "recording": identity,
+        "part": str(part),
+        "profile": msgspec.json.encode(profile).decode(),
+    }
+    if isinstance(profile, ChirpProfile):
+        return writer.register_channel(CHIRPS_TOPIC, "msgpack", 0, description)
+    example = foxglove.point_cloud(0, b"")
+    return foxglove.add_topic(writer, POINTS_TOPIC, "foxglove.PointCloud", example, description)
+
+
+def log_time_ns(frame: Stored | Frame | PointFrame) -> int:
+    return max(0, round((frame.time_s if frame.utc_s is None else frame.utc_s) * 1e9))
 
 
 def _when(frame: Frame | PointFrame) -> tuple[int, float, float | None]:

@@ -32,11 +32,12 @@ from edge.radar import ChirpProfile, PointProfile
 from edge.recordings.mcap import first_profiles
 from edge.recordings.mcap.format import (
     CHIRPS_TOPIC,
+    DECODERS,
     DEFAULT_PART_BYTES,
     END_NAME,
     INDEX_NAME,
     INDEX_ROW,
-    TOPICS,
+    PROFILE_TYPES,
     VERSION,
     later_parts,
 )
@@ -126,7 +127,7 @@ def _read_part(path: Path) -> _Part:
                 "Upgrade radaredge."
             )
         try:
-            profile = msgspec.json.decode(described["profile"], type=TOPICS[channel.topic][0])
+            profile = msgspec.json.decode(described["profile"], type=PROFILE_TYPES[channel.topic])
             if isinstance(profile, ChirpProfile) and "profile_version" not in described:
                 profile = first_profiles.corrected(profile)
             identity, number = described["recording"], int(described["part"])
@@ -166,14 +167,14 @@ def _frames_in(record: McapRecord, channel: Channel) -> list[Any]:
     messages = (
         item for item in _contents(record) if isinstance(item, Message) and item.channel_id == channel.id
     )
-    return [msgspec.msgpack.decode(message.data, type=TOPICS[channel.topic][1]) for message in messages]
+    return [DECODERS[channel.topic, channel.message_encoding].decode(message.data) for message in messages]
 
 
 def _find_channel(file: BinaryIO, path: Path) -> Channel:
     try:
         for record in itertools.islice(_records(file, _MAGIC_BYTES), 100):
             for item in _contents(record):
-                if isinstance(item, Channel) and item.topic in TOPICS:
+                if isinstance(item, Channel) and (item.topic, item.message_encoding) in DECODERS:
                     return item
             if isinstance(record, Footer):
                 break

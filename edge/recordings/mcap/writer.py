@@ -7,23 +7,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-import msgspec
 import numpy as np
 
 from edge.errors import RadarEdgeError
 from edge.files import private_opener, refuse_overwrite
 from edge.radar import ChirpProfile, Frame, PointFrame, PointProfile, Source
 from edge.recordings.mcap.format import (
-    CHIRPS_TOPIC,
     DEFAULT_PART_BYTES,
     END_NAME,
     INDEX_NAME,
-    POINTS_TOPIC,
-    VERSION,
-    Stored,
     StoredFrame,
     StoredPoints,
+    add_frames_topic,
     later_parts,
+    log_time_ns,
     part_path,
 )
 
@@ -85,7 +82,7 @@ class RecordingWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _stored(self, frame: Frame | PointFrame) -> Stored:
+    def _stored(self, frame: Frame | PointFrame) -> StoredFrame | StoredPoints:
         profile = self.profile
         values = frame.points if isinstance(frame, PointFrame) else frame.samples
         if isinstance(profile, PointProfile):
@@ -106,15 +103,7 @@ class RecordingWriter:
             self._replaced.pop().unlink(missing_ok=True)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         path = part_path(self.path, len(self.files))
-        description = {
-            "version": str(VERSION),
-            "profile_version": "2",
-            "recording": self._identity,
-            "part": str(len(self.files)),
-            "profile": msgspec.json.encode(self.profile).decode(),
-        }
-        topic = POINTS_TOPIC if isinstance(self.profile, PointProfile) else CHIRPS_TOPIC
-        part = _Part(path, topic, description, self._public)
+        part = _Part(path, self.profile, self._identity, len(self.files), self._public)
         self.files.append(path)
         return part
 
@@ -135,22 +124,22 @@ class RecordingWriter:
 
 
 class _Part:
-    def __init__(self, path: Path, topic: str, description: dict[str, str], public: bool) -> None:
+    def __init__(
+        self, path: Path, profile: ChirpProfile | PointProfile, identity: str, number: int, public: bool
+    ) -> None:
         from mcap.writer import CompressionType, Writer  # slow to load
 
         self.file = open(path, "xb", opener=None if public else private_opener)  # noqa: SIM115 (see `finish`)
         # Samples are mostly noise: compressing them gains little and costs a sensor's CPU.
         self._writer = Writer(self.file, compression=CompressionType.NONE)
         self._writer.start()
-        self._channel = self._writer.register_channel(topic, "msgpack", 0, description)
+        self._channel = add_frames_topic(self._writer, profile, identity, number)
         self._index = bytearray()
         self.frames = 0
 
-    def write(self, frame: Stored) -> None:
-        offset = self.file.tell()
-        time_ns = max(0, round((frame.time_s if frame.utc_s is None else frame.utc_s) * 1e9))
-        message = msgspec.msgpack.encode(frame)
-        self._writer.add_message(self._channel, time_ns, message, time_ns, frame.number % 2**32)
+    def write(self, frame: StoredFrame | StoredPoints) -> None:
+        offset, time_ns = self.file.tell(), log_time_ns(frame)
+        self._writer.add_message(self._channel, time_ns, frame.encode(), time_ns, frame.number % 2**32)
         self._writer.flush()
         self._index += frame.index_row(offset)
         self.frames += 1
