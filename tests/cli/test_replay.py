@@ -172,8 +172,8 @@ def test_export_writes_the_processors_images_and_their_axes(radaredge, walker, t
     radaredge("export", walker, "--out", tmp_path / "rdis.npy", "--max-range-m", 3)
     recording = open_recording(walker)
     processor = RdiProcessor(recording.profile)
-    expected = np.stack([processor.process(frame) for frame in recording])[..., :21]
+    expected = np.stack([processor.process(frame) for frame in recording])[..., :20]
     np.testing.assert_allclose(np.load(tmp_path / "rdis.npy"), expected, atol=1e-5 * abs(expected).max())
     axes = json.loads((tmp_path / "rdis.json").read_text())
-    assert (len(axes["time_s"]), len(axes["range_m"])) == (len(recording), 21)
+    assert (len(axes["time_s"]), len(axes["range_m"])) == (len(recording), 20)
     assert "--force" in radaredge("export", walker, "--out", tmp_path / "rdis.npy", fails=True).stderr
