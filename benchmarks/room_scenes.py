@@ -30,7 +30,7 @@ class CountedScene:
     places: list[np.ndarray]
 
 
-def counted_scene(model: CountingModel, seed: int, seconds: float, sensors: int) -> CountedScene:
+def counted_scene(model: CountingModel, seed: int, seconds: float) -> CountedScene:
     """People keep to where the first sensor sees them, so the second can add little but its errors."""
     width_m, depth_m = np.random.default_rng(seed).uniform(4, 6.5, 2).round(1).tolist()
     shared = {"width_m": width_m, "depth_m": depth_m, "tilt_rad": math.radians(15)}
@@ -38,7 +38,7 @@ def counted_scene(model: CountingModel, seed: int, seconds: float, sensors: int)
     north = replace(south, sensor_m=(width_m / 2, depth_m - 0.05, 2), yaw_rad=math.pi)
     room = RoomSettings.model_validate(room_of(south, ("left", "right")))
     views, counts = {}, {}
-    for name, site in [("south", south), ("north", north)][:sensors]:
+    for name, site in (("south", south), ("north", north)):
         setup = SensorSetup(mount=mount_of(site)).within(RoomGeometry(room))
         memory, stepper = SensorMemory(PROFILE, (), *setup.placement(PROFILE), setup.area), Stepper(PROFILE)
         steps = [(step, frame) for frame in _frames(south, site, seconds) if (step := stepper.feed(frame))]

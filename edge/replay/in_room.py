@@ -12,7 +12,8 @@ from edge.outputs.result import Result
 from edge.radar import Source
 from edge.radar.step import StepClock, range_bins_of
 from edge.replay.playback import ReplayOptions, replay
-from edge.rooms.room import Room, Sighting
+from edge.rooms.fusion import Sighting
+from edge.rooms.room import Room
 from edge.rooms.state import RoomState
 
 

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import shapely
 from msgspec.structs import replace
 
-from edge.counting import Count, Person
+from edge.counting import Person
 from edge.radar.mount import FieldOfView
 from edge.rooms.doors import DoorCounter
-from edge.rooms.fusion import Fusion, Occupant
+from edge.rooms.fusion import Fusion, Occupant, Sighting
 from edge.rooms.geometry import RoomGeometry
 from edge.rooms.settings import RoomSettings
 from edge.rooms.state import RoomState, ZoneState
@@ -19,17 +18,7 @@ from edge.rooms.state import RoomState, ZoneState
 # A zone is known if working sensors see this share of it, and failed ones would add little to that.
 _WATCHED_SHARE = 0.5
 _KEPT_SHARE = 0.9
-# Someone who was there all along takes this long to be found by a sensor that has just started.
-_SETTLING_S = 3.0
 _WHOLE_ROOM = ""
-
-
-@dataclass(slots=True)
-class Sighting:
-    """One sensor's latest count, in the room's axes, and what it sees when it works."""
-
-    count: Count
-    view: FieldOfView
 
 
 class _Coverage(NamedTuple):
@@ -56,12 +45,14 @@ class Room:
         self._sensors: object = None
 
     def update(self, sightings: Mapping[str, Sighting], now_s: float) -> RoomState:
-        sensors = [(name, each.view, each.count.count is None) for name, each in sightings.items()]
+        sensors = [
+            (name, each.view, each.count.count is None, each.is_located) for name, each in sightings.items()
+        ]
         if sensors != self._sensors:
             self._sensors, self._changed_s, self._coverage = sensors, now_s, self._survey(sightings)
         counting = {name: sightings[name] for name in self._coverage.counting}
-        located = {name: each.count.people or () for name, each in counting.items() if each.view.locates}
-        occupants = self._occupants(located, steady=now_s - self._changed_s > _SETTLING_S)
+        located = {name: each for name, each in counting.items() if each.is_located}
+        occupants = self._occupants(located, now_s)
         # Without places there is no telling whom two sensors share, so the largest count stands.
         unlocated = [each.count.count or 0 for name, each in counting.items() if name not in located]
         count = max([len(occupants), *unlocated])
@@ -96,9 +87,9 @@ class Room:
         self.state = state
         return state
 
-    def _occupants(self, located: Mapping[str, tuple[Person, ...]], steady: bool) -> list[Occupant]:
+    def _occupants(self, located: Mapping[str, Sighting], now_s: float) -> list[Occupant]:
         geometry = self.geometry
-        inside = self._doors.update(self._fusion.update(located), geometry, steady)
+        inside = self._doors.update(self._fusion.update(located, now_s), geometry, now_s, self._changed_s)
         return [
             occupant._replace(place=geometry.moved_inside(occupant.place))
             for occupant in inside
@@ -118,7 +109,7 @@ class Room:
             for name, each in sightings.items()
             if each.count.count is not None and geometry.watched_m2(geometry.outline, [each.view])
         }
-        locating = [view for view in working.values() if view.locates]
+        locating = [view for name, view in working.items() if sightings[name].is_located]
 
         def is_watched(area: shapely.Geometry, views: list[FieldOfView], share: float) -> bool:
             watched_m2, whole_m2 = geometry.watched_m2(area, views), area.intersection(geometry.floor).area

@@ -8,7 +8,8 @@ from edge.config.drawings import Drawings
 from edge.config.site import SiteSettings
 from edge.errors import RadarEdgeError
 from edge.outputs.site_view import RoomLayout
-from edge.rooms.room import Room, Sighting
+from edge.rooms.fusion import Sighting
+from edge.rooms.room import Room
 from edge.rooms.settings import RoomPlan
 from edge.rooms.state import RoomState
 from edge.server.roster import Roster

@@ -5,7 +5,8 @@ import pytest
 
 from edge.counting import Count, Person
 from edge.radar.mount import FieldOfView, Mount
-from edge.rooms.room import Room, Sighting
+from edge.rooms.fusion import Sighting
+from edge.rooms.room import Room
 from edge.rooms.settings import RoomSettings
 from edge.server.setup import SensorSetup, remounted
 
@@ -21,9 +22,9 @@ NORTH = FieldOfView(Mount(x_m=3, y_m=5, height_m=2, facing_deg=180, tilt_deg=15)
 DEAD = Count(None, 0.0, "stale")
 
 
-def seeing(*places, speed_m_s=0.0):
+def seeing(*places, speed_m_s=0.0, confidence=0.9):
     people = tuple(Person(index + 1, *place, 3.0, speed_m_s) for index, place in enumerate(places))
-    return Count(len(people), 0.9, people=people)
+    return Count(len(people), confidence, people=people)
 
 
 class Office:
@@ -68,6 +69,14 @@ def test_someone_seen_by_two_sensors_counts_once_and_keeps_their_id():
     handed_over = office.show(seeing(), seeing((2.4, 2.7)))
     assert [[person.id for person in state.people] for state in (first, both, handed_over)] == [[1]] * 3
     assert office.show(seeing((2, 2.5), (3, 4.7)), seeing((2.4, 2.7), (3, 0.3)), seconds=5).count == 3
+
+
+def test_an_unsure_sensor_is_overruled_but_not_into_emptying_the_room_of_a_walker():
+    office, sure = Office((SOUTH, NORTH)), seeing(confidence=0.99)
+    assert office.show(seeing((2, 2), confidence=0.5), sure, seconds=5).count == 0
+    assert office.show(seeing((2, 2), confidence=0.9), sure).count == 1
+    assert office.show(seeing((4, 2), confidence=0.5), sure).count == 1
+    assert Office((SOUTH, NORTH)).show(seeing((0.5, 4.8), confidence=0.5), sure).count == 1
 
 
 def test_a_dead_sensor_makes_the_count_partial_and_never_empty():
@@ -122,6 +131,20 @@ def test_doors_count_each_way():
     office.walk((6.2, 3.5), (0.2, 3.5))
     state = office.show(seeing(), seconds=5)
     assert (state.entered, state.left) == ({"main": 1, "back": 1}, {"main": 1, "back": 1})
+
+
+def test_crossings_that_were_not_seen_are_booked_once():
+    def totals(state):
+        return sum(state.entered.values()), sum(state.left.values())
+
+    office = Office()
+    office.show(seeing(), seconds=10)
+    assert totals(office.show(seeing((3, 2)), seconds=10)) == (0, 0), "a fan"
+    office.show(seeing(), seconds=1)
+    assert office.walk((2.5, 3.5), (3, 1.5)).entered == {"main": 1, "back": 0}
+    office.show(seeing(), seconds=30)
+    assert totals(office.walk((3, 1.5), (3, 3))) == (1, 0), "lost and found again"
+    assert totals(office.show(seeing(), seconds=61)) == (1, 1)
 
 
 def test_a_sensor_that_starts_or_fails_moves_nobody_through_a_door():
