@@ -20,6 +20,7 @@ from edge.clips.settings import FrameLogSettings
 from edge.config.strict_yaml import load_settings
 from edge.errors import RadarEdgeError
 from edge.local_path import LocalPath, beside_the_file
+from edge.names import name_key
 from edge.network import is_loopback
 from edge.rooms.settings import Name, RoomSettings, distinct_names
 from edge.section import Section
@@ -185,8 +186,8 @@ class UplinkSettings(Section):
 
 
 class SiteSettings(Section):
-    sensors: dict[Name, SensorSettings] = Field({})
     rooms: Annotated[dict[Name, RoomSettings], AfterValidator(distinct_names)] = Field({}, max_length=1024)
+    sensors: dict[Name, SensorSettings] = Field({})
     rooms_folder: LocalPath | None = None
     history: HistorySettings | None = Field({}, validate_default=True)
     timezone: TimeZone | None = None
@@ -220,29 +221,39 @@ class SiteSettings(Section):
             )
         return self
 
-    @model_validator(mode="after")
-    def _sensors_fit_their_rooms(self) -> Self:
-        for name, sensor in self.sensors.items():
-            if sensor.room is None:
-                continue
-            if sensor.room not in self.rooms:
-                raise ValueError(
-                    f"The sensor {name!r} is in the room {sensor.room!r}, which is not under `rooms`. "
-                    f"The rooms are: {', '.join(self.rooms) or 'none'}."
-                )
-            from shapely import Point, Polygon
-
-            place = Point(sensor.mount.x_m or 0, sensor.mount.y_m or 0)
-            if (away_m := Polygon(self.rooms[sensor.room].outline_m).distance(place)) > _FARTHEST_FROM_ROOM_M:
-                raise ValueError(
-                    f"The sensor {name!r} is {away_m:.0f} m outside {sensor.room!r}. "
-                    "Give its mount's x_m and y_m in metres, in the axes of outline_m."
-                )
-        return self
+    @field_validator("sensors")
+    @classmethod
+    def _in_their_rooms(
+        cls, sensors: dict[str, SensorSettings], info: ValidationInfo
+    ) -> dict[str, SensorSettings]:
+        if "rooms" not in info.data:  # they have an error of their own
+            return sensors
+        return {name: _in_its_room(name, sensor, info.data["rooms"]) for name, sensor in sensors.items()}
 
     @property
     def key_folder(self) -> KeyFolder | None:
         return KeyFolder(self.keys) if self.keys else None
+
+
+def _in_its_room(name: str, sensor: SensorSettings, rooms: dict[str, RoomSettings]) -> SensorSettings:
+    """With the room's name spelt as it is under `rooms`."""
+    if sensor.room is None:
+        return sensor
+    from shapely import Point, Polygon
+
+    key = name_key(sensor.room)
+    if (room := next((each for each in rooms if name_key(each) == key), None)) is None:
+        raise ValueError(
+            f"{name!r} is in the room {sensor.room!r}, which is not under `rooms`. "
+            f"The rooms are: {', '.join(rooms) or 'none'}."
+        )
+    place = Point(sensor.mount.x_m or 0, sensor.mount.y_m or 0)
+    if (away_m := Polygon(rooms[room].outline_m).distance(place)) > _FARTHEST_FROM_ROOM_M:
+        raise ValueError(
+            f"{name!r} is {away_m:.0f} m outside {room!r}. "
+            "Give its mount's x_m and y_m in metres, in the axes of outline_m."
+        )
+    return sensor.model_copy(update={"room": room})
 
 
 def rooms_folder_of(site: SiteSettings, path: Path) -> Path:

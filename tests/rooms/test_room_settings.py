@@ -60,6 +60,11 @@ def test_any_shapes_give_a_room_or_a_refusal(outline_m, zones, ignore):
         assert Room("a", RoomSettings(outline_m=outline_m, zones=zones, ignore=ignore)).state.count is None
 
 
+def test_a_sensor_finds_its_room_in_any_letter_case(tmp_path):
+    (tmp_path / "site.yaml").write_text(f"sensors: {{a: {{room: OFFICE}}}}\nrooms: {{Office: {{{OUTLINE}}}}}")
+    assert load_site(tmp_path / "site.yaml").sensors["a"].room == "Office"
+
+
 def test_the_rooms_folder_lies_beside_the_log(tmp_path):
     for text, expected in [("log: off", "rooms"), ("log: {folder: var/log}", "var/rooms")]:
         (path := tmp_path / "site.yaml").write_text(text)
