@@ -21,7 +21,7 @@ from trainer.counting.learning.candidate import Effort
 from trainer.counting.learning.losses import Losses
 from trainer.counting.learning.weighting import WEIGHTINGS
 from trainer.counting.workflows.retrain import retrain
-from trainer.counting.workflows.retrain_site import Cohort, Site, audience, cohorts_of, open_site
+from trainer.counting.workflows.retrain_site import Cohort, LabelledSite, audience, cohorts_of, open_site
 
 
 def recorded_site(folder, profile, counts):
@@ -36,7 +36,7 @@ def test_a_candidate_reaches_only_sensors_that_it_was_tested_on(tmp_path):
     store = ModelStore(tmp_path / "store")
     store.deploy(store.add(toy_model(tmp_path / "1", 1)))
     store.deploy(store.add(toy_model(tmp_path / "2", 2)), ["own"])
-    site, default = Site(store, sensors=["a", "b", "own"]), Cohort(store.current())
+    site, default = LabelledSite(store, sensors=["a", "b", "own"]), Cohort(store.current())
     assert audience(site, default, ["a", "b"]) == []
     assert audience(site, default, ["a"]) == ["a"]
     assert audience(site, Cohort(store.current("own")), ["own"]) == ["own"]
