@@ -60,14 +60,14 @@ class _LoggedTime:
 
 
 class Survey:
-    """A snapshot of a log's labels and clips."""
+    """A snapshot of a log's labels and clips. With its `opened` folder, no header is read a second time."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, opened: ClipFolder | None = None) -> None:
         if not is_log(folder):
             raise RadarEdgeError(
                 f"{folder} is not a frame log. Start `serve` first, or give the folder that it logs to."
             )
-        self.folder = ClipFolder(folder)
+        self.folder = opened or ClipFolder(folder)
         self.labels = self.folder.labels.active()
         self._conflicts = contradictions(self.labels)
         self._contradicted = {label.id for pair in self._conflicts for label in pair}

@@ -18,7 +18,11 @@ class ConfigWatcher:
         self.path = path
         self._loaded = self._seen = self._stamp()
         self.settings = load_site(path)
-        self.refused = False
+        self.refusal: str | None = None
+
+    @property
+    def refused(self) -> bool:
+        return self.refusal is not None
 
     def poll(self) -> None:
         seen_before, self._seen = self._seen, self._stamp()
@@ -30,9 +34,9 @@ class ConfigWatcher:
             new = load_site(self.path)
         except (RadarEdgeError, OSError) as error:
             log.warning("Keeping the old settings: %s", error)
-            self.refused = True
+            self.refusal = str(error)
             return
-        self.refused = False
+        self.refusal = None
         self.settings = self.settings.model_copy(update={key: getattr(new, key) for key in _LIVE_KEYS})
         waiting = [
             key for key in SiteSettings.model_fields if getattr(new, key) != getattr(self.settings, key)

@@ -17,6 +17,7 @@ from edge.stream.keys import KeyFolder, TokenKind
 
 MAX_BODY_BYTES = 16 * 1024
 HEALTH_PATHS = ("/healthz", "/readyz")
+LOG_OUT_PATH = "/log-out"
 
 _RESPONSE_HEADERS = {
     "content-security-policy": (
@@ -74,7 +75,13 @@ class Guard:
         if tokens := self.tokens:
             offered = _token_in(headers.get("authorization", ""))
             may_write = hmac.compare_digest(offered, tokens.operator.encode())
-            if not may_write and not hmac.compare_digest(offered, tokens.read_only.encode()):
+            may_read = may_write or hmac.compare_digest(offered, tokens.read_only.encode())
+            if scope["path"] == LOG_OUT_PATH:
+                # A browser keeps the last password that was accepted, so this path takes only a useless one.
+                if offered == b"logged-out":
+                    return PlainTextResponse("Logged out.\n")
+                may_read = False
+            if not may_read:
                 challenge = {"www-authenticate": 'Basic realm="radaredge"'}
                 return PlainTextResponse(
                     "Give a token, as a bearer token or as the password.\n", 401, challenge

@@ -1,6 +1,7 @@
 """What the outputs may know of a running site, and ask of it. The server provides it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from edge.clips import FrameLog, StoredLabel
@@ -29,12 +30,18 @@ class FrameTotals:
 
 @dataclass(frozen=True, slots=True)
 class ModelInUse:
-    """`refused` means that a newer version was deployed but cannot be used. A sensor's own has no `card`."""
+    """`refused` means that a newer version was deployed in `store` but cannot be used; `refusal` says why.
+
+    A model that is kept on its sensor has only the first three fields.
+    """
 
     identity: str
     provider: str
     refused: bool
     card: ModelCard | None = None
+    folder: Path | None = None
+    refusal: str | None = None
+    store: ModelStore | None = None
 
 
 @dataclass(frozen=True, slots=True)

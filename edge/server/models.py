@@ -37,8 +37,8 @@ class ServingModels:
         serving = self._serving
         return serving.get(sensor) or serving[SITE]
 
-    def is_refused(self, sensor: str) -> bool:
-        return sensor in self._refusals
+    def refusal(self, sensor: str) -> str | None:
+        return self._refusals.get(sensor)
 
     def store_for(self, sensor: str) -> ModelStore | None:
         source = self._source(sensor)

@@ -102,4 +102,7 @@ class RunningSite:
     def _serving(self, name: str, profile: Profile | None = None) -> ModelInUse:
         model = self.models.model_for(name)
         model = model.for_profile(profile) if profile else model
-        return ModelInUse(model.card.identity, model.provider, self.models.is_refused(name), model.card)
+        refusal = self.models.refusal(name)
+        store = self.models.store_for(name) if refusal else None
+        card = model.card
+        return ModelInUse(card.identity, model.provider, bool(refusal), card, model.folder, refusal, store)

@@ -124,9 +124,10 @@ class Server:
         former_logs = FormerLogs(self._config.path, settings.log)
         stack.enter_context(every(_EXPIRY_S, former_logs.expire, "Expiring old clips", at_once=True))
         self._open_integrations(stack, context, settings)
+        has_key = self._gatekeeper.has_key if self._gatekeeper else lambda _: True
         history = self._open_history(stack, settings, HistoryStore(rooms_folder))
         routes = [
-            *stack.enter_context(web_page(self.site)),
+            *stack.enter_context(web_page(self.site, self._config, has_key)),
             *RoomsApi(self.site).routes,
             *ReportsApi(self.site, history, settings.timezone).routes(),
         ]

@@ -33,6 +33,9 @@ class Gatekeeper:
         # Not 400: after that, ZeroMQ clients never try again, though their key may be added later.
         send(self.socket, [version, request_id, b"200" if known else b"300", b"", public, b""])
 
+    def has_key(self, sensor: str) -> bool:
+        return sensor in self._owners["sensors"].values()
+
     def sensor_of(self, part: zmq.Frame) -> str | None:
         """Looked up for each message, so that a revoked key stops working on an open connection."""
         return self._owners["sensors"].get(str(part.get("User-Id")))

@@ -52,9 +52,9 @@ def test_a_corrupt_version_is_refused_also_across_a_restart(store, tmp_path):
     whole = graph.read_bytes()
     graph.write_bytes(whole[:1000])
     for serving in (models, ServingModels({SITE: store.root}, "cpu")):
-        assert (names(serving), serving.is_refused("a")) == (["good", "good"], True)
+        assert (names(serving), bool(serving.refusal("a"))) == (["good", "good"], True)
     graph.write_bytes(whole)
-    assert (names(models), models.is_refused("a")) == (["bad", "bad"], False)
+    assert (names(models), bool(models.refusal("a"))) == (["bad", "bad"], False)
 
 
 def test_a_version_that_does_not_cover_a_sensor_is_refused_for_it_alone_also_after_a_restart(store, tmp_path):
@@ -68,7 +68,7 @@ def test_a_version_that_does_not_cover_a_sensor_is_refused_for_it_alone_also_aft
         assert names(serving) == ["broad", "narrow"]
         serving.refresh(dict.fromkeys(SENSORS))  # a profile stays known until the sensor sends another
         assert serving.model_for("a").card.name == "broad"
-        assert (serving.is_refused("a"), serving.is_refused("b")) == (True, False)
+        assert (bool(serving.refusal("a")), bool(serving.refusal("b"))) == (True, False)
 
 
 def test_a_mistyped_path_is_an_error_and_not_the_shipped_model(tmp_path):

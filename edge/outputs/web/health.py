@@ -17,6 +17,11 @@ _COUNTING = Health("ok", "Counting", "")
 _BEHIND = Health(
     "fault", "Falling behind", "Frames arrive, but are not counted in time. Check the server's load."
 )
+_NO_KEY = Health(
+    "offline",
+    "No key",
+    "Its key was revoked or never made, so it is refused. Make one with `radaredge keys`, and copy it over.",
+)
 _BY_REASON = {
     "warming_up": Health("starting", "Warming up", "It takes a few seconds to be sure that a room is empty."),
     "never_connected": Health(
@@ -47,9 +52,11 @@ _BY_REASON = {
 }
 
 
-def health_of(result: Result) -> Health:
+def health_of(result: Result, has_key: bool) -> Health:
     if result.count.count is not None:
         return _COUNTING
+    if not has_key:
+        return _NO_KEY
     if result.count.reason == "stale" and result.connected:
         return _BEHIND
     return _BY_REASON.get(result.count.reason or "", _BY_REASON["other"])

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import msgspec
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -16,13 +18,16 @@ from edge.outputs.site_view import SiteView
 
 Body = TypeVar("Body")
 
+# The counts of 200 sensors, twice a second, would fill a phone's link.
+_COMPRESSED = [Middleware(GZipMiddleware, minimum_size=4096, compresslevel=1)]
+
 
 def json_route(method: str, path: str, answer: Callable[[Request], Awaitable[bytes]]) -> Route:
     async def endpoint(request: Request) -> Response:
         with refusals_as_http():
             return Response(await answer(request), media_type="application/json")
 
-    return Route(path, endpoint, methods=[method])
+    return Route(path, endpoint, methods=[method], middleware=_COMPRESSED)
 
 
 @contextmanager

@@ -2,11 +2,13 @@
 
 import math
 import time
+from collections.abc import Callable
 
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from edge.config.watcher import ConfigWatcher
 from edge.counting import Person
 from edge.outputs.site_view import SensorState, SiteView
 from edge.outputs.web.health import Health, health_of
@@ -33,6 +35,7 @@ class SensorView(msgspec.Struct):
     health: Health
     model: str | None
     model_refused: bool
+    excluded_ranges_m: tuple[tuple[float, float], ...]
     counts_locally: bool
     last_heard_utc_s: float | None
     clock_skew_s: float | None
@@ -41,8 +44,10 @@ class SensorView(msgspec.Struct):
 
 
 class LiveApi:
-    def __init__(self, site: SiteView, history: History) -> None:
-        self._site, self._history = site, history
+    def __init__(
+        self, site: SiteView, config: ConfigWatcher, has_key: Callable[[str], bool], history: History
+    ) -> None:
+        self._site, self._config, self._has_key, self._history = site, config, has_key, history
         self._limiter = RateLimiter()
         self._views, self._viewed_s = msgspec.Raw(b"[]"), -math.inf
         self.routes = [
@@ -55,13 +60,15 @@ class LiveApi:
         # Counts never wait for the rate limiter, so pictures cannot hold them up.
         if time.monotonic() - self._viewed_s > _SENSORS_FRESH_S:
             self._viewed_s = time.monotonic()
-            self._views = msgspec.Raw(msgspec.json.encode([_view(sensor) for sensor in self._site.sensors()]))
+            self._views = msgspec.Raw(msgspec.json.encode(list(map(self._view, self._site.sensors()))))
         return msgspec.json.encode(
             {
                 "version": API_VERSION,
                 "utc_s": time.time(),
                 "may_write": request.state.may_write,
                 "frame_log": self._site.frame_log is not None,
+                "logged_in": self._config.settings.keys is not None,
+                "config_refused": self._config.refusal,
                 "sensors": self._views,
             }
         )
@@ -84,24 +91,25 @@ class LiveApi:
         check_known(self._site, name)
         return await self._limiter.answer(("maps", name), _MAPS_FRESH_S, draw)
 
-
-def _view(sensor: SensorState) -> SensorView:
-    result, count = sensor.result, sensor.result.count
-    return SensorView(
-        name=result.sensor,
-        count=count.count,
-        occupied=count.occupied,
-        confidence=None if count.count is None else round(float(count.confidence), 3),
-        people=count.people,
-        at_least=count.at_least,
-        connected=result.connected,
-        reason=count.reason,
-        health=health_of(result),
-        model=result.model or None,
-        model_refused=sensor.model.refused,
-        counts_locally=sensor.counts_locally,
-        last_heard_utc_s=sensor.heard_utc_s,
-        clock_skew_s=round(sensor.skew_s, 3) if result.connected else None,
-        frames_counted=sensor.totals.counted,
-        frames_dropped=sum(sensor.totals.dropped.values()),
-    )
+    def _view(self, sensor: SensorState) -> SensorView:
+        result, count = sensor.result, sensor.result.count
+        settings = self._config.settings.sensors.get(result.sensor)
+        return SensorView(
+            name=result.sensor,
+            count=count.count,
+            occupied=count.occupied,
+            confidence=None if count.count is None else round(float(count.confidence), 3),
+            people=count.people,
+            at_least=count.at_least,
+            connected=result.connected,
+            reason=count.reason,
+            health=health_of(result, result.connected or self._has_key(result.sensor)),
+            model=result.model or None,
+            model_refused=sensor.model.refused,
+            excluded_ranges_m=settings.excluded_ranges_m if settings else (),
+            counts_locally=sensor.counts_locally,
+            last_heard_utc_s=sensor.heard_utc_s,
+            clock_skew_s=round(sensor.skew_s, 3) if result.connected else None,
+            frames_counted=sensor.totals.counted,
+            frames_dropped=sum(sensor.totals.dropped.values()),
+        )

@@ -1,18 +1,20 @@
 """Puts the page's routes together."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from edge.config.watcher import ConfigWatcher
 from edge.outputs.periodic import every
 from edge.outputs.site_view import SiteView
 from edge.outputs.web.history import SAMPLE_S, History
 from edge.outputs.web.live import LiveApi
 from edge.outputs.web.rate_limit import RateLimiter
+from edge.outputs.web.retraining import RetrainingApi
 from edge.outputs.web.review import ReviewApi
 from edge.outputs.web.versions import versions_route
 
@@ -21,16 +23,18 @@ _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascrip
 
 
 @contextmanager
-def web_page(site: SiteView) -> Iterator[list[Route]]:
+def web_page(site: SiteView, config: ConfigWatcher, has_key: Callable[[str], bool]) -> Iterator[list[Route]]:
     """History is recorded for as long as the block lasts, whether or not anyone is looking."""
     history, disk = History(), RateLimiter()
+    retraining = RetrainingApi(site, config, disk)
     routes = [
-        *(_file_route(path) for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES),
-        *LiveApi(site, history).routes,
+        *(_file_route(path) for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES),
+        *LiveApi(site, config, has_key, history).routes,
         *ReviewApi(site, disk).routes,
+        *retraining.routes,
         versions_route(site, disk),
     ]
-    with every(SAMPLE_S, lambda: history.record(site.results()), "History"):
+    with closing(retraining), every(SAMPLE_S, lambda: history.record(site.results()), "History"):
         yield routes
 
 
@@ -41,4 +45,6 @@ def _file_route(path: Path) -> Route:
     async def send(_: Request) -> Response:
         return Response(content, media_type=_MEDIA_TYPES[path.suffix])
 
-    return Route("/" if path.name == "index.html" else f"/static/{path.name}", send)
+    return Route(
+        "/" if path.name == "index.html" else f"/static/{path.relative_to(_STATIC).as_posix()}", send
+    )

@@ -12,11 +12,11 @@ _KEPT_ANSWERS = 16
 
 
 class RateLimiter:
-    """Makes one answer at a time, off the event loop, resting so as to stay within `CORE_SHARE` of a core."""
+    """Makes one answer at a time, off the event loop, pausing to stay within `CORE_SHARE` of a core."""
 
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
-        self._rested_s = 0.0
+        self._resume_at_s = 0.0
         self._answers: dict[Hashable, tuple[float, bytes]] = {}
 
     async def answer(self, key: Hashable, fresh_s: float, make: Callable[[], object]) -> bytes:
@@ -26,7 +26,7 @@ class RateLimiter:
         async with self._turn:
             if content := self._kept(key):
                 return content
-            await asyncio.sleep(self._rested_s - time.monotonic())
+            await asyncio.sleep(self._resume_at_s - time.monotonic())
             content = await run_in_threadpool(self._make, make)
             self._answers.pop(key, None)
             self._answers[key] = time.monotonic() + fresh_s, content
@@ -48,4 +48,4 @@ class RateLimiter:
         try:
             return msgspec.json.encode(make())
         finally:
-            self._rested_s = time.monotonic() + (time.thread_time() - started_s) * (1 / CORE_SHARE - 1)
+            self._resume_at_s = time.monotonic() + (time.thread_time() - started_s) * (1 / CORE_SHARE - 1)

@@ -1,22 +1,28 @@
 """Corrections, the queue of clips that wait for a label, and undo."""
 
+import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Annotated
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from edge.clips import ClipInfo, FrameLog, StoredLabel
 from edge.clips.labels import MAX_COUNT
+from edge.clips.log import CORRECTION_S
+from edge.clips.survey import Survey, describe
+from edge.errors import RadarEdgeError
 from edge.outputs.site_view import SiteView
 from edge.outputs.web.json_routes import check_known, json_route, read_body
 from edge.outputs.web.pictures import clip_pictures
 from edge.outputs.web.rate_limit import RateLimiter
 
-MAX_LISTED = 100
-_RECENT_S = 30 * 86_400
+_DEFAULT_LIMIT = 100
 _FRESH_S = 1.0
 _CLIP_FIELDS = (
     "id",
@@ -28,6 +34,7 @@ _CLIP_FIELDS = (
     "confidence",
     "model",
     "skewed",
+    "excluded_ranges_m",
 )
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)]
@@ -39,8 +46,11 @@ class _Correction(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _ClipLabel(msgspec.Struct, forbid_unknown_fields=True):
+    """`replaces` has the ids of the labels that the sender knows of, and wants undone."""
+
     clip: str
     count: _Count
+    replaces: tuple[int, ...] = ()
 
 
 class _Undo(msgspec.Struct, forbid_unknown_fields=True):
@@ -50,6 +60,9 @@ class _Undo(msgspec.Struct, forbid_unknown_fields=True):
 class ReviewApi:
     def __init__(self, site: SiteView, disk: RateLimiter) -> None:
         self._site, self._disk = site, disk
+        self._latest_corrections: dict[str, StoredLabel] = {}
+        self._correcting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._labelling = asyncio.Lock()
         self.routes = [
             json_route("GET", "/api/clips", self._queue),
             json_route("GET", "/api/clips/{id}", self._clip),
@@ -66,10 +79,10 @@ class ReviewApi:
     async def _queue(self, request: Request) -> bytes:
         def read() -> object:
             waiting = self._log.review_queue(sensor)
-            return {"waiting": len(waiting), "clips": [_summary(info) for info in waiting[:MAX_LISTED]]}
+            return {"waiting": len(waiting), "clips": [_summary(info) for info in waiting[:limit]]}
 
-        sensor = request.query_params.get("sensor")
-        return await self._disk.answer(("queue", sensor), _FRESH_S, read)
+        sensor, limit = _selection(request)
+        return await self._disk.answer(("queue", sensor, limit), _FRESH_S, read)
 
     async def _clip(self, request: Request) -> bytes:
         clip_id = request.path_params["id"]
@@ -77,21 +90,48 @@ class ReviewApi:
             ("clip", clip_id), _FRESH_S, lambda: clip_pictures(self._log.folder.read(clip_id))
         )
 
-    async def _labels(self, _: Request) -> bytes:
+    async def _labels(self, request: Request) -> bytes:
         def read() -> object:
-            labels = self._log.labels.active(start_utc_s=time.time() - _RECENT_S)
-            return {"labels": sorted(labels, key=lambda label: -label.id)[:MAX_LISTED]}
+            survey = Survey(self._log.path, self._log.folder)
+            labels = [label for label in survey.labels if sensor in (None, label.sensor)]
+            newest = sorted(labels, key=lambda label: -label.id)[:limit]
+            listed = [asdict(label) | {"status": survey.status(label)} for label in newest]
+            return {"total": len(labels), "labels": listed}
 
-        return await self._disk.answer("labels", _FRESH_S, read)
+        sensor, limit = _selection(request)
+        return await self._disk.answer(("labels", sensor, limit), _FRESH_S, read)
 
     async def _label_clip(self, request: Request) -> bytes:
         body = await read_body(request, _ClipLabel)
-        return await self._write(lambda: self._log.label_clip(body.clip, body.count))
+        async with self._labelling:
+            return await self._write(lambda: self._label_unless_contradicted(body))
+
+    def _label_unless_contradicted(self, body: _ClipLabel) -> StoredLabel:
+        info = self._log.folder.read(body.clip).info
+        overlapping = self._log.labels.active(info.sensor, info.start_utc_s, info.end_utc_s)
+        others = [label for label in overlapping if label.count != body.count]
+        for other in others:
+            if other.id not in body.replaces:
+                raise RadarEdgeError(f"{describe(other)} already covers this clip. Undo it first.")
+        # Added first, so that a failure between the two writes loses no label.
+        label = self._log.label_clip(body.clip, body.count)
+        if others:
+            self._log.labels.undo([other.id for other in others])
+        return label
 
     async def _correct(self, request: Request) -> bytes:
         body = await read_body(request, _Correction)
         check_known(self._site, body.sensor)
-        return await self._write(lambda: self._site.correct(body.sensor, body.count))
+        async with self._correcting[body.sensor]:
+            return await self._write(lambda: self._correct_once(body.sensor, body.count))
+
+    def _correct_once(self, sensor: str, count: int) -> StoredLabel:
+        """A repeat gives the first label again, so that one Undo takes the count back."""
+        latest = self._latest_corrections.get(sensor)
+        is_repeat = latest is not None and latest.count == count
+        if not is_repeat or latest not in self._log.labels.active(sensor, time.time() - CORRECTION_S):
+            self._latest_corrections[sensor] = self._site.correct(sensor, count)
+        return self._latest_corrections[sensor]
 
     async def _undo(self, request: Request) -> bytes:
         body = await read_body(request, _Undo)
@@ -106,3 +146,10 @@ class ReviewApi:
 
 def _summary(info: ClipInfo) -> dict[str, object]:
     return {field: getattr(info, field) for field in _CLIP_FIELDS}
+
+
+def _selection(request: Request) -> tuple[str | None, int]:
+    limit = request.query_params.get("limit", str(_DEFAULT_LIMIT))
+    if not (limit.isascii() and limit.isdigit() and len(limit) < 10):
+        raise HTTPException(400, "limit must be a whole number below a billion.")
+    return request.query_params.get("sensor"), int(limit)

@@ -72,9 +72,12 @@ def test_the_manual_names_every_field(site):
 def test_a_correction_is_stored_and_undone_once(site):
     label = site.http.post("/api/corrections", json={"sensor": "../hall", "count": 4}).json()
     assert (label["sensor"], label["count"]) == ("../hall", 4)
-    assert site.http.get("/api/labels").json() == {"labels": [label]}
+    assert site.http.get("/api/labels").json() == {
+        "total": 1,
+        "labels": [label | {"status": "no logged frames"}],
+    }
     assert site.http.post("/api/undo", json={"label": label["id"]}).json() == label
-    assert site.http.get("/api/labels").json() == {"labels": []}
+    assert site.http.get("/api/labels").json() == {"total": 0, "labels": []}
     assert site.http.post("/api/undo", json={"label": label["id"]}).status_code == 409
 
 
@@ -92,6 +95,8 @@ def test_a_correction_is_stored_and_undone_once(site):
         ("/api/undo", {}, 400, "label"),
         ("/api/history?span_s=1e9", None, 400, "300, 3600, 86400"),
         ("/api/history?sensor=nobody", None, 404, "no such sensor"),
+        ("/api/labels?limit=-1", None, 400, "limit"),
+        ("/api/clips?limit=1e3", None, 400, "limit"),
         ("/api/maps", None, 404, "no such sensor"),
         ("/api/clips/0123456789abcdef", None, 409, "no such clip"),
         ("/api/clips/" + "a" * 400, None, 409, "no such clip"),

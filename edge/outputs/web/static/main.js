@@ -1,18 +1,14 @@
-import { explain, get, poll } from "./api.js";
-import { byId, setNotice, setText } from "./dom.js";
-import * as models from "./models.js";
-import * as review from "./review.js";
-import * as sensors from "./sensors.js";
-import { byName } from "./words.js";
+import { followSite, logOut } from "./common/connection.js";
+import { byId, setNotice } from "./common/dom.js";
+import { byName, setTimeZone } from "./common/words.js";
+import * as review from "./labels/review.js";
+import * as models from "./models/models.js";
+import * as sensors from "./sensors/sensors.js";
 
-const POLL_MS = 500;
-const TRUSTED_MS = 2800;
-const NO_ANSWER = { level: "offline", title: "Unknown", advice: "The server is not answering." };
 const pages = new Map(Object.entries({ sensors, review, models }));
 
-let site = { live: false, sensors: [], may_write: false, frame_log: true };
+let site;
 let page;
-let expiry;
 
 function navigate() {
   const place = new URLSearchParams(location.hash.slice(1));
@@ -26,38 +22,27 @@ function navigate() {
   page.enter(place, site);
 }
 
-function setLink(level, title, outage = "") {
-  byId("link").dataset.level = level;
-  setText(byId("link"), title);
-  setNotice(byId("outage"), outage);
-}
-
-function trust(answer, askedMs) {
+function trust(answer) {
   site = { ...answer, live: true, sensors: answer.sensors.sort((a, b) => byName(a.name, b.name)) };
-  // From when it was asked for, since an answer that travelled slowly is already old.
-  clearTimeout(expiry);
-  expiry = setTimeout(() => document.hidden || lose(), askedMs + TRUSTED_MS - performance.now());
-  setLink("ok", site.may_write ? "Live" : "Live, read-only");
+  setTimeZone(site.timezone);
+  byId("log-out").hidden = !site.logged_in;
+  const refusal = site.config_refused;
+  setNotice(byId("config-refused"), refusal ? `The last change to the site's file was refused, so the old settings still apply. ${refusal}` : "");
+  if (page) page.update(site);
+  else navigate();
+}
+
+function forget(advice) {
+  if (!page) return;
+  const unknown = { count: null, occupied: null, confidence: null, people: null, at_least: false, connected: false };
+  const health = { level: "offline", title: "Unknown", advice };
+  site = { ...site, live: false, sensors: site.sensors.map((sensor) => ({ ...sensor, ...unknown, health })) };
   page.update(site);
 }
 
-function forgetCounts() {
-  const unknown = { count: null, occupied: null, confidence: null, connected: false, health: NO_ANSWER };
-  site = { ...site, live: false, sensors: site.sensors.map((sensor) => ({ ...sensor, ...unknown })) };
-  page.update(site);
-}
-
-function lose(error) {
-  setLink("offline", "Offline", `${explain(error)} Every count is unknown. This page keeps trying.`);
-  forgetCounts();
-}
-
-// A hidden tab is not kept up to date, so it must not come back showing old counts.
-document.addEventListener("visibilitychange", () => {
-  if (!document.hidden) return;
-  setLink("starting", "Connecting");
-  forgetCounts();
-});
-addEventListener("hashchange", navigate);
-navigate();
-poll(POLL_MS, () => get("sensors", {}, TRUSTED_MS), (...answer) => document.hidden || trust(...answer), lose);
+addEventListener("hashchange", () => page && navigate());
+byId("log-out").addEventListener("click", () => logOut(() => {
+  page.leave();
+  page = null;
+}));
+followSite(trust, forget);

@@ -9,6 +9,7 @@ export class Plot {
     this.area = element("div", { className: "area" }, drawing, this.note);
     const titles = [["x", xTitle], ["y", yTitle]].map(([axis, title]) =>
       element("span", { className: `title ${axis}` }, title));
+    this.xTitle = titles[0];
     this.node = element("div", { className: "plot" }, this.area, this.x, this.y, ...titles);
   }
 

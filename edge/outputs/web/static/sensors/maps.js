@@ -1,5 +1,5 @@
-import { element, setText } from "./dom.js";
-import { Plot } from "./plot.js";
+import { element, setText, syncChildren } from "../common/dom.js";
+import { Plot } from "../common/plot.js";
 
 // Brightness rises steadily, so the scale also reads without colour vision.
 const STOPS = [[8, 12, 28], [36, 30, 92], [112, 40, 128], [194, 62, 108], [244, 128, 72], [252, 204, 96], [255, 252, 214]];
@@ -10,14 +10,16 @@ const COLOURS = Array.from({ length: 256 }, (_, level) => {
 });
 const VIEWS = {
   range_doppler: {
-    titles: [["Macro map", "walking, gestures"], ["Micro map", "breathing, small moves"]],
-    axes: ["Range (m)", "Speed away (m/s)"],
-    meaning: "echo strength by range and speed",
+    titles: [["Large movements", "walking, gestures"], ["Small movements", "breathing, sitting still"]],
+    axes: ["Distance from the sensor (m)", "Speed away (m/s)"],
+    meaning: "echo strength by distance and speed",
+    caption: "What the radar sees; not a floor plan. A bright patch is something moving at that distance.",
   },
   above: {
     titles: [["Moving points", "from above"], ["Still points", "from above"]],
     axes: ["Ahead (m)", "To the left (m)"],
     meaning: "points on the floor",
+    caption: "What the radar sees, with the sensor looking right. A person is a cluster of bright points.",
   },
 };
 const ROW_AXES = ["macro_speeds_m_s", "micro_speeds_m_s"];
@@ -26,21 +28,23 @@ export class MapPair {
   constructor(parent) {
     this.parent = parent;
     this.nodes = [];
+    this.excludedM = [];
     this.build("range_doppler");
   }
 
   build(view) {
-    const { titles, axes, meaning } = VIEWS[view];
+    const { titles, axes, meaning, caption } = VIEWS[view];
     this.maps = titles.map(([title, shows], kind) => {
       const canvas = element("canvas", { role: "img", ariaLabel: `${title}: ${meaning}` });
       const plot = new Plot(canvas, ...axes);
       const heading = element("div", { className: "heading" }, element("h2", {}, title), element("span", { className: "muted" }, shows));
-      return { speeds: ROW_AXES[kind], canvas, plot, node: element("div", {}, heading, plot.node) };
+      const bands = plot.area.appendChild(element("div"));
+      return { speeds: ROW_AXES[kind], bands, canvas, plot, node: element("div", {}, heading, plot.node) };
     });
     const ramp = element("span", { className: "ramp" });
     ramp.style.background = `linear-gradient(to right, ${STOPS.map((stop) => `rgb(${stop})`)})`;
     this.top = element("span");
-    this.scale = element("p", { className: "scale muted" }, view === "above" ? "No points" : "Noise", ramp, this.top);
+    this.scale = element("p", { className: "scale muted" }, element("span", { className: "caption" }, caption), "Nothing", ramp, this.top);
     this.nodes.forEach((node) => node.remove());
     this.nodes = [...this.maps.map(({ node }) => node), this.scale];
     this.parent.append(...this.nodes);
@@ -52,8 +56,8 @@ export class MapPair {
     const above = view === "above";
     if (view !== this.view) this.build(view);
     const levels = atob(pictures.frames[frame]);
-    setText(this.top, above ? "Many" : `+${pictures.span_db} dB`);
-    this.maps.forEach(({ speeds, canvas, plot }, kind) => {
+    setText(this.top, above ? "Many" : `Strong (+${pictures.span_db} dB)`);
+    this.maps.forEach(({ speeds, bands, canvas, plot }, kind) => {
       const image = new ImageData(columns, rows);
       for (let row = 0; row < rows; row++) {
         // The highest speed goes on top. From above, with the sensor looking right, its left does.
@@ -70,6 +74,11 @@ export class MapPair {
       plot.setAxis("y", low - halfRow, high + halfRow);
       plot.setAxis("x", pictures.min_range_m - halfColumn, pictures.max_range_m - halfColumn);
       setText(plot.note, "");
+      const place = (rangeM) => `${Math.min(100, (100 * (rangeM + halfColumn)) / pictures.max_range_m)}%`;
+      syncChildren(bands, above ? [] : this.excludedM.map(String), () => element("span", { className: "excluded" }, "Ignored"), (band, key) => {
+        const [near, far] = key.split(",").map((text) => place(Number(text)));
+        Object.assign(band.style, { left: near, width: `calc(${far} - ${near})` });
+      });
     });
   }
 

@@ -8,6 +8,26 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export function shape(tag, attributes = {}, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  made.append(...children);
+  return setAttributes(made, attributes);
+}
+
+export function setAttributes(node, attributes) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  return node;
+}
+
+// A row of buttons, of which one is pressed. `choose` gets its value.
+export function choices(group, choose) {
+  group.addEventListener("click", ({ target }) => {
+    if (!target.value) return;
+    for (const button of group.children) button.ariaPressed = String(button === target);
+    choose(target.value);
+  });
+}
+
 // Unchanged text is left alone, which keeps a selection and spares screen readers.
 export function setText(node, text) {
   if (node.textContent !== String(text)) node.textContent = text;
@@ -43,8 +63,8 @@ export function markCurrent(list, key) {
   const links = [...list.children];
   const stop = links.find((link) => link === document.activeElement) ?? links.find((link) => link.key === key);
   for (const link of links) {
-    link.ariaCurrent = link.key === key ? "true" : null;
-    link.tabIndex = link === (stop ?? links[0]) ? 0 : -1;
+    const [ariaCurrent, tabIndex] = [link.key === key ? "true" : null, link === (stop ?? links[0]) ? 0 : -1];
+    if (link.ariaCurrent !== ariaCurrent || link.tabIndex !== tabIndex) Object.assign(link, { ariaCurrent, tabIndex });
   }
 }
 

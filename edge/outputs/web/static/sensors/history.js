@@ -1,16 +1,12 @@
-import { setText } from "./dom.js";
-import { Plot, multiples, roundValues } from "./plot.js";
-import { minute, people, second } from "./words.js";
+import { setText, shape } from "../common/dom.js";
+import { Plot, multiples, roundValues } from "../common/plot.js";
+import { minute, people, second, zoneName, zoneOffsetS } from "../common/words.js";
 
 const TICK_S = { 1: 60, 12: 900, 288: 4 * 3600 };
 
 export function traceDrawing() {
-  const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const drawing = make("svg");
-  drawing.setAttribute("preserveAspectRatio", "none");
-  drawing.classList.add("trace");
-  for (const part of ["grid", "gap", "fill", "line"]) drawing.appendChild(make("path")).classList.add(part);
-  return drawing;
+  const paths = ["grid", "gap", "fill", "line"].map((part) => shape("path", { class: part }));
+  return shape("svg", { class: "trace", preserveAspectRatio: "none" }, ...paths);
 }
 
 // The line breaks wherever the count is unknown, and the gap is shaded. Returns the top of the scale.
@@ -39,7 +35,7 @@ export class HistoryChart {
   constructor(parent, readout) {
     this.drawing = traceDrawing();
     this.drawing.role = "img";
-    this.plot = new Plot(this.drawing, "Time (amber: unknown)", "People");
+    this.plot = new Plot(this.drawing, "", "People");
     this.readout = readout;
     this.plot.area.addEventListener("pointermove", (event) => this.point(event));
     this.plot.area.addEventListener("pointerleave", () => setText(readout, this.summary ?? ""));
@@ -50,7 +46,8 @@ export class HistoryChart {
     Object.assign(this, { history, trace });
     const top = drawTrace(this.drawing, history, trace);
     const [start, end] = [0, trace.counts.length].map((point) => history.start_utc_s + point * history.step_s);
-    const zoneS = 60 * new Date().getTimezoneOffset();
+    const zoneS = -zoneOffsetS(end);
+    setText(this.plot.xTitle, `Time (${zoneName(end)}). Amber: the count was unknown.`);
     const times = multiples(start - zoneS, end - zoneS, TICK_S[history.step_s]).map((local) => local + zoneS);
     const counts = roundValues(0, top, 1);
     this.plot.setAxis("x", start, end, times, minute);

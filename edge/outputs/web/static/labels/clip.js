@@ -1,7 +1,7 @@
-import { explain, get, poll } from "./api.js";
-import { byId, setText } from "./dom.js";
-import { MapPair } from "./maps.js";
-import { moment, people, percent, second } from "./words.js";
+import { explain, get, poll } from "../common/api.js";
+import { byId, setText } from "../common/dom.js";
+import { MapPair } from "../sensors/maps.js";
+import { moment, people, percent, second } from "../common/words.js";
 
 const FRAME_MS = 250;
 const maps = new MapPair(byId("clip-maps"));
@@ -12,20 +12,25 @@ let pictures = null;
 let stopLoading;
 let playing;
 
-export function open(clip) {
+// Why the open clip cannot be labelled yet, if so.
+export const obstacle = () => (pictures ? "" : "A clip can be labelled once it plays.");
+
+export function open(clip, onLoaded) {
   if (clip.id === openId) return;
   close();
   openId = clip.id;
+  maps.excludedM = clip.excluded_ranges_m;
   setText(byId("clip-name"), clip.sensor);
   const length = Math.round(clip.end_utc_s - clip.start_utc_s);
   const skew = clip.skewed ? " The sensor's clock was off, so retraining leaves this clip out." : "";
   const said = clip.count === null ? "had no count" : `counted ${people(clip.count)}, ${percent(clip.confidence)} sure`;
-  setText(byId("clip-about"), `A label covers the ${length} s from ${moment(clip.start_utc_s)}. ${clip.model} ${said}.${skew}`);
+  setText(byId("clip-about"), `${length} s from ${moment(clip.start_utc_s)}. The model (${clip.model}) ${said}.${skew}`);
   const start = (answer) => {
     stopLoading();
     pictures = answer;
     Object.assign(position, { max: answer.utc_s.length - 1, value: 0 });
     draw();
+    onLoaded();
   };
   stopLoading = poll(5000, () => get(`clips/${clip.id}`), start, (error) => maps.clear(explain(error)));
 }

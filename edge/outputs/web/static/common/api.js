@@ -1,15 +1,24 @@
 // A refusal is the server's own sentence; anything else means that it cannot be reached.
-export class Refusal extends Error {}
+class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
 
-async function call(path, query, options) {
-  // Built without the page's user name and password, which fetch refuses in a URL.
+// Built without the page's user name and password, which fetch refuses in a URL.
+export function urlOf(path, query = {}) {
   const url = new URL(`api/${path}`, location.origin + location.pathname);
   url.search = new URLSearchParams(query);
-  const response = await fetch(url, options);
+  return url;
+}
+
+async function call(path, query, options) {
+  const response = await fetch(urlOf(path, query), options);
   if (response.ok) return response.json();
-  if (response.status === 401) throw new Refusal("The token is no longer accepted. Reload the page to log in.");
+  if (response.status === 401) throw new Refusal("This token was revoked or replaced. Reload the page to log in.", 401);
   const isOurs = response.headers.get("content-type")?.startsWith("text/plain");
-  throw isOurs ? new Refusal((await response.text()).trim()) : new Error(response.statusText);
+  throw isOurs ? new Refusal((await response.text()).trim(), response.status) : new Error(response.statusText);
 }
 
 export const get = (path, query = {}, timeoutMs = 15000) =>
@@ -34,7 +43,7 @@ export function poll(periodMs, ask, show, fail) {
     const askedMs = performance.now();
     if (!document.hidden) {
       await ask()
-        .then((answer) => stopped || show(answer, askedMs), (error) => stopped || fail(error))
+        .then((answer) => stopped || show(answer), (error) => stopped || fail(error))
         .catch(reportError);
     }
     const waitMs = document.hidden ? 500 : askedMs + periodMs - performance.now();

@@ -1,55 +1,67 @@
-import { get, poll, post } from "./api.js";
-import { byId, setFacts, setText } from "./dom.js";
+import { get, poll, post } from "../common/api.js";
+import { showStatus } from "../common/directory.js";
+import { byId, choices, setFacts, setText } from "../common/dom.js";
+import { moment, percent, unit } from "../common/words.js";
+import { LabelList, saveLabel } from "../labels/labels.js";
+import { CountPicker } from "../labels/picker.js";
 import { HistoryChart } from "./history.js";
 import { MapPair } from "./maps.js";
-import { CountPicker } from "./picker.js";
-import { moment, people, percent, second } from "./words.js";
 
 const MAPS_MS = 200;
 const SKEWED_S = 2;
+const UNSURE_BELOW = 0.6;
 const maps = new MapPair(byId("live-maps"));
 const chart = new HistoryChart(byId("history"), byId("history-readout"));
-const picker = new CountPicker(byId("correction"), "The count is wrong. It is", correct);
+const picker = new CountPicker(byId("correction"), correct);
+const labels = new LabelList(byId("sensor-labels"), "Your corrections and labels", 3);
 
 let name = null;
 let spanS = "300";
 let stopMaps = null;
 let stopHistory = null;
 
+const ranges = (sensor) => sensor.excluded_ranges_m.map(([near, far]) => `${near}–${far} m`).join(", ");
+
+export function statusOf(sensor) {
+  if (sensor.count === null) return sensor.health;
+  const unsure = sensor.confidence < UNSURE_BELOW;
+  const sure = `${unsure ? "Only " : ""}${percent(sensor.confidence)} sure`;
+  if (sensor.excluded_ranges_m.length) return { level: "fault", title: `Ignores ${ranges(sensor)} · ${sure}` };
+  return { level: unsure ? "fault" : "ok", title: sure };
+}
+
 export function show(sensor, site) {
-  if (sensor.name !== name) open(sensor.name);
-  const { count, confidence, health } = sensor;
-  setText(byId("sensor-count"), count ?? "?");
-  byId("sensor-count").dataset.state = count === null ? "unknown" : count ? "occupied" : "empty";
-  setText(byId("sensor-unit"), count === null ? "unknown" : count === 1 ? "person" : "people");
-  const [track, words] = byId("sensor-confidence").children;
-  track.firstChild.style.width = percent(confidence ?? 0);
-  setText(words, count === null ? "no count" : `${percent(confidence)} sure`);
-  byId("sensor-health").dataset.level = health.level;
-  setText(byId("sensor-health"), health.title);
-  setText(byId("sensor-advice"), [health.advice, ...(site.live ? warnings(sensor) : [])].join(" ").trim());
+  if (sensor.name !== name) open(sensor.name, site);
+  showStatus(byId("sensor-count"), byId("sensor-health"), sensor, statusOf(sensor));
+  setText(byId("sensor-unit"), unit(sensor));
+  setText(byId("sensor-advice"), [sensor.health.advice, ...(site.live ? warnings(sensor) : [])].join(" ").trim());
   setFacts(byId("sensor-facts"), facts(sensor));
   picker.allow(site, sensor.connected ? "" : "The sensor is not sending, so there is nothing to label.");
+  labels.allow(site);
+  maps.excludedM = sensor.excluded_ranges_m;
   followMaps(sensor.connected);
 }
 
 export function close() {
   followMaps(false);
   stopHistory?.();
+  labels.stop();
   name = null;
   byId("sensor").hidden = true;
 }
 
-function open(sensorName) {
+function open(sensorName, site) {
   close();
   name = sensorName;
   setText(byId("sensor-name"), name);
-  picker.show(null, "");
+  picker.ask("Count wrong? Press how many people have been here for the last 10 s.", name);
+  if (site.frame_log) labels.follow(name);
   followHistory();
   byId("sensor").hidden = false;
 }
 
 function* warnings(sensor) {
+  if (sensor.excluded_ranges_m.length) yield `Nobody ${ranges(sensor)} from the sensor is counted: see excluded_ranges_m in the site's file.`;
   if (sensor.model_refused) yield "The model that was last deployed is refused, so an older one counts.";
   if (Math.abs(sensor.clock_skew_s) > SKEWED_S) {
     yield `Its clock is ${Math.abs(sensor.clock_skew_s).toFixed(0)} s off, so labels miss their frames. Turn on NTP.`;
@@ -60,7 +72,7 @@ function* facts(sensor) {
   if (sensor.model) yield [sensor.counts_locally ? "Model, on the sensor" : "Model", sensor.model];
   if (!sensor.last_heard_utc_s) return;
   yield ["Frames counted", sensor.frames_counted.toLocaleString()];
-  yield ["Dropped", sensor.frames_dropped.toLocaleString()];
+  yield ["Frames dropped", sensor.frames_dropped.toLocaleString()];
   if (!sensor.connected) yield ["Last heard", moment(sensor.last_heard_utc_s)];
 }
 
@@ -85,17 +97,12 @@ function followHistory() {
   stopHistory = poll(1000, () => get("history", { sensor: name, span_s: spanS }), draw, () => {});
 }
 
-async function correct(count) {
-  const earlier = picker.label;
-  const label = await post("corrections", { sensor: name, count });
-  const replaces = earlier?.sensor === label.sensor && earlier.count !== count && earlier.end_utc_s > label.start_utc_s;
-  const period = `from ${second(label.start_utc_s)} to ${second(label.end_utc_s)}`;
-  return [label, `Labelled ${people(count)} ${period}${replaces ? `, in place of ${earlier.count}` : ""}.`];
+function correct(count) {
+  const sensor = name;
+  saveLabel(sensor, count, labels, () => post("corrections", { sensor, count }));
 }
 
-byId("spans").addEventListener("click", ({ target }) => {
-  if (!target.dataset.span) return;
-  spanS = target.dataset.span;
-  for (const button of byId("spans").children) button.ariaPressed = String(button === target);
+choices(byId("spans"), (value) => {
+  spanS = value;
   followHistory();
 });
