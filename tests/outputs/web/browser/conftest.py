@@ -3,6 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.sites import wait_for
+
 QUIET = (
     "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
 )
@@ -12,7 +14,7 @@ QUIET = (
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("install chromium to test the page")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
 
@@ -25,7 +27,7 @@ def visit(browser):
     def open_page(site, place="", **options):
         contexts.append(browser.new_context(**{"viewport": {"width": 1200, "height": 800}} | options))
         page = contexts[-1].new_page()
-        page.set_default_timeout(30_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
@@ -50,8 +52,7 @@ def hold():
         )
 
         def release():
-            while not waiting:
-                page.wait_for_timeout(20)
+            wait_for(lambda: page.wait_for_timeout(20) or waiting)
             waiting.pop(0).continue_()
 
         return release

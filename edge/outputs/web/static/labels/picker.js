@@ -31,9 +31,9 @@ export class CountPicker {
   }
 
   // `obstacle` says why there is nothing to label just now. A disabled control would lose the focus, so they are only marked.
+  // A weak link is no obstacle: the press is sent, and its receipt tells how it went.
   allow(site, obstacle = "") {
-    this.obstacle = !site.live ? "The server is not answering."
-      : !site.may_write ? "This token is read-only. Log in with the operator's to label."
+    this.obstacle = !site.may_write ? "This token is read-only. Log in with the operator's to label."
       : !site.frame_log ? "The frame log is off, so nothing can be labelled."
       : obstacle;
     for (const control of this.controls) control.ariaDisabled = String(Boolean(this.obstacle));

@@ -36,7 +36,7 @@ export function show(sensor, site) {
   setText(byId("sensor-unit"), unit(sensor));
   setText(byId("sensor-advice"), [sensor.health.advice, ...(site.live ? warnings(sensor) : [])].join(" ").trim());
   setFacts(byId("sensor-facts"), facts(sensor));
-  picker.allow(site, sensor.connected ? "" : "The sensor is not sending, so there is nothing to label.");
+  picker.allow(site, sensor.connected || !site.live ? "" : "The sensor is not sending, so there is nothing to label.");
   labels.allow(site);
   maps.excludedM = sensor.excluded_ranges_m;
   followMaps(sensor.connected);
