@@ -1,8 +1,11 @@
 """What the sensors see now, and saw today. Nothing here touches the disk."""
 
 import math
+import os
 import time
 from collections.abc import Callable
+from pathlib import Path
+from zoneinfo import available_timezones
 
 import msgspec
 from starlette.exceptions import HTTPException
@@ -16,6 +19,7 @@ from edge.outputs.web.history import SPANS_S, History
 from edge.outputs.web.json_routes import check_known, json_route
 from edge.outputs.web.pictures import Pictures, pictures_of
 from edge.outputs.web.rate_limit import RateLimiter
+from edge.times import zone_named
 
 API_VERSION = 1
 _SENSORS_FRESH_S = 0.1
@@ -48,6 +52,8 @@ class LiveApi:
         self, site: SiteView, config: ConfigWatcher, has_key: Callable[[str], bool], history: History
     ) -> None:
         self._site, self._config, self._has_key, self._history = site, config, has_key, history
+        self._timezone = _zone_name(config.settings.timezone)
+        self._rooms = msgspec.Raw(b"[]")
         self._limiter = RateLimiter()
         self._views, self._viewed_s = msgspec.Raw(b"[]"), -math.inf
         self.routes = [
@@ -60,6 +66,7 @@ class LiveApi:
         # Counts never wait for the rate limiter, so pictures cannot hold them up.
         if time.monotonic() - self._viewed_s > _SENSORS_FRESH_S:
             self._viewed_s = time.monotonic()
+            self._rooms = msgspec.Raw(msgspec.json.encode(self._site.room_states()))
             self._views = msgspec.Raw(msgspec.json.encode(list(map(self._view, self._site.sensors()))))
         return msgspec.json.encode(
             {
@@ -69,6 +76,8 @@ class LiveApi:
                 "frame_log": self._site.frame_log is not None,
                 "logged_in": self._config.settings.keys is not None,
                 "config_refused": self._config.refusal,
+                "timezone": self._timezone,
+                "rooms": self._rooms,
                 "sensors": self._views,
             }
         )
@@ -113,3 +122,11 @@ class LiveApi:
             frames_counted=sensor.totals.counted,
             frames_dropped=sum(sensor.totals.dropped.values()),
         )
+
+
+def _zone_name(setting: str | None) -> str | None:
+    """The name that a browser knows the site's time zone by, if it has one."""
+    if setting and setting.lower() != "local":
+        return str(zone_named(setting))
+    name = os.environ.get("TZ") or str(Path("/etc/localtime").resolve()).partition("zoneinfo/")[2]
+    return name if name in available_timezones() else None

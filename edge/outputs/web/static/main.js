@@ -3,16 +3,19 @@ import { byId, setNotice } from "./common/dom.js";
 import { byName, setTimeZone } from "./common/words.js";
 import * as review from "./labels/review.js";
 import * as models from "./models/models.js";
+import * as reports from "./reports/reports.js";
+import * as rooms from "./rooms/rooms.js";
 import * as sensors from "./sensors/sensors.js";
 
-const pages = new Map(Object.entries({ sensors, review, models }));
+const pages = new Map(Object.entries({ rooms, reports, sensors, review, models }));
 
 let site;
 let page;
 
 function navigate() {
   const place = new URLSearchParams(location.hash.slice(1));
-  const name = pages.has(place.get("page")) ? place.get("page") : "sensors";
+  const usual = site.rooms.length && !place.has("sensor") ? "rooms" : "sensors";
+  const name = pages.has(place.get("page")) ? place.get("page") : usual;
   for (const link of document.querySelectorAll("[data-page]")) {
     link.ariaCurrent = link.dataset.page === name ? "page" : null;
     byId(link.dataset.page).hidden = link.dataset.page !== name;
@@ -23,7 +26,8 @@ function navigate() {
 }
 
 function trust(answer) {
-  site = { ...answer, live: true, sensors: answer.sensors.sort((a, b) => byName(a.name, b.name)) };
+  site = { ...answer, live: true };
+  for (const items of [site.sensors, site.rooms]) items.sort((a, b) => byName(a.name, b.name));
   setTimeZone(site.timezone);
   byId("log-out").hidden = !site.logged_in;
   const refusal = site.config_refused;
@@ -34,9 +38,15 @@ function trust(answer) {
 
 function forget(advice) {
   if (!page) return;
-  const unknown = { count: null, occupied: null, confidence: null, people: null, at_least: false, connected: false };
+  const unknown = { count: null, occupied: null, confidence: null, people: null, at_least: false, partial: false, connected: false };
   const health = { level: "offline", title: "Unknown", advice };
-  site = { ...site, live: false, sensors: site.sensors.map((sensor) => ({ ...sensor, ...unknown, health })) };
+  const unknownZones = (room) => Object.fromEntries(Object.keys(room.zones).map((zone) => [zone, unknown]));
+  site = {
+    ...site,
+    live: false,
+    sensors: site.sensors.map((sensor) => ({ ...sensor, ...unknown, health })),
+    rooms: site.rooms.map((room) => ({ ...room, ...unknown, reason: "unreachable", over_capacity: null, zones: unknownZones(room) })),
+  };
   page.update(site);
 }
 

@@ -24,13 +24,16 @@ async function call(path, query, options) {
 export const get = (path, query = {}, timeoutMs = 15000) =>
   call(path, query, { signal: AbortSignal.timeout(timeoutMs) });
 
-export const post = (path, body) =>
+const sender = (method) => (path, body) =>
   call(path, {}, {
-    method: "POST",
+    method,
     headers: { "content-type": "application/json" },
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(30000),
   });
+
+export const post = sender("POST");
+export const put = sender("PUT");
 
 export const explain = (error) => (error instanceof Refusal ? error.message : "The server cannot be reached.");
 

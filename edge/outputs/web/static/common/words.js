@@ -18,7 +18,7 @@ export function duration(seconds) {
   return minutes % 60 && minutes < 600 ? `${Math.floor(minutes / 60)} h ${minutes % 60} min` : `${Math.round(minutes / 60)} h`;
 }
 
-// The site's time zone. Until it is known, times are in the browser's.
+// The site's time zone, or the browser's if the server cannot name its own.
 let timeZone;
 export const setTimeZone = (name) => (timeZone = name ?? undefined);
 
