@@ -38,7 +38,10 @@ def write_history(folder):
         int(TUESDAY.timestamp()),
         history.HistoryStore(folder),
     )
-    hours = {(office, 3600, midnight_s + hour * 3600): use.tolist() for hour, use in [(9, busy), (10, empty)]}
+    hours = {
+        history.Slot(office, 3600, midnight_s + hour * 3600): use.tolist()
+        for hour, use in [(9, busy), (10, empty)]
+    }
     store.add(hours, {history.HeatCell(office, midnight_s, midnight_s + 86400, 4, 6): 3 * 3600.0})
     store.roll_up(time.time())
 

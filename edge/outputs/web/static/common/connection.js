@@ -19,9 +19,10 @@ export function followSite(trust, forget) {
   let troubleMs = -Infinity;
   let fresh = false;
   let expiry;
+  let failure;
 
   function lose(error) {
-    if (document.hidden) return;
+    if (!timer || document.hidden) return;
     const refused = error?.status === 401;
     troubleMs = performance.now();
     fresh = false;
@@ -32,25 +33,28 @@ export function followSite(trust, forget) {
   }
 
   async function ask() {
+    if (onTheWay && !fresh && performance.now() - heardMs > OFFLINE_MS) lose(failure);
     if (document.hidden || onTheWay >= MOST_ON_THE_WAY) return;
     const askedMs = performance.now();
     onTheWay++;
-    const [answer, error] = await get("sensors", {}, OFFLINE_MS).then((body) => [body], (failure) => [null, failure]);
+    const [answer, error] = await get("sensors").then((body) => [body], (cause) => [null, cause]);
     onTheWay--;
     if (!timer || document.hidden || askedMs < newestAskedMs) return;
+    failure = error;
     // One lost request changes nothing while the last answer is fresh.
     if (error) return fresh && error.status !== 401 ? undefined : lose(error);
     newestAskedMs = askedMs;
     heardMs = performance.now();
     // From when it was asked for, since an answer that travelled slowly is already old.
     const leftMs = askedMs + TRUSTED_MS - heardMs;
+    trust(answer);
+    // Too late for its counts, which go before they are painted. The rest of the page can still use it.
     if (leftMs <= 0) return lose();
     fresh = true;
     clearTimeout(expiry);
     expiry = setTimeout(lose, leftMs);
     if (heardMs - troubleMs < STEADY_MS) setLink("fault", "Weak link");
     else setLink("ok", answer.may_write ? "Live" : "Live, read-only");
-    trust(answer);
   }
 
   // A hidden tab is not kept up to date, so it must not come back showing old counts.
