@@ -68,7 +68,7 @@ export class FloorPlan {
 
   drawParts() {
     const [outline, ...others] = this.parts;
-    const pathOf = (part) => Object.assign(shape("path", { class: part.kind, d: this.pathOf(part.corners, part.kind !== "doors") }), { part });
+    const pathOf = (part) => Object.assign(shape("path", { class: part.kind, d: this.pathOf(part.corners, part.kind !== "doors") }), { planPart: part });
     this.walls.setAttribute("d", this.pathOf(outline.corners));
     this.layers.floor.replaceChildren(pathOf(outline));
     this.layers.parts.replaceChildren(...others.map(pathOf));
@@ -83,7 +83,7 @@ export class FloorPlan {
         if (Math.abs(x1 - x0) > Math.abs(y1 - y0)) y += y0 > roomMiddle[1] ? 16 : -16;
         else [x, anchor] = x0 > roomMiddle[0] ? [x - 10, "end"] : [x + 10, "start"];
       } else if (part.kind === "zones") y = this.toPx([0, extent(part.corners, 1)[1]])[1] + 15;
-      return Object.assign(shape("text", { class: part.kind, x, y, "text-anchor": anchor }), { part });
+      return Object.assign(shape("text", { class: part.kind, x, y, "text-anchor": anchor }), { planPart: part });
     }));
     this.showZones(this.zones);
   }
@@ -112,12 +112,12 @@ export class FloorPlan {
     this.zones = zones;
     const countOf = ({ kind, name }) => (kind === "zones" && Object.hasOwn(zones, name) ? zones[name].count : undefined);
     for (const text of this.layers.names.children) {
-      const count = countOf(text.part);
-      setText(text, count === undefined ? text.part.name : `${text.part.name}: ${count ?? "?"}`);
+      const count = countOf(text.planPart);
+      setText(text, count === undefined ? text.planPart.name : `${text.planPart.name}: ${count ?? "?"}`);
     }
     for (const path of this.layers.parts.children) {
-      path.classList.toggle("used", countOf(path.part) > 0);
-      path.classList.toggle("unknown", countOf(path.part) === null);
+      path.classList.toggle("used", countOf(path.planPart) > 0);
+      path.classList.toggle("unknown", countOf(path.planPart) === null);
     }
   }
 

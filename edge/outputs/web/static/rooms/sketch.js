@@ -84,7 +84,7 @@ export class Sketch {
     if (this.drawn) return;
     if (event.target.parentNode === this.handles) this.drag.corner = this.cornerOf(event.target);
     else {
-      this.selected = event.target.part ?? null;
+      this.selected = event.target.planPart ?? null;
       // The outline fills the drawing, so dragging it would mostly be a slip.
       if (this.selected && this.selected.kind !== "outline_m") this.drag.corners = this.selected.corners;
     }
