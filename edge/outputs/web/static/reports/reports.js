@@ -88,7 +88,8 @@ function showTable(places, capacityOf) {
 function showPlace(report, { total, series, by_weekday_and_hour, zone }, layout, capacity) {
   const hasDoors = !zone && total.entered !== null && Object.keys(layout?.plan.doors ?? {}).length;
   const doors = hasDoors ? [["Through the doors", `${total.entered} in, ${total.left} out`]] : [];
-  setFacts(byId("report-totals"), [...figuresOf(total, capacity !== null), ...doors]);
+  const partial = total.partial_s ? [["With a sensor missing", duration(total.partial_s)]] : [];
+  setFacts(byId("report-totals"), [...figuresOf(total, capacity !== null), ...partial, ...doors]);
   chart.draw(report, series, asked.period, capacity);
   byId("week-table").closest(".card").hidden = asked.period === "day";
   const most = drawWeek(byId("week-table"), by_weekday_and_hour);

@@ -79,7 +79,8 @@ export class PlanEditor {
     byId("part-name").disabled = byId("delete-part").disabled = !isNamed;
     if (document.activeElement !== byId("part-name") || !isNamed) byId("part-name").value = isNamed ? selected.name : "";
     byId("finish-part").disabled = !canFinish;
-    byId("save-plan").disabled = Boolean(drawn?.corners.length);
+    byId("finish-part").hidden = !drawn?.corners.length;
+    byId("save-plan").hidden = !byId("finish-part").hidden;
     for (const button of byId("add-part").querySelectorAll("[value]")) button.ariaPressed = String(button.value === drawn?.kind);
     setText(byId("editor-hint"), HINTS[drawn ? (drawn.kind === "doors" ? "door" : "area") : selected ? "selected" : "none"]);
     setText(byId("editor-place"), cursor && (drawn || selected) ? metres(cursor) : "");

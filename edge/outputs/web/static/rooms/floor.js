@@ -2,7 +2,7 @@
 import { element, setAttributes, setText, shape, syncChildren } from "../common/dom.js";
 import { multiples } from "../common/plot.js";
 
-const PADDING_PX = 30;
+const PADDING_PX = 32;
 const TRAIL_MS = 4000;
 const LAYERS = ["grid", "floor", "heat", "views", "parts", "sensors", "trails", "people", "names", "editing"];
 
@@ -61,7 +61,7 @@ export class FloorPlan {
       return [shape("path", { d: this.pathOf([from, to], false) }), shape("text", { x: x + dx, y: y + dy }, `${label} m`)];
     };
     this.layers.grid.replaceChildren(
-      ...multiples(left, right, stepM).flatMap((x) => line([x, bottom], [x, top], x, [0, 22])),
+      ...multiples(left, right, stepM).flatMap((x) => line([x, bottom], [x, top], x, [0, 12])),
       ...multiples(bottom, top, stepM).flatMap((y) => line([left, y], [right, y], y, [-17, 0])),
     );
   }

@@ -12,7 +12,7 @@ const REASONS = {
   out_of_view: ["fault", "Out of view", "No sensor looks at this room's floor. Check their mount in the site's file."],
   partial: ["fault", "Partly unwatched", "A sensor gives no count, and somebody may be where only it looks."],
   warming_up: ["starting", "Warming up", ""],
-  unreachable: ["offline", "Unknown", ""],
+  unreachable: ["offline", "Unknown", "This page has no recent word from the server."],
 };
 const floor = new FloorPlan(byId("floor"));
 const editor = new PlanEditor(floor, followLayout);
@@ -30,7 +30,7 @@ export function statusOf(room) {
   const advice = room.partial ? "A sensor gives no count, so there may be more people." : "";
   if (room.over_capacity) return { level: "offline", title: `Over capacity of ${room.capacity}`, advice };
   if (room.partial) return { level: "fault", title: "Partial count", advice };
-  return { level: "ok", title: `${room.occupied ? "In use" : "Free"}${room.capacity === null ? "" : ` · capacity ${room.capacity}`}`, advice };
+  return { level: "ok", title: `${room.occupied ? "In use" : "Free"}${room.capacity === null ? "" : ` · max ${room.capacity}`}`, advice };
 }
 
 export function show(room, site) {
