@@ -37,14 +37,16 @@ BRIGHTEST = """canvas => {
 
 @pytest.fixture(scope="module")
 def building(tmp_path_factory, reporting):
-    """200 sensors: 191 rooms of 2 people, three special ones, and the hostile names with 5 each."""
+    """200 sensors: 9 rooms of 2 people, three special ones, the hostile names with 5, and 182 silent."""
     special = {
         "cellar": "covered",
         "Café": {"count": 1, "confidence": 0.32},
         "crowd": {"count": 8, "at_least": True},
     }
-    states = {f"room {number}": 2 for number in range(1, 192)} | special | dict.fromkeys(HOSTILE, 5)
-    with TestSite(tmp_path_factory.mktemp("building")) as site:
+    states = {f"room {number}": 2 for number in (1, 2, 3, 4, 5, 7, 9, 19, 190)} | special
+    states |= dict.fromkeys(HOSTILE, 5)
+    sensors = dict.fromkeys([*states, *(f"room {number}" for number in range(1, 192))])
+    with TestSite(tmp_path_factory.mktemp("building"), sensors=sensors) as site:
         site.start("serve")
         with reporting(site, states):
             wait_for(lambda: site.metric("sensor_up") == len(states))
@@ -124,10 +126,11 @@ def test_a_large_site_can_be_searched_and_corrected_by_keyboard(building, visit)
     page = visit(building)
     tiles = page.locator("#sensors .tile")
     expect(tiles).to_have_count(200)
-    expect(page.locator("#sensors .totals dd").first).to_have_text(f"{191 * 2 + 6 * 5 + 9}+")
+    expect(page.locator("#sensors .totals dd").first).to_have_text(f"{9 * 2 + 6 * 5 + 9}+")
     troubled = page.get_by_role("checkbox", name="Needs a look")
     troubled.check()
-    expect(tiles).to_have_text([re.compile("Café"), "cellar?Covered"])
+    expect(tiles).to_have_count(182 + 2)
+    expect(tiles).to_contain_text(["Café", "cellar?Covered"])
     troubled.uncheck()
     troubled.blur()
 
