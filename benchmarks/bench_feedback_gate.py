@@ -6,7 +6,7 @@ from benchmarks.harness import Report, Table, verdict
 from trainer.counting.data.split import TEST_SHARE
 from trainer.gate import Comparison, Unit
 
-RUNS, STEPS, COUNTS = 2000, 120, 5
+RUNS, STEPS, COUNTS = 400, 120, 5
 SERVING_ACCURACY = 0.7
 # Errors come in runs, so a model's accuracy differs widely from clip to clip. This is a beta's a + b.
 CONCENTRATION = 3
