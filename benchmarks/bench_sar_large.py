@@ -70,7 +70,7 @@ def run() -> Report:
 def write_scene(path: Path, side_px: int) -> None:
     block = sea_with_ships(BLOCK_PX, BLOCK_PX, SHIPS_A_BLOCK)[0].astype(np.uint16) * 7
     band = np.tile(block, side_px // BLOCK_PX)
-    place = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 400_000, 0, -10, 5_000_000)}
+    place = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 400_000, 0, -10, 0)}  # open sea
     with rasterio.open(path, "w", "GTiff", side_px, side_px, 1, dtype="uint16", **place) as raster:
         for top in range(0, side_px, BLOCK_PX):
             raster.write(band, 1, window=Window(0, top, side_px, BLOCK_PX))

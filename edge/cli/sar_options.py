@@ -24,7 +24,7 @@ MinScore = Annotated[float, typer.Option(min=0.01, max=1, help="The lowest score
 def _read_options(
     *,
     scale: Annotated[
-        Literal["auto", "amplitude", "power", "db"],
+        Literal["auto", "amplitude", "power", "db", "stretched", "inverted"],
         typer.Option(case_sensitive=False, help="What the pixel values are.", rich_help_panel=_READING),
     ] = "auto",
     band: Annotated[
@@ -34,10 +34,16 @@ def _read_options(
         float | None,
         typer.Option(help="A fill value that the file does not declare.", rich_help_panel=_READING),
     ] = None,
+    pixel_m: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01, max=1000, help="The pixel spacing.", show_default="the file's", rich_help_panel=_READING
+        ),
+    ] = None,
 ) -> object:
     from edge.sar import ReadOptions
 
-    return ReadOptions(scale, band, nodata)
+    return ReadOptions(scale, band, nodata, pixel_m)
 
 
 def reads_scenes(command: Callable[..., None]) -> Callable[..., None]:

@@ -14,10 +14,15 @@ def sizes(boxes: Boxes) -> Float[np.ndarray, "box 2"]:
     return boxes[..., 2:] - boxes[..., :2]
 
 
-def iou(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
+def overlaps(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
+    """The areas that boxes share."""
     low = np.maximum(first[:, None, :2], second[:, :2])
     high = np.minimum(first[:, None, 2:], second[:, 2:])
-    shared = np.maximum(high - low, 0).prod(-1)
+    return np.maximum(high - low, 0).prod(-1)
+
+
+def iou(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
+    shared = overlaps(first, second)
     return shared / np.maximum(sizes(first).prod(-1)[:, None] + sizes(second).prod(-1) - shared, 1e-9)
 
 

@@ -10,15 +10,31 @@ CLUTTER = "clutter"
 
 NetworkName = Literal["detector", "compact", "paper"]
 _Pixels = Annotated[int, msgspec.Meta(ge=1, le=1024)]
+_Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 # A detector's window is mostly context, which may lie beyond the scene's edge.
 _DETECTOR_CORE_PX = 64
+
+
+class Gaussian(msgspec.Struct, frozen=True):
+    """Over 16 statistics. (x − mean) @ whitening has unit covariance; the matrix is stored row by row."""
+
+    mean: Annotated[tuple[float, ...], msgspec.Meta(min_length=16, max_length=16)]
+    whitening: Annotated[tuple[float, ...], msgspec.Meta(min_length=256, max_length=256)]
+
+
+class Familiarity(msgspec.Struct, frozen=True):
+    """A patch is familiar within `max_distance` of any Gaussian."""
+
+    gaussians: Annotated[tuple[Gaussian, ...], msgspec.Meta(min_length=1)]
+    max_distance: _Positive
 
 
 class SarDetails(msgspec.Struct, frozen=True, kw_only=True):
     """Window (row, column) is centred on ((column + 0.5) × step, (row + 0.5) × step).
 
     `classes` starts with clutter. A detection whose epistemic term exceeds `undecided_above` is undecided.
+    A scan restores amplitude, resamples to `pixel_m` and judges familiarity only if the card says so.
     """
 
     network: NetworkName
@@ -31,6 +47,9 @@ class SarDetails(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     learning_rate: float = 0.0
     undecided_above: float = 1.0
+    restores_amplitude: bool = False
+    pixel_m: _Positive | None = None
+    familiarity: Familiarity | None = None
 
     @property
     def dense(self) -> bool:

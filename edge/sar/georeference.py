@@ -9,6 +9,7 @@ from jaxtyping import Float
 Points = Float[np.ndarray, "point 2"]
 
 WGS84 = "EPSG:4326"
+_EQUATOR_RADIUS_M, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,27 @@ class Georeference:
         known = self._unwrapped(self.control_points[:, 2:])
         return _spline(known, self.control_points[:, :2], self._unwrapped(own))
 
-    def raster_profile(self, cell_px: int) -> dict[str, Any]:
-        """What rasterio needs to place a raster whose pixels are `cell_px` of the scene's."""
+    def steps_m(self, pixels: Points) -> Float[np.ndarray, "point 2 2"]:
+        """Metres east and north on the ground, for a step of one pixel in x and for one in y."""
+        places = self.to_map((pixels[:, None] + [[0, 0], [1, 0], [0, 1]]).reshape(-1, 2)).reshape(-1, 3, 2)
+        steps_deg = places[:, 1:] - places[:, :1]
+        steps_deg[..., 0] = unwrapped(steps_deg[..., 0], 0)
+        latitude = np.radians(places[:, :1, 1])
+        flattening = 1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2
+        radii = np.stack([np.cos(latitude), (1 - _ECCENTRICITY_SQUARED) / flattening], -1)
+        return np.radians(steps_deg) * radii * _EQUATOR_RADIUS_M / np.sqrt(flattening)[..., None]
+
+    def raster_profile(self, cell_px: Float[np.ndarray, " 2"]) -> dict[str, Any]:
+        """What rasterio needs to place a raster whose pixels are `cell_px` of the scene's in x and y."""
         from rasterio import Affine
         from rasterio.control import GroundControlPoint
 
         if self.control_points is None:
-            scaled = np.multiply(self.transform[:6], [cell_px, cell_px, 1] * 2)
+            scaled = np.multiply(self.transform[:6], [*cell_px, 1] * 2)
             return {"crs": self.crs, "transform": Affine(*scaled)}
-        places = np.c_[self.control_points[:, 1::-1] / cell_px, self._unwrapped(self.control_points[:, 2:])]
+        places = np.c_[
+            self.control_points[:, 1::-1] / cell_px[::-1], self._unwrapped(self.control_points[:, 2:])
+        ]
         return {"crs": self.crs, "gcps": [GroundControlPoint(*place) for place in places.tolist()]}
 
     def _unwrapped(self, points: Points) -> Points:

@@ -10,6 +10,8 @@ import numpy as np
 
 from edge.errors import RadarEdgeError
 from edge.files import atomic_file, printable
+from edge.names import name_key
+from edge.sar.details import SarDetails
 from edge.sar.evaluate.evaluation import truth_of
 from edge.sar.evaluate.scoring import match
 from edge.sar.labels import Labelled
@@ -18,11 +20,14 @@ from edge.sar.readers import open_scene
 from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
 from edge.sar.scanning.detector import Detector, Scan
 from edge.sar.scanning.model_choice import ModelChoice
-from edge.sar.scene import ReadOptions
+from edge.sar.scanning.spacing import window_grid
+from edge.sar.scanning.windows import WindowFlags
+from edge.sar.scene import ReadOptions, Scene
 
 log = logging.getLogger(__name__)
 
 _HOTTEST_QUANTILE = 0.999
+_NEARLY_ALL = 0.99
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class ScanOptions:
     min_score: float = DEFAULT_MIN_SCORE
     undecided_above: float | None = None
     show_progress: bool = False
+    keep_land: bool = False
 
 
 class Summary(msgspec.Struct):
@@ -45,10 +51,18 @@ class Summary(msgspec.Struct):
     undecided: int
     provider: str
     seconds: dict[str, float]
+    unfamiliar: bool = False
+    scanned_share: float = 1.0
+
+    def line(self) -> str:
+        text = f"{Path(self.scene).name}: {self.detections} detected, {self.undecided} undecided"
+        if self.scanned_share < _NEARLY_ALL:
+            text += f"; {self.scanned_share:.0%} scanned, and the rest is masked or blank"
+        return text + "; the scene is unlike the model's training scenes" * self.unfamiliar
 
 
 def output_paths(image: Path, out: Path, georeferenced: bool) -> list[Path]:
-    endings = (".json", ".png", *(".geojson", ".epistemic.tif") * georeferenced)
+    endings = (".json", ".csv", ".png", ".chips.png", *(".geojson", ".epistemic.tif") * georeferenced)
     return [out / f"{image.stem}{ending}" for ending in endings]
 
 
@@ -56,70 +70,89 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
     model = options.model.load()
     detector = replace(Detector.of(model), show_progress=options.show_progress)
     details, started_s = detector.details, time.perf_counter()
+    undecided_above = details.undecided_above if options.undecided_above is None else options.undecided_above
     with open_scene(image, options.read) as scene:
-        masked = None
-        if options.mask:
-            from edge.sar.scanning.mask import read_mask
-
-            masked = read_mask(options.mask, scene, details)
+        masked = _mask(scene, details, options)
         known = truth_of(truth, scene, details) if truth else None
         opened_s = time.perf_counter()
         scan = detector.scan(scene, options.min_score, masked)
-    if not scan.survey.overview.any():
-        raise RadarEdgeError(f"{image} holds only zeros, NaN or nodata. Check the file, --band and --nodata.")
-    if np.isnan(scan.epistemic).all():
-        log.warning("The mask covers all of %s, so nothing was scanned.", image)
-    scanned_s = time.perf_counter()
-
-    undecided_above = details.undecided_above if options.undecided_above is None else options.undecided_above
-    result = results.SceneResult(
-        format_version=results.RESULT_VERSION,
-        scene=printable(image.name),
-        width=scene.width,
-        height=scene.height,
-        model=model.card.identity,
-        draws=details.draws,
-        scanned_share=round(float(np.isfinite(scan.epistemic).mean()), 4),
-        min_score=options.min_score,
-        undecided_above=undecided_above,
-        detections=results.describe(scan.detections, details, undecided_above),
-    )
-    if known:
-        matches = match(scan.detections, *known, by_centre=not details.regresses_boxes)
-        for detection, hit in zip(result.detections, matches.hit.tolist(), strict=True):
-            detection.correct = hit
-        result.missed = np.delete(known[0], matches.truth_index[matches.hit], 0).round(2).tolist()
-
-    json_path, overlay_path, *map_paths = output_paths(image, out, georeferenced=True)
-    _write_overlay(overlay_path, scan, result, detector)
-    if scene.georeference:
-        results.write_geojson(map_paths[0], result.detections, scene.georeference)
-        results.write_heat_map(map_paths[1], scan.epistemic, details.step_px, scene.georeference)
-    elif json_path.exists() and all(path.exists() for path in map_paths):
-        for path in map_paths:  # of the result that this one replaces
-            path.unlink()
-    results.write_json(json_path, result)
+        if not scan.survey.overview.any():
+            raise RadarEdgeError(
+                f"{image} holds only zeros, NaN or nodata. Check the file, --band and --nodata."
+            )
+        if np.isnan(scan.epistemic).all():
+            cause = (
+                "The mask covers all of %s"
+                if options.mask
+                else "%s is all land, and --keep-land was not given"
+            )
+            log.warning(f"{cause}, so nothing was scanned.", image)
+        scanned_s = time.perf_counter()
+        # No epistemic term exceeds 1, so a user who gives that wants nothing undecided.
+        undecided = scan.undecided(undecided_above) & ((options.undecided_above or 0) < 1)
+        result = results.SceneResult(
+            format_version=results.RESULT_VERSION,
+            scene=printable(image.name),
+            width=scene.width,
+            height=scene.height,
+            model=model.card.identity,
+            draws=details.draws,
+            scanned_share=round(float(np.isfinite(scan.epistemic).mean()), 4),
+            min_score=options.min_score,
+            undecided_above=undecided_above,
+            unfamiliar=scan.unfamiliar,
+            pixel_m=np.round(scene.pixel_m, 3).tolist() if scene.pixel_m else None,
+            detections=results.describe(scan, scene, details, undecided),
+        )
+        if known:
+            matches = match(scan.detections, *known, by_centre=not details.regresses_boxes)
+            for detection, hit in zip(result.detections, matches.hit.tolist(), strict=True):
+                detection.correct = hit
+            result.missed = np.delete(known[0], matches.truth_index[matches.hit], 0).round(2).tolist()
+        _write(output_paths(image, out, georeferenced=True), scene, scan, result, details)
     seconds = {
         "open": opened_s - started_s,
         "scan": scanned_s - opened_s,
         "write": time.perf_counter() - scanned_s,
     }
-    undecided = sum(detection.best_guess is not None for detection in result.detections)
-    return Summary(printable(str(image)), len(result.detections), undecided, model.provider, seconds)
+    counts = len(result.detections), int(undecided.sum())
+    return Summary(
+        printable(str(image)), *counts, model.provider, seconds, scan.unfamiliar, result.scanned_share
+    )
 
 
-def _write_overlay(path: Path, scan: Scan, result: results.SceneResult, detector: Detector) -> None:
-    styles = {None: overlay.DETECTED, True: overlay.HIT, False: overlay.FALSE_ALARM}
-    marks = [overlay.Mark(np.array(box), overlay.MISSED) for box in result.missed or ()]
-    for found in reversed(result.detections):
-        style = styles[found.correct]._replace(dashed=found.best_guess is not None)
-        name = f"{found.best_guess}?" if found.best_guess else found.label
-        marks.append(overlay.Mark(np.array(found.box), style, f"{' '.join(name.split())} {found.score:.2f}"))
-    key = [overlay.DETECTED] if result.missed is None else [overlay.HIT, overlay.FALSE_ALARM, overlay.MISSED]
+def _mask(scene: Scene, details: SarDetails, options: ScanOptions) -> WindowFlags | None:
+    """The user's mask, or else the land for a model that finds only ships."""
+    if options.mask:
+        from edge.sar.masks.files import read_mask
+
+        return read_mask(options.mask, scene, window_grid(scene, details))
+    if scene.georeference and not options.keep_land and [*map(name_key, details.classes[1:])] == ["ship"]:
+        from edge.sar.masks.coastline import land_mask
+
+        return land_mask(window_grid(scene, details), scene.georeference)
+    return None
+
+
+def _write(
+    paths: list[Path], scene: Scene, scan: Scan, result: results.SceneResult, details: SarDetails
+) -> None:
+    json_path, csv_path, overlay_path, chips_path, *map_paths = paths
     # The card's threshold gives every scene of one model the same colours.
-    hottest = detector.details.undecided_above
+    hottest = details.undecided_above
     if not 0 < hottest < 1:
         hottest = max(float(np.quantile(np.nan_to_num(scan.epistemic), _HOTTEST_QUANTILE)), 1e-12)
-    picture = overlay.draw_overlay(scan, marks, [*key, overlay.UNDECIDED], detector.details.step_px, hottest)
-    with atomic_file(path, public=True) as scratch:
-        picture.save(scratch, "PNG", compress_level=1)
+    for path, picture in (
+        (overlay_path, overlay.draw_overlay(scan, result, details.step_px, hottest)),
+        (chips_path, overlay.draw_chips(scan, result)),
+    ):
+        with atomic_file(path, public=True) as scratch:
+            picture.save(scratch, "PNG", compress_level=1)
+    results.write_csv(csv_path, result.detections)
+    if scene.georeference:
+        results.write_geojson(map_paths[0], result.detections, scene.georeference)
+        results.write_heat_map(map_paths[1], scan.epistemic, details.step_px / scan.zoom, scene.georeference)
+    elif json_path.exists() and all(path.exists() for path in map_paths):
+        for path in map_paths:  # of the result that this one replaces
+            path.unlink()
+    results.write_json(json_path, result)

@@ -5,35 +5,50 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from jaxtyping import Float32
 
 from edge.sar.georeference import Georeference
 from edge.sar.model_input import Amplitude
 
-Scale = Literal["auto", "amplitude", "power", "db"]
+Scale = Literal["auto", "amplitude", "power", "db", "stretched", "inverted"]
+# "assumed": unsigned integers, which are mostly amplitude. "rising": the user says that targets are bright.
+ScaleSource = Literal["stated", "assumed", "rising", "unknown"]
 
+BLOCK_PX = 16
+_SAMPLED_BLOCKS = 48, 64
 # Far below any radar's noise floor, so it can only be a fill value.
 _BLANK_BELOW_DB = -90.0
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`band` counts from 1. `nodata` is a fill value that the file does not declare."""
+    """`band` counts from 1. `nodata` is a fill value that the file does not declare.
+
+    `pixel_m` replaces the file's pixel spacing. `as_stored` reads the numbers and infers nothing from them.
+    """
 
     scale: Scale = "auto"
     band: int | None = None
     nodata: float | None = None
-    apply_palette: bool = True
+    pixel_m: float | None = None
+    as_stored: bool = False
 
 
 @dataclass(frozen=True)
 class Scene:
-    """`read` takes rows and columns inside the scene. NaN and nodata come back as zero, which means blank."""
+    """`read` takes rows and columns inside the scene. NaN and nodata come back as zero, which means blank.
+
+    Unless `scale_source` is "stated", the values may be any rising function of amplitude.
+    `pixel_m` is the spacing on the ground along x and y.
+    """
 
     name: str
     height: int
     width: int
     read: Callable[[slice, slice], Amplitude]
     georeference: Georeference | None = None
+    pixel_m: tuple[float, float] | None = None
+    scale_source: ScaleSource = "stated"
 
     @staticmethod
     def of(
@@ -54,6 +69,16 @@ class Scene:
             (columns.start - left, left + width - columns.stop),
         ]
         return np.pad(self.read(rows, columns), padding)
+
+    def sample_blocks(self) -> Float32[np.ndarray, "block row column"]:
+        """Squares spread evenly over the scene. They cover all of a small one."""
+        side = min(BLOCK_PX, self.height, self.width)
+        tops, lefts = (
+            np.linspace(0, length - side, min(length // side, most)).astype(int)
+            for length, most in zip((self.height, self.width), _SAMPLED_BLOCKS, strict=True)
+        )
+        bands = (self.read(slice(top, top + side), slice(0, self.width)) for top in tops.tolist())
+        return np.concatenate([band[:, lefts[:, None] + np.arange(side)].swapaxes(0, 1) for band in bands])
 
 
 def to_amplitude(values: np.ndarray, scale: Scale) -> Amplitude:

@@ -13,8 +13,8 @@ from edge.sar import ReadOptions, Scene, open_scene
 from edge.sar.evaluate import scoring
 from edge.sar.evaluate.evaluation import read_chip
 from edge.sar.labels import Labelled, read_labelled, yolo
+from edge.sar.masks.files import _above_zero
 from edge.sar.scanning.detections import Detections
-from edge.sar.scanning.mask import _above_zero
 from trainer.sar.data.atlas import MAX_CROP_SPAN_PX, Atlas, Example
 from trainer.sar.data.crops import place_crops
 from trainer.sar.model.losses import CORE_STEPS, CROP_PX, RING_RADIUS, SHIP_CHANGES, crop_losses

@@ -81,13 +81,9 @@ def test_every_spelling_gives_the_same_detections(spellings, shipped):
         np.testing.assert_allclose(found.scores, expected.scores, atol=1e-3, err_msg=name)
 
 
-@pytest.mark.parametrize(
-    ("name", "setting"),
-    [("amplitude", "--scale"), ("power", "--scale"), ("db positive", "--scale"), ("two bands", "--band")],
-)
-def test_an_ambiguous_file_names_the_setting(spellings, name, setting):
-    with pytest.raises(RadarEdgeError, match=setting):
-        read(spellings[1][name][0])
+def test_an_ambiguous_file_names_the_setting(spellings):
+    with pytest.raises(RadarEdgeError, match="--band"):
+        read(spellings[1]["two bands"][0])
 
 
 def test_a_band_that_is_not_there_is_named(spellings):
@@ -125,7 +121,7 @@ def test_real_files(real_data):
         assert np.corrcoef(read(folder / "T72_HB03787.015").ravel(), np.ravel(picture))[0, 1] > 0.85
 
 
-def test_sicd_agrees_with_gdal(real_data):
+def test_sicd_has_gdals_pixels_and_lies_where_its_processor_says(real_data):
     import rasterio
 
     path = real_data / "sar/formats/sicd_50x50.nitf"
@@ -133,9 +129,10 @@ def test_sicd_agrees_with_gdal(real_data):
         np.testing.assert_allclose(
             scene.read(slice(3, 40), slice(7, 50)), np.hypot(*raster.read())[3:40, 7:], 1e-5
         )
-        corners = np.array([(point.col, point.row, point.x, point.y) for point in raster.gcps[0]])
-        # The NITF header rounds them to an arcsecond.
-        np.testing.assert_allclose(scene.georeference.to_map(corners[:, :2]), corners[:, 2:], atol=3e-4)
+        # The file is a chip from row and column 1. Its ValidData places the full image's first pixel, and
+        # agrees with the projection, while its own corners are 25 to 40 m off.
+        place = scene.georeference.to_map(np.array([[-0.5, -0.5]]))
+        np.testing.assert_allclose(place, [[-73.5903708, 45.2921069]], rtol=0, atol=1e-5)
 
 
 def test_a_hot_pixel_does_not_blind_the_scene(sea, shipped):
@@ -144,14 +141,9 @@ def test_a_hot_pixel_does_not_blind_the_scene(sea, shipped):
     assert len(shipped.scan(Scene.of(amplitude)).detections) >= 3
 
 
-def test_what_would_be_misread_is_refused(sea, write_tiff, tmp_path):
-    deep = sea[0].astype(np.uint16)
-    for values, profile, cause in [
-        (np.pad(deep, 9, constant_values=65535), {}, "--nodata 65535"),
-        (deep, {"crs": "EPSG:4326"}, "do not fit its projection"),
-    ]:
-        with pytest.raises(RadarEdgeError, match=cause):
-            read(write_tiff(tmp_path / "scene.tif", values, **profile))
+def test_coordinates_that_do_not_fit_the_projection_are_refused(sea, write_tiff, tmp_path):
+    with pytest.raises(RadarEdgeError, match="do not fit its projection"):
+        read(write_tiff(tmp_path / "scene.tif", sea[0], crs="EPSG:4326"))
 
 
 def test_a_16_bit_colour_png_is_refused(sea, tmp_path):

@@ -204,7 +204,12 @@ def test_a_replaced_result_takes_its_map_layers_with_it(sar, sea, write_tiff, pn
     sar("scan", write_tiff(tmp_path / "sea.tif", sea[0]), "--out", tmp_path / "out")
     assert (tmp_path / "out" / "sea.geojson").exists()
     sar("scan", png, "--out", tmp_path / "out", "--force")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["sea.json", "sea.png"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "sea.chips.png",
+        "sea.csv",
+        "sea.json",
+        "sea.png",
+    ]
 
 
 def test_a_missing_mask_is_refused_before_anything_is_written(sar, png, tmp_path):

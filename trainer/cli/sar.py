@@ -84,7 +84,9 @@ def train(
         "patience": patience,
     }
     kind = network or ("compact" if items[0].is_chip else "detector")
-    settings = settings_for(kind, **shape, **schedule, max_seconds=max_seconds, seed=seed)
+    settings = settings_for(
+        kind, **shape, **schedule, max_seconds=max_seconds, seed=seed, pixel_m=read.pixel_m
+    )
     classes = class_names(items)
     check_geometry(settings.details(classes))
     examples = read_examples(items, settings.details(classes), read)
@@ -197,6 +199,33 @@ def feedback(
         typer.echo(f"\n{outcome.decision.markdown()}\n")
         verdict = f"Deployed {outcome.version}" if outcome.version else "The gate refused the model"
         typer.echo(f"{verdict}. The report is {outcome.report}")
+
+
+@commands.command()
+@sar_options.reads_scenes
+def familiarise(
+    data: Annotated[
+        list[Path], typer.Argument(help="The labels of the scenes that the model was trained on.")
+    ],
+    out: Annotated[Path, typer.Option(help="The model folder to write.")],
+    model: sar_options.Model = None,
+    images: sar_options.Images = None,
+    seed: Seed = 0,
+    force: options.Force = False,
+    *,
+    read: "ReadOptions",
+) -> None:
+    """Copy a detector, with a card that says what its training scenes look like. `train` does this itself."""
+    from edge.runtime import model_folder
+    from edge.sar import SHIPPED_MODEL
+    from edge.sar.labels import read_labelled
+
+    items, source = read_labelled(data, images), model_folder(model or SHIPPED_MODEL)
+    _check_out(out, force, items, [model, source])
+
+    from trainer.sar.familiarity import write_familiarised
+
+    typer.echo(f"Saved {write_familiarised(source, out, items, read, seed).identity} in {out}")
 
 
 def _check_out(out: Path, force: bool, items: "list[Labelled]", models: Sequence[Path | None] = ()) -> None:

@@ -28,6 +28,7 @@ class Settings:
     max_seconds: float = math.inf
     validation_share: float = 0.1
     seed: int = 0
+    pixel_m: float | None = None
 
     def details(self, classes: tuple[str, ...]) -> SarDetails:
         return SarDetails(
@@ -40,6 +41,9 @@ class Settings:
             draws=self.draws if self.bayesian else 1,
             seed=self.seed,
             learning_rate=self.learning_rate,
+            # The speckle fit needs a scene's worth of clutter, and only a detector is never trained on chips.
+            restores_amplitude=self.network == "detector",
+            pixel_m=self.pixel_m,
         )
 
 

@@ -15,9 +15,12 @@ from edge.recordings.splits import split_by_group
 from edge.runtime import ModelCard
 from edge.sar.details import RECIPE, TASK, SarDetails
 from edge.sar.scanning.detector import Detector, load_sar_model
+from edge.sar.scanning.familiarity import Statistics
+from edge.sar.scene import Scene
 from trainer.export import export_model, load_weights
 from trainer.loop import Schedule, fit, training_device
 from trainer.sar.data.atlas import Atlas, Example
+from trainer.sar.familiarity import fit_familiarity, scene_statistics
 from trainer.sar.model.draws import graph_of
 from trainer.sar.model.elbo import elbo_objective
 from trainer.sar.model.losses import batch_loss
@@ -117,9 +120,15 @@ def train(
     log.info("Scoring the %d held-out images with fixed draws", len(held_out))
     if not held_out[0].is_chip:
         calibrate(network, held_out)
+        familiarity = fit_familiarity(statistics_of(examples), settings.seed)
+        network.details = msgspec.structs.replace(network.details, familiarity=familiarity)
     assert state.best_score is not None
     scores = validate(network, held_out) | {"validation_loss": -state.best_score, "epochs": state.epochs_done}
     return Trained(network, [example.sha256 for example in examples], scores)
+
+
+def statistics_of(examples: Sequence[Example]) -> list[Statistics]:
+    return [scene_statistics(Scene.of(example.amplitude), example.boxes) for example in examples]
 
 
 def checkpoint_beside(folder: Path, examples: Sequence[Example], recipe: object) -> Path:

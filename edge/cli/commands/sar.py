@@ -19,10 +19,20 @@ commands = typer.Typer(name="sar", help="Find targets in SAR scenes, with uncert
 @commands.command()
 @sar_options.reads_scenes
 def scan(
-    scenes: Annotated[list[Path], typer.Argument(help="PNG, JPEG, GeoTIFF, SICD or Phoenix files.")],
-    out: Annotated[Path, typer.Option(help="The folder for NAME.json and NAME.png.")],
+    scenes: Annotated[
+        list[Path],
+        typer.Argument(
+            help="PNG, JPEG, GeoTIFF, SICD or Phoenix files, Sentinel-1 GRD products, or folders of them."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="The folder for NAME.json, NAME.csv and the pictures.")],
     model: sar_options.Model = None,
-    mask: Annotated[Path | None, typer.Option(help="Land to keep out: a raster, or polygons.")] = None,
+    mask: Annotated[
+        Path | None, typer.Option(help="What to keep out: a raster, or polygons.", show_default="the land")
+    ] = None,
+    keep_land: Annotated[
+        bool, typer.Option("--keep-land", help="Do not mask a georeferenced scene's land.")
+    ] = False,
     truth: Annotated[
         list[Path] | None, typer.Option(help="COCO, VOC or YOLO labels: colour the boxes green and red.")
     ] = None,
@@ -42,7 +52,7 @@ def scan(
     from edge.batch import Job, Workers, run_batch
     from edge.files import refuse_inputs_as_outputs
     from edge.runtime import read_card
-    from edge.sar.readers import is_georeferenced
+    from edge.sar.readers import is_georeferenced, scenes_in
     from edge.sar.scan_files import ScanOptions, Summary, output_paths, scan_file
 
     if mask and not mask.is_file():
@@ -50,10 +60,11 @@ def scan(
     if metrics and metrics.suffix != ".prom":
         raise RadarEdgeError(f"{metrics} would not be collected. Give --metrics a name that ends in .prom.")
     # Absolute, since a cluster's workers have their own working folders.
-    scenes, out, mask = [scene.absolute() for scene in scenes], out.absolute(), mask and mask.absolute()
+    scenes = [scene.absolute() for path in scenes for scene in scenes_in(path)]
+    out, mask = out.absolute(), mask and mask.absolute()
     choice = _choose_model(model, provider, len(scenes), jobs)
     alone = len(scenes) == 1 and not cluster
-    settings = ScanOptions(choice, read, mask, min_score, undecided_above, alone)
+    settings = ScanOptions(choice, read, mask, min_score, undecided_above, alone, keep_land)
     batch = []
     for scene, labels in zip(scenes, _truth_for(scenes, truth), strict=True):
         inputs = [scene, choice.folder, *filter(None, [mask, labels.source if labels else None])]
@@ -66,9 +77,7 @@ def scan(
     outcome = run_batch(batch, Summary, Workers(jobs, cluster), out, force)
     summaries = list(filter(None, outcome.results))
     for summary in summaries:
-        typer.echo(
-            f"{Path(summary.scene).name}: {summary.detections} detected, {summary.undecided} undecided"
-        )
+        typer.echo(summary.line())
     if metrics:
         from edge.sar.outputs.metrics import write_metrics
 

@@ -15,8 +15,7 @@ from edge.sar.labels import Labelled
 from edge.sar.model_input import Amplitude, centre_crop, chip_level, model_input
 from edge.sar.readers import open_scene
 from edge.sar.scanning.detections import LOWEST_SCORE
-from edge.sar.scanning.detector import Detector
-from edge.sar.scanning.windows import check_fits
+from edge.sar.scanning.detector import Detector, prepared
 from edge.sar.scene import ReadOptions, Scene
 
 # A labelled image is read whole, and training places its crops in float32.
@@ -57,12 +56,11 @@ def truth_of(item: Labelled, scene: Scene, details: SarDetails) -> tuple[Boxes, 
 
 
 def match_scene(detector: Detector, scene: Scene, boxes: Boxes, classes: Int[np.ndarray, " box"]) -> Matches:
-    found = detector.scan(scene, LOWEST_SCORE).detections
+    found = detector.without_familiarity().scan(scene, LOWEST_SCORE).detections
     return match(found, boxes, classes, by_centre=not detector.details.regresses_boxes)
 
 
-def read_whole(scene: Scene, details: SarDetails) -> Amplitude:
-    check_fits(scene, details)
+def read_whole(scene: Scene) -> Amplitude:
     if scene.height * scene.width > MAX_WHOLE_PIXELS:
         raise RadarEdgeError(
             f"{scene.name} has over {MAX_WHOLE_PIXELS:,} pixels, the limit for a chip or a training scene. "
@@ -77,7 +75,7 @@ def read_chip(item: Labelled, details: SarDetails, options: ReadOptions) -> Ampl
             f"{item.source} holds chips, and a detector needs scenes with boxes. Give such labels."
         )
     with open_scene(item.image, options) as scene:
-        return read_whole(scene, details)
+        return read_whole(prepared(scene, details)[0])
 
 
 def classify_chips(detector: Detector, chips: Sequence[Amplitude]) -> ChipPredictions:

@@ -1,13 +1,13 @@
-"""The scene as a picture, with its uncertainty, its boxes and a legend."""
+"""A scan as two pictures: the scene with its boxes beside its uncertainty, and a sheet of chips."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from edge.sar.boxes import Boxes
+from edge.sar.boxes import centres, overlaps, sizes
+from edge.sar.outputs.results import Detection, SceneResult
 from edge.sar.scanning.detector import Scan
 
 Colour = tuple[int, int, int]
@@ -19,67 +19,110 @@ class Style(NamedTuple):
     dashed: bool = False
 
 
-DETECTED = Style("detection", (255, 214, 10))
+DETECTED = Style("firm", (255, 214, 10))
 HIT = Style("correct", (40, 230, 70))
 FALSE_ALARM = Style("false alarm", (255, 45, 45))
 MISSED = Style("missed", (0, 220, 255))
-UNDECIDED = Style("undecided", (190, 190, 190), dashed=True)
 
-# Blue to pink, which leaves green, red and yellow to the boxes.
-_HEAT_COLOURS = np.array([(20, 60, 255), (150, 70, 255), (255, 110, 235)])
+# Dark blue to pink, which leaves green, red and yellow to the boxes.
+_HEAT_COLOURS = np.array([(10, 12, 40), (60, 60, 220), (170, 80, 255), (255, 190, 245)])
 _HEAT_DECADES = 3
-_HEAT_OPACITY = 0.55
-_UNSCANNED = (110, 80, 30, 90)
+_UNSCANNED = (84, 66, 36)
 _WHITE_AT_LEVELS = (3.0, 30.0)
-_LEGEND_PX = 72
-_MIN_WIDTH_PX = 440
-_MOST_CAPTIONS = 150
+_MAX_SIDE_PX = 4096
+_GAP_PX, _LEGEND_PX, _MIN_WIDTH_PX = 8, 92, 560
+_CHIP_PX, _CHIP_CAPTION_PX, _CHIPS_A_ROW, _MOST_CHIPS = 128, 32, 8, 96
+_MIN_CHIP_SPAN_PX = 48
 _DASH_PX = 4
-_PAPER, _INK = (24, 24, 28), (235, 235, 235)
+_PAPER, _INK, _WARNING = (24, 24, 28), (235, 235, 235), (255, 150, 60)
 
 
-@dataclass(frozen=True)
-class Mark:
-    box: Boxes
-    style: Style
-    caption: str = ""
+def draw_overlay(scan: Scan, result: SceneResult, step_px: int, hottest: float) -> Image.Image:
+    """The heat map is logarithmic, and ends at `hottest`. A box's number is its place in the results."""
+    picture = _grey(scan.survey.overview, _white(scan))
+    shrink = scan.survey.shrink / np.tile(scan.zoom, 2)
+    marks = [(box, MISSED) for box in result.missed or ()]
+    marks += [(found.box, _style(found)) for found in reversed(result.detections)]
+    draw = ImageDraw.Draw(picture)
+    for box, style in marks:
+        _outline(draw, box / shrink, style)
+    _number(draw, result.detections, shrink, picture.size)
 
-
-def draw_overlay(
-    scan: Scan, marks: Sequence[Mark], key: Sequence[Style], step_px: int, hottest: float
-) -> Image.Image:
-    """The heat map is logarithmic, and ends at `hottest`."""
-    picture = _grey(scan).convert("RGB")
-    cells = scan.survey.shrink / step_px
     heat = Image.fromarray(_heat(scan.epistemic, hottest))
-    extent = (0, 0, min(picture.width * cells, heat.width), min(picture.height * cells, heat.height))
-    heat = heat.resize(picture.size, Image.Resampling.BILINEAR, extent)
-    picture.paste(heat, mask=heat)
-
-    canvas = Image.new("RGB", (max(picture.width, _MIN_WIDTH_PX), picture.height + _LEGEND_PX), _PAPER)
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(11)
-    for mark in marks:
-        # Just outside the target, so that the line hides none of it.
-        x0, y0, x1, y1 = (mark.box / scan.survey.shrink + (-2, -2, 1, 1)).round().astype(int).tolist()
-        _outline(draw, (x0, y0, x1, y1), mark.style)
-        if len(marks) <= _MOST_CAPTIONS:
-            left = min(x0, picture.width - font.getlength(mark.caption))
-            place = (max(left, 0), y0 - 14 if y0 >= 14 else y1 + 2)
-            draw.text(place, mark.caption, mark.style.colour, font, stroke_width=1, stroke_fill="black")
+    width = min(picture.width, _MAX_SIDE_PX - _GAP_PX - picture.width)
+    size = width, max(1, picture.height * width // picture.width)
+    heat = heat.resize(
+        size, Image.Resampling.BOX, (0, 0, scan.seen.width / step_px, scan.seen.height / step_px)
+    )
+    both_px = picture.width + _GAP_PX + heat.width
+    canvas = Image.new("RGB", (max(both_px, _MIN_WIDTH_PX), picture.height + _LEGEND_PX), _PAPER)
     canvas.paste(picture)
-    _legend(canvas, picture.height, key, hottest)
+    canvas.paste(heat, (picture.width + _GAP_PX, 0))
+    _legend(canvas, picture.height, result, hottest)
     return canvas
 
 
-def _grey(scan: Scan) -> Image.Image:
-    overview = scan.survey.overview
-    white = np.clip(np.percentile(overview[::4, ::4].astype(np.float32), 99.9), *_WHITE_AT_LEVELS)
-    # A look-up table over the non-negative float16 values avoids scene-sized temporary arrays.
-    values = (
-        np.arange(np.float16(np.inf).view(np.uint16), dtype=np.uint16).view(np.float16).astype(np.float32)
+def draw_chips(scan: Scan, result: SceneResult) -> Image.Image:
+    """The undecided detections first, and then by rising score."""
+    numbered = sorted(
+        enumerate(result.detections, 1), key=lambda pair: (not pair[1].best_guess, pair[1].score)
     )
-    shades = (255 * np.minimum(values / white, 1) ** 0.7).astype(np.uint8)
-    return Image.fromarray(shades[overview.view(np.uint16)])
+    shown, white = numbered[:_MOST_CHIPS], _white(scan)
+    across, down = _CHIP_PX + _GAP_PX, _CHIP_PX + _CHIP_CAPTION_PX + _GAP_PX
+    rows = -(-len(shown) // _CHIPS_A_ROW)
+    sheet = Image.new(
+        "RGB", (_GAP_PX + across * min(max(len(shown), 3), _CHIPS_A_ROW), 28 + down * rows), _PAPER
+    )
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
+    draw.text((_GAP_PX, 6), f"{len(shown)} of {len(numbered)} detections, the least sure first", _INK, font)
+    for place, (number, found) in enumerate(shown):
+        box = np.tile(scan.zoom, 2) * found.box
+        span = max(_MIN_CHIP_SPAN_PX, round(1.5 * sizes(box).max()))
+        left, top = (centres(box) - span / 2).astype(int).tolist()
+        chip = _grey(scan.seen.read_padded(top, left, span, span) / scan.survey.level, white)
+        chip = chip.resize((_CHIP_PX, _CHIP_PX), Image.Resampling.BICUBIC)
+        _outline(ImageDraw.Draw(chip), (box - [left, top] * 2) * _CHIP_PX / span, _style(found))
+        x, y = _GAP_PX + place % _CHIPS_A_ROW * across, 28 + place // _CHIPS_A_ROW * down
+        sheet.paste(chip, (x, y))
+        name = " ".join((f"{found.best_guess}?" if found.best_guess else found.label).split())[:14]
+        size = f", {found.length_m:.0f} m" if found.length_m else ""
+        draw.text(
+            (x, y + _CHIP_PX + 2), f"{number}  {name}\nscore {found.score:.2f}{size}", _INK, font, spacing=2
+        )
+    return sheet
+
+
+def _style(found: Detection) -> Style:
+    style = {None: DETECTED, True: HIT, False: FALSE_ALARM}[found.correct]
+    return style._replace(dashed=found.best_guess is not None)
+
+
+def _number(
+    draw: ImageDraw.ImageDraw, detections: Sequence[Detection], shrink: np.ndarray, size: tuple[int, int]
+) -> None:
+    """Above or below its box, wherever it covers no other box or number."""
+    font = ImageFont.load_default(11)
+    taken = np.reshape([found.box for found in detections], (-1, 4)) / shrink
+    for number, found in enumerate(detections[:999], 1):
+        (x0, y0, _, y1), width = found.box / shrink, font.getlength(str(number))
+        left = min(x0, size[0] - width)
+        for top in (y0 - 16, y1 + 3):
+            label = np.array([[left, top, left + width + 2, top + 13]])
+            if 0 <= top <= size[1] - 13 and not overlaps(label, taken).any():
+                colour = _style(found).colour
+                draw.text((left, top), str(number), colour, font, stroke_width=1, stroke_fill="black")
+                taken = np.r_[taken, label]
+                break
+
+
+def _white(scan: Scan) -> float:
+    brightest = np.percentile(scan.survey.overview[::4, ::4].astype(np.float32), 99.9)
+    return float(np.clip(brightest, *_WHITE_AT_LEVELS))
+
+
+def _grey(relative_amplitude: np.ndarray, white: float) -> Image.Image:
+    shades = np.divide(relative_amplitude, white, dtype=np.float32).clip(max=1)
+    return Image.fromarray((255 * shades**0.7).astype(np.uint8)).convert("RGB")
 
 
 def _heat(epistemic: np.ndarray, hottest: float) -> np.ndarray:
@@ -90,17 +133,15 @@ def _heat(epistemic: np.ndarray, hottest: float) -> np.ndarray:
 
 
 def _ramp() -> np.ndarray:
-    shares = np.linspace(0, 1, 256)
-    channels = [
-        np.interp(shares, np.linspace(0, 1, len(_HEAT_COLOURS)), channel) for channel in _HEAT_COLOURS.T
-    ]
-    return np.stack([*channels, shares * _HEAT_OPACITY * 255], 1).astype(np.uint8)
+    shares, knots = np.linspace(0, 1, 256), np.linspace(0, 1, len(_HEAT_COLOURS))
+    return np.stack([np.interp(shares, knots, channel) for channel in _HEAT_COLOURS.T], 1).astype(np.uint8)
 
 
-def _outline(draw: ImageDraw.ImageDraw, box: tuple[int, int, int, int], style: Style) -> None:
-    x0, y0, x1, y1 = box
+def _outline(draw: ImageDraw.ImageDraw, box: np.ndarray, style: Style) -> None:
+    """Just outside the box, so that the line hides none of the target."""
+    x0, y0, x1, y1 = np.add(box, (-2, -2, 1, 1)).round().astype(int).tolist()
     if not style.dashed:
-        draw.rectangle(box, outline=style.colour, width=2)
+        draw.rectangle((x0, y0, x1, y1), outline=style.colour, width=2)
         return
     for x in range(x0, x1, 2 * _DASH_PX):
         for y in (y0, y1 - 1):
@@ -110,17 +151,20 @@ def _outline(draw: ImageDraw.ImageDraw, box: tuple[int, int, int, int], style: S
             draw.rectangle((x, y, x + 1, min(y + _DASH_PX, y1)), style.colour)
 
 
-def _legend(canvas: Image.Image, top: int, key: Sequence[Style], hottest: float) -> None:
+def _legend(canvas: Image.Image, top: int, result: SceneResult, hottest: float) -> None:
     draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(12)
+    key = [DETECTED] if result.missed is None else [HIT, FALSE_ALARM, MISSED]
     left = 8
-    for style in key:
-        _outline(draw, (left, top + 9, left + 20, top + 23), style)
+    for style in [*key, Style("undecided (dashed)", key[0].colour, dashed=True)]:
+        _outline(draw, np.array([left + 2, top + 11, left + 19, top + 22]), style)
         draw.text((left + 26, top + 9), style.name, _INK, font)
         left += 44 + int(font.getlength(style.name))
-    draw.text((8, top + 35), "epistemic uncertainty", _INK, font)
-    bar = Image.fromarray(_ramp()[None]).resize((180, 14))
-    canvas.paste(bar, (140, top + 36), bar)
-    draw.text((140, top + 53), f"{hottest / 10**_HEAT_DECADES:.1e}", _INK, font)
-    draw.text((320, top + 53), f"{hottest:.1e}", _INK, font, anchor="ra")
-    draw.rectangle((334, top + 36, 348, top + 49), _UNSCANNED[:3])
-    draw.text((354, top + 35), "not scanned", _INK, font)
+    draw.text((8, top + 33), "Right: epistemic uncertainty", _INK, font)
+    canvas.paste(Image.fromarray(_ramp()[None]).resize((180, 14)), (180, top + 34))
+    draw.text((180, top + 50), f"{hottest / 10**_HEAT_DECADES:.1e}", _INK, font)
+    draw.text((360, top + 50), f"{hottest:.1e}", _INK, font, anchor="ra")
+    draw.rectangle((374, top + 34, 388, top + 47), _UNSCANNED)
+    draw.text((394, top + 33), "not scanned", _INK, font)
+    if result.unfamiliar:
+        warning = "UNFAMILIAR SCENE: it is unlike the model's training scenes."
+        draw.text((8, top + 70), warning, _WARNING, font)

@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from edge.errors import RadarEdgeError
 
 MAX_SIDE_PX = 100_000
-_FULL_16_BITS = 65535
 
 
 @contextmanager
@@ -34,9 +31,3 @@ def check_size(path: Path, height: int, width: int) -> None:
         raise RadarEdgeError(
             f"{path} is {width} × {height} px, over the limit of {MAX_SIDE_PX:,} a side. Cut it into parts."
         )
-
-
-def check_fill(path: Path, edges: list[np.ndarray], nodata: float | None) -> None:
-    """Saturated ships have the largest value too, so only the user can declare it as nodata."""
-    if nodata is None and any((edge == _FULL_16_BITS).all() for edge in edges):
-        raise RadarEdgeError(f"{path} has a border of {_FULL_16_BITS}. Pass --nodata {_FULL_16_BITS}.")

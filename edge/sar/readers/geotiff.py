@@ -14,9 +14,9 @@ from rasterio.windows import Window
 
 from edge.errors import RadarEdgeError
 from edge.sar.georeference import Georeference
-from edge.sar.model_input import Amplitude
-from edge.sar.readers.checks import check_band, check_fill, check_size, decoding
-from edge.sar.scene import ReadOptions, Scale, Scene, to_amplitude
+from edge.sar.readers.checks import check_band, check_size, decoding
+from edge.sar.readers.values import amplitude_scene
+from edge.sar.scene import ReadOptions, Scale, Scene
 
 # GDAL's default is 5% of the machine's memory.
 _CACHE_BYTES = 128 * 2**20
@@ -25,7 +25,6 @@ _MAX_BLOCK_BYTES = 256 * 2**20
 # Fitting a spline through them takes cubic time.
 _MAX_CONTROL_POINTS = 4096
 _BANDS_LISTED = 8
-_SAMPLED_ROWS = 64
 _LUMA = np.array([0.299, 0.587, 0.114])
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _UNIT_WORDS: dict[str, Scale] = {
@@ -40,34 +39,30 @@ _UNIT_WORDS: dict[str, Scale] = {
 
 
 @contextmanager
-def _open_raster(path: Path) -> Iterator[rasterio.DatasetReader]:
+def _open_raster(path: Path, member: str | None) -> Iterator[rasterio.DatasetReader]:
     with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
         with decoding(path), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            raster = rasterio.open(path.resolve(), driver="GTiff")
+            source = f"/vsizip/{{{path.resolve()}}}/{member}" if member else path.resolve()
+            raster = rasterio.open(source, driver="GTiff")
         with raster:
             yield raster
 
 
 @contextmanager
-def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
-    with _open_raster(path) as raster:
+def open_scene(path: Path, options: ReadOptions, member: str | None = None) -> Iterator[Scene]:
+    """`member` names a TIFF inside a zip."""
+    with _open_raster(path, member) as raster:
         check_size(path, raster.height, raster.width)
         _check_blocks(path, raster)
         band = _Band(path, raster, options)
-        if raster.dtypes[0] == "uint16" and raster.nodata is None:
-            edges = [band.read(slice(row, row + 1), slice(0, raster.width)) for row in (0, raster.height - 1)]
-            check_fill(path, edges, options.nodata)
-        scale = band.scale() if options.scale == "auto" else options.scale
-
-        def read(rows: slice, columns: slice) -> Amplitude:
-            return to_amplitude(band.read(rows, columns), scale)
-
         georeference = _georeference(path, raster)
         if georeference and not _is_on_earth(georeference, raster):
             raise RadarEdgeError(
                 f"{path}'s coordinates do not fit its projection. Correct it with gdal_edit."
             )
-        yield Scene(str(path), raster.height, raster.width, read, georeference)
+        stored = Scene(str(path), raster.height, raster.width, band.read, georeference)
+        scale = band.stated_scale() if options.scale == "auto" else options.scale
+        yield amplitude_scene(stored, scale, band.integers, options)
 
 
 def _check_blocks(path: Path, raster: rasterio.DatasetReader) -> None:
@@ -127,11 +122,12 @@ class _Band:
             more = f" and so on to {raster.count}" if raster.count > _BANDS_LISTED else ""
             raise RadarEdgeError(f"{path} has bands {names}{more}. Choose one with --band.")
         self._palette = None
-        if options.apply_palette and raster.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
+        if not options.as_stored and raster.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
             self._palette = np.arange(256 if raster.dtypes[0] == "uint8" else 65536)[::-1]
-        elif options.apply_palette and raster.colorinterp[self._index - 1] == ColorInterp.palette:
+        elif not options.as_stored and raster.colorinterp[self._index - 1] == ColorInterp.palette:
             self._palette = np.array(list(raster.colormap(self._index).values()))[:, :3] @ _LUMA
         self._gain, self._offset = raster.scales[self._index - 1], raster.offsets[self._index - 1]
+        self.integers = raster.dtypes[0].startswith(("int", "uint")) and (self._gain, self._offset) == (1, 0)
 
     def read(self, rows: slice, columns: slice) -> np.ndarray:
         raster, window = self._raster, Window.from_slices(rows, columns)
@@ -150,13 +146,14 @@ class _Band:
         values = stored if self._palette is None else self._palette[stored]
         if (self._gain, self._offset) != (1, 0):
             values = values * np.float32(self._gain) + np.float32(self._offset)
+        with np.errstate(over="ignore"):
+            values = np.asarray(np.abs(values) if np.iscomplexobj(values) else values, np.float32)
         return values if blank is False else np.where(blank, np.float32(np.nan), values)
 
-    def scale(self) -> Scale:
-        """Amplitude, power or dB: from the metadata, or else from the values if they leave no doubt."""
+    def stated_scale(self) -> Scale:
+        """Amplitude, power or dB, or "auto" if the metadata does not say."""
         raster, index = self._raster, self._index
-        number = raster.dtypes[index - 1]
-        if number.startswith("complex"):
+        if raster.dtypes[index - 1].startswith("complex"):
             return "amplitude"
         tags = {key.lower(): value for key, value in (raster.tags() | raster.tags(index)).items()}
         texts = [raster.units[index - 1], raster.descriptions[index - 1], tags.get("units"), tags.get("unit")]
@@ -164,23 +161,4 @@ class _Band:
         named = {_UNIT_WORDS[word] for word in words if word in _UNIT_WORDS}
         if "db" in named or len(named) == 1:
             return "db" if "db" in named else named.pop()
-        if number.startswith("uint") and (self._gain, self._offset) == (1, 0):
-            return "amplitude"
-        return self._scale_by_values(whole_numbers="int" in number and self._gain == 1)
-
-    def _scale_by_values(self, whole_numbers: bool) -> Scale:
-        rows = np.unique(np.linspace(0, self._raster.height - 1, _SAMPLED_ROWS).astype(int))
-        values = np.concatenate(
-            [self.read(slice(row, row + 1), slice(0, self._raster.width)) for row in rows]
-        )
-        values = values[np.isfinite(values) & (values != 0)]
-        if len(values) == 0 or (whole_numbers and values.min() > 0):
-            return "amplitude"
-        # Distinct values, so that an undeclared fill such as -9999 counts only once.
-        low, middle, high = np.percentile(np.unique(values), [5, 50, 95])
-        if -60 < middle < -1 and high - low > 1:
-            return "db"
-        raise RadarEdgeError(
-            f"{self._path} holds values from about {low:.3g} to {high:.3g}, and does not say what they are. "
-            "Pass --scale power (calibrated sigma0 or gamma0), --scale amplitude or --scale db."
-        )
+        return "auto"

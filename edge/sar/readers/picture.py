@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from edge.errors import RadarEdgeError
-from edge.sar.model_input import Amplitude
-from edge.sar.readers.checks import check_band, check_fill, check_size, decoding
-from edge.sar.scene import ReadOptions, Scene, to_amplitude
+from edge.sar.readers.checks import check_band, check_size, decoding
+from edge.sar.readers.values import amplitude_scene
+from edge.sar.scene import ReadOptions, Scene
 
 
 @contextmanager
@@ -23,21 +23,24 @@ def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
         check_band(path, options.band, Image.getmodebands(Image.getmodebase(image.mode)))
         if deep and not image.mode.startswith("I"):
             raise RadarEdgeError(f"{path} has several 16-bit channels. Save it as plain grey, or as GeoTIFF.")
-        if deep or (image.mode == "P" and not options.apply_palette):
+        if deep or (image.mode == "P" and options.as_stored):
             values = np.asarray(image)
-            check_fill(path, [values[0], values[-1], values[:, 0], values[:, -1]], options.nodata)
         elif options.band:
             values = np.asarray(image.convert("RGBA").getchannel(options.band - 1))
         else:
             values = np.asarray(image.convert("LA" if image.has_transparency_data else "L").getchannel("L"))
 
-    def read(rows: slice, columns: slice) -> Amplitude:
-        amplitude = to_amplitude(values[rows, columns], options.scale)
+    def read(rows: slice, columns: slice) -> np.ndarray:
+        stored = values[rows, columns].astype(np.float32)
         if options.nodata is not None:
-            amplitude *= values[rows, columns] != options.nodata
-        return amplitude if shown is None else amplitude * shown[rows, columns]
+            stored[stored == options.nodata] = np.nan
+        if shown is not None:
+            stored[~shown[rows, columns]] = np.nan
+        return stored
 
-    yield Scene(str(path), values.shape[0], values.shape[1], read)
+    yield amplitude_scene(
+        Scene(str(path), values.shape[0], values.shape[1], read), options.scale, True, options
+    )
 
 
 def _open(path: Path) -> ImageFile.ImageFile:

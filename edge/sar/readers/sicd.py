@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import sarkit.sicd
+import sarkit.wgs84
 
 from edge.sar.georeference import WGS84, Georeference
 from edge.sar.model_input import Amplitude
@@ -16,6 +17,8 @@ from edge.sar.scene import ReadOptions, Scene, to_amplitude
 
 # The NITF parser warns of each blank security field, which a scan never reads.
 logging.getLogger("jbpy").setLevel(logging.ERROR)
+
+_GRID_POINTS = 17
 
 
 @contextmanager
@@ -29,7 +32,7 @@ def open_scene(path: Path, options: ReadOptions) -> Iterator[Scene]:
             check_size(path, height, width)
             _check_pixels(reader, height, width)
             table = _amplitude_table(xml)
-            georeference = _corners(xml, height, width)
+            georeference = _projection(xml, height, width)
 
         def read(rows: slice, columns: slice) -> Amplitude:
             with decoding(path):
@@ -61,13 +64,15 @@ def _amplitude_table(xml: Any) -> np.ndarray:
     return table
 
 
-def _corners(xml: Any, height: int, width: int) -> Georeference | None:
-    """The corner pixels' places on the ground, clockwise from the first."""
-    corners = sorted(
-        xml.iterfind("{*}GeoData/{*}ImageCorners/{*}ICP"), key=lambda corner: corner.get("index")
-    )
-    places = [[float(corner.findtext(f"{{*}}{axis}")) for axis in ("Lon", "Lat")] for corner in corners]
-    if len(set(map(tuple, places))) != 4:
+def _projection(xml: Any, height: int, width: int) -> Georeference | None:
+    """A grid of pixels, projected by the file's own geometry to the height of its scene centre."""
+    x, y = np.meshgrid(np.linspace(0, width, _GRID_POINTS), np.linspace(0, height, _GRID_POINTS))
+    first = [int(xml.findtext(f"{{*}}ImageData/{{*}}First{axis}")) for axis in ("Row", "Col")]
+    # SICD counts from the centre of the full image's first pixel.
+    locations = sarkit.sicd.rowcol_to_xrowycol(xml, np.c_[y.ravel(), x.ravel()] - 0.5 + first)
+    height_m = float(xml.findtext("{*}GeoData/{*}SCP/{*}LLH/{*}HAE"))
+    places, _, converged = sarkit.sicd.image_to_constant_hae_surface(xml, locations, height_m)
+    if not converged:
         return None
-    pixels = [(0.5, 0.5), (width - 0.5, 0.5), (width - 0.5, height - 0.5), (0.5, height - 0.5)]
-    return Georeference(WGS84, control_points=np.c_[pixels, places])
+    latitudes, longitudes, _ = sarkit.wgs84.cartesian_to_geodetic(places).T
+    return Georeference(WGS84, control_points=np.c_[x.ravel(), y.ravel(), longitudes, latitudes])

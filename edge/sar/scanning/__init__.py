@@ -1,1 +1,1 @@
-"""From a scene to detections: tiles, windows, masks and merged boxes."""
+"""From a scene to detections: brightness, spacing, tiles, merged boxes and familiarity."""

@@ -9,7 +9,8 @@ from jaxtyping import Float16
 from edge.sar.model_input import capped_sum
 from edge.sar.scene import Scene
 
-MAX_OVERVIEW_PX = 4000  # leaves room for the legend
+# The overlay has the uncertainty beside the overview and a legend below it, in 4,096 px each way.
+_MAX_OVERVIEW_WIDTH_PX, _MAX_OVERVIEW_HEIGHT_PX = 2700, 4000
 _PIXELS_A_READ = 2**22
 
 
@@ -23,7 +24,7 @@ class Survey:
 
 
 def survey(scene: Scene) -> Survey:
-    shrink = math.ceil(max(scene.height, scene.width) / MAX_OVERVIEW_PX)
+    shrink = math.ceil(max(scene.height / _MAX_OVERVIEW_HEIGHT_PX, scene.width / _MAX_OVERVIEW_WIDTH_PX))
     rows, columns = math.ceil(scene.height / shrink), math.ceil(scene.width / shrink)
     overview = np.empty((rows, columns), np.float32)
     rows_a_read = max(1, _PIXELS_A_READ // (columns * shrink**2))

@@ -12,6 +12,7 @@ from edge.sar.evaluate.evaluation import class_indices, read_chip, read_whole, t
 from edge.sar.labels import Labelled
 from edge.sar.model_input import chip_level, level_of
 from edge.sar.readers import open_scene
+from edge.sar.scanning.detector import prepared
 from edge.sar.scene import ReadOptions
 from trainer.sar.data.atlas import Example
 
@@ -61,6 +62,8 @@ def _chip(item: Labelled, details: SarDetails, options: ReadOptions) -> Example:
 
 def _scene(item: Labelled, details: SarDetails, options: ReadOptions) -> Example:
     with open_scene(item.image, options) as scene:
-        amplitude = read_whole(scene, details)
+        seen, zoom = prepared(scene, details)
+        amplitude = read_whole(seen)
         relative = amplitude / np.float32(level_of(amplitude))
-        return Example(relative, *truth_of(item, scene, details), sha256_of(item.image))
+        boxes, classes = truth_of(item, scene, details)
+        return Example(relative, boxes * np.tile(zoom, 2), classes, sha256_of(item.image))

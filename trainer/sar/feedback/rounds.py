@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 import torch
 from jaxtyping import Float, Int
@@ -14,6 +15,7 @@ from edge.sar.scanning.windows import WindowFlags
 from trainer.loop import Schedule, fit
 from trainer.sar.data.atlas import Atlas, Example, Rasters
 from trainer.sar.data.crops import lattice, place_crops, spread
+from trainer.sar.familiarity import extended
 from trainer.sar.feedback.selection import Method, ScannedScene, scan_examples, select_windows, without
 from trainer.sar.model.elbo import elbo_objective
 from trainer.sar.model.losses import (
@@ -25,7 +27,7 @@ from trainer.sar.model.losses import (
     window_losses,
 )
 from trainer.sar.model.networks import Network
-from trainer.sar.training import Trained
+from trainer.sar.training import Trained, statistics_of
 from trainer.sar.validation import keep_recall
 
 log = logging.getLogger(__name__)
@@ -174,5 +176,8 @@ def fed_back_model(
     scenes = without(scenes, held_out)
     log.info("Feeding back %d scenes in %d rounds", len(scenes), settings.rounds)
     network = feed_back(first.network, scenes, method, settings)
+    if familiarity := network.details.familiarity:
+        familiarity = extended(familiarity, statistics_of([scene.example for scene in scenes]), settings.seed)
+        network.details = msgspec.structs.replace(network.details, familiarity=familiarity)
     sha256 = [*first.sha256, *(scene.example.sha256 for scene in scenes)]
     return replace(first, network=network, sha256=sha256, scores={})

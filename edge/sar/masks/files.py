@@ -8,40 +8,39 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from edge.errors import RadarEdgeError
-from edge.sar.details import SarDetails
-from edge.sar.georeference import Georeference, unwrapped
+from edge.sar.georeference import Georeference
 from edge.sar.readers import is_scene_file, open_scene
 from edge.sar.readers.checks import decoding
-from edge.sar.scanning.windows import WindowFlags, grid_shape
+from edge.sar.scanning.spacing import WindowGrid
+from edge.sar.scanning.windows import WindowFlags
 from edge.sar.scene import ReadOptions, Scene
 
 _VECTOR_SUFFIXES = (".geojson", ".json", ".shp", ".gpkg")
 _KNOTS = 65
 _BLOCK_WINDOWS = 256
 _READ_SIDE_PX = 256
-_FOOTPRINT_SLACK = 0.02
 
 
-def read_mask(path: Path, scene: Scene, details: SarDetails) -> WindowFlags:
+def read_mask(path: Path, scene: Scene, grid: WindowGrid) -> WindowFlags:
     """True for each window whose centre is in a polygon, or on a pixel above zero."""
     if is_scene_file(path):
-        with open_scene(path, ReadOptions("amplitude", apply_palette=False)) as mask:
-            return _from_raster(mask, scene, details)
+        with open_scene(path, ReadOptions(as_stored=True)) as mask:
+            return _from_raster(mask, scene, grid)
     if path.suffix.lower() not in _VECTOR_SUFFIXES:
         raise RadarEdgeError(f"{path} is not a mask. Give a GeoTIFF, PNG, GeoJSON, Shapefile or GeoPackage.")
     if scene.georeference is None:
         raise RadarEdgeError(
             f"{scene.name} has no georeference to place {path} by. Give a PNG mask of its size."
         )
-    return _from_vector(path, scene, scene.georeference, details)
+    return _from_vector(path, scene.georeference, grid)
 
 
-def _from_raster(mask: Scene, scene: Scene, details: SarDetails) -> WindowFlags:
-    shape = grid_shape(scene, details)
+def _from_raster(mask: Scene, scene: Scene, grid: WindowGrid) -> WindowFlags:
+    shape = grid.shape
     place = _placement(mask, scene)
     y, x = (
-        np.minimum((np.arange(count) + 0.5) * details.step_px, side - 0.5)
-        for count, side in zip(shape, (scene.height, scene.width), strict=True)
+        np.minimum((np.arange(count) + 0.5) * cell_px, side - 0.5)
+        for count, cell_px, side in zip(shape, grid.cell_px[::-1], (scene.height, scene.width), strict=True)
     )
     # Projections bend slowly, so a few exact points and straight lines between them are enough.
     knots_y, knots_x = np.linspace(0, scene.height, _KNOTS), np.linspace(0, scene.width, _KNOTS)
@@ -83,10 +82,11 @@ def _above_zero(mask: Scene, rows: np.ndarray, columns: np.ndarray) -> np.ndarra
     return result
 
 
-def _from_vector(path: Path, scene: Scene, georeference: Georeference, details: SarDetails) -> WindowFlags:
+def _from_vector(path: Path, georeference: Georeference, grid: WindowGrid) -> WindowFlags:
     import pyogrio
     import shapely
-    from rasterio.features import rasterize
+
+    from edge.sar.masks.polygons import covered, footprints
 
     with decoding(path), warnings.catch_warnings(action="ignore"):
         layers = [
@@ -97,35 +97,12 @@ def _from_vector(path: Path, scene: Scene, georeference: Georeference, details: 
         infos = [pyogrio.read_info(path, layer=name) for name in layers]
     if not layers:
         raise RadarEdgeError(f"{path} holds no polygons. Give land as polygons, not as a coastline.")
-    masked = np.zeros(grid_shape(scene, details), np.uint8)
+    masked = np.zeros(grid.shape, bool)
     for layer, crs in zip(layers, (info["crs"] for info in infos), strict=True):
         if crs is None:
             raise RadarEdgeError(f"{path} names no coordinate system. Copy its .prj file too, or assign one.")
-        for bounds in _footprints(scene, georeference, crs):
+        for bounds in footprints(grid, georeference, crs):
             with decoding(path), warnings.catch_warnings(action="ignore"):
                 shapes = shapely.from_wkb(pyogrio.raw.read(path, layer=layer, columns=[], bbox=bounds)[2])
-                # Clip first: the scene's projection and control points are not valid far from it.
-                shapes = shapely.get_parts(shapely.clip_by_rect(shapely.force_2d(shapes), *bounds))
-            shapes = shapes[(shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)]
-            if len(shapes):
-                shapes = shapely.segmentize(
-                    shapes, max(bounds[2] - bounds[0], bounds[3] - bounds[1]) / _KNOTS
-                )
-                points = georeference.to_pixels(shapely.get_coordinates(shapes), crs) / details.step_px
-                rasterize(shapely.set_coordinates(shapes, points), out=masked)
-    return masked > 0
-
-
-def _footprints(scene: Scene, georeference: Georeference, crs: str) -> list[tuple[float, ...]]:
-    """Bounds around the scene: two, if it lies across the 180th meridian."""
-    from rasterio.crs import CRS
-
-    shares = np.linspace(-_FOOTPRINT_SLACK, 1 + _FOOTPRINT_SLACK, _KNOTS)
-    pixels = np.stack(np.meshgrid(shares * scene.width, shares * scene.height), -1).reshape(-1, 2)
-    points = georeference.to_map(pixels, crs)
-    shifts = [0]
-    if CRS.from_user_input(crs).is_geographic:
-        points[:, 0] = unwrapped(points[:, 0], points[0, 0])
-        shifts += [-360] * bool(points[:, 0].max() > 180) + [360] * bool(points[:, 0].min() < -180)
-    (west, south), (east, north) = points.min(0).tolist(), points.max(0).tolist()
-    return [(west + shift, south, east + shift, north) for shift in shifts]
+                masked |= covered(shapes, bounds, crs, grid, georeference)
+    return masked
