@@ -23,6 +23,7 @@ _DOOR_M, _EDGE_AZIMUTH = 0.7, 0.85
 # Someone may stop to open a door, so there it takes this many times as long to count as having settled.
 _DOOR_PATIENCE = 3.0
 _TRUST_ALONE_S = 1.5
+_LONGEST_UNSURE_HOLD_S = 90.0
 _DOORS = 8
 
 
@@ -162,8 +163,11 @@ class Tracker:
         if not self._has_settled(track, settings):
             return 0.0
         if alone:
-            return settings.hold_alone_s * min(1.0, track.strong_s / _TRUST_ALONE_S) ** 4
-        return settings.hold_s * min(1.0, track.strong_s / settings.trust_s) ** 2
+            hold_s = settings.hold_alone_s * min(1.0, track.strong_s / _TRUST_ALONE_S) ** 4
+        else:
+            hold_s = settings.hold_s * min(1.0, track.strong_s / settings.trust_s) ** 2
+        # Someone who only slowed down may have left by a door that is not known.
+        return hold_s if track.still_s > settings.still_s else min(hold_s, _LONGEST_UNSURE_HOLD_S)
 
     def _has_settled(self, track: Track, settings: TrackerSettings) -> bool:
         if self._is_at_exit(track):

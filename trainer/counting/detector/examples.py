@@ -15,6 +15,7 @@ from edge.counting.evidence.grid import (
     AZIMUTH_CELLS,
     AZIMUTH_STEP,
     GRID_CELLS,
+    GRID_SHAPE,
     NO_ANGLE_COLUMN,
     RANGE_AXIS_M,
     RANGE_CELLS,
@@ -33,6 +34,7 @@ _FULL_HISTORY_SHARE = 0.6
 _OVERLAY_SHARE, _GHOST_SHARE, _GATE_SHARE = 0.35, 0.3, 0.06
 _RIPPLE_DB = 1.5
 _TURN_SHARE, _MOST_TURN_RAD, _WIDEST_RAD = 0.5, 0.8, 1.25
+_CLOSE_M, _TAIL_SHARE = 1.5, 0.5
 _MOST_STRETCH = 0.15
 _OVERLAY_TRIES = 30
 _CLOSEST_M = 0.25
@@ -92,6 +94,8 @@ def example(scenes: Sequence[Scene], random: np.random.Generator) -> tuple[Detec
             windows = np.maximum(windows, more_windows) if is_power else np.sqrt(windows**2 + more_windows**2)
             people = np.concatenate([people, more_people])
     if scene.recipe == RDI_RECIPE:
+        if people[:, 0].min(initial=math.inf) < _CLOSE_M and random.random() < _TAIL_SHARE:
+            _add_tail(windows, people[:, 0].min(), scene.has_angle, random)
         _change_gains(windows, random)
         while len(people) and random.random() < _GHOST_SHARE:
             _add_ghost(windows, scene.has_angle, random)
@@ -223,6 +227,26 @@ def _change_gains(windows: Windows, random: np.random.Generator) -> None:
     # A cell that is mostly empty stays so.
     windows += gain * np.minimum(windows * 2, 1)
     np.maximum(windows, 0, out=windows)
+
+
+def _add_tail(windows: Windows, source_m: float, has_angle: bool, random: np.random.Generator) -> None:
+    """Someone close lights up the room: bumps at fixed places, which rise and fall with their own echo."""
+    cell = round(source_m / RANGE_STEP_M)
+    source = windows[..., max(0, cell - 3) : cell + 3].max(axis=(2, 3), keepdims=True)
+    knots = np.linspace(0, RANGE_CELLS, random.integers(10, 28))
+    loss_db = np.interp(np.arange(RANGE_CELLS), knots, random.normal(random.uniform(17, 29), 5, len(knots)))
+    loss_db += random.uniform(0, 3) * (RANGE_AXIS_M - source_m) + 99 * (source_m + 0.5 > RANGE_AXIS_M)
+    loss_db = loss_db + 2 * random.standard_normal((*windows.shape[:2], 1, RANGE_CELLS))
+    if has_angle:
+        middle = np.interp(np.arange(RANGE_CELLS), knots, random.normal(0, 0.4, len(knots)))
+        aside_db = 4 + random.uniform(10, 40) * abs(AZIMUTH_AXIS[:, None] - middle)
+        aside_db += random.exponential(5, GRID_SHAPE)
+    else:
+        aside_db = 99.0 * (np.arange(AZIMUTH_CELLS) != NO_ANGLE_COLUMN)[:, None]
+    tail = (source - loss_db * _UNITS_PER_DB).astype(np.float32) - (aside_db * _UNITS_PER_DB).astype(
+        np.float32
+    )
+    np.maximum(windows, tail, out=windows)
 
 
 def _add_ghost(windows: Windows, has_angle: bool, random: np.random.Generator) -> None:

@@ -24,10 +24,27 @@ from trainer.loop import Schedule, training_device
 
 log = logging.getLogger(__name__)
 
-# A point cloud shows nothing of someone who sits still, so they are held for minutes. RDIs show breathing.
+# Chosen by a search on simulated validation rooms and, for points, on the real tuning recordings.
+# Points show nothing of someone who sits still, so they are held for longer than with RDIs.
 TRACKERS = {
-    "chirps": TrackerSettings(hold_s=20.0, hold_alone_s=60.0),
-    "points": TrackerSettings(settle_s=2.0),
+    "points": TrackerSettings(),
+    "chirps": TrackerSettings(
+        first_score=0.5,
+        further_score=0.42,
+        keep_score=0.42,
+        surplus_weight=0.2,
+        further_evidence_s=0.95,
+        most_evidence_s=0.85,
+        merged_m=1.2,
+        crowd_patience=2.5,
+        recovery_m=1.4,
+        settled_m_s=0.25,
+        still_s=3.0,
+        hold_alone_s=90.0,
+        hold_s=90.0,
+        trust_s=25.0,
+        settle_s=4.5,
+    ),
 }
 _DESCRIPTION = {"chirps": "range-Doppler images", "points": "point clouds"}
 _STEPS_PER_EPOCH = 1000
