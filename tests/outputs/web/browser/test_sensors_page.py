@@ -206,9 +206,9 @@ def test_a_target_is_drawn_at_its_range_and_speed(building, visit):
 
 def test_a_count_repeated_is_one_label_which_outlasts_a_reload_and_goes_with_one_undo(building, visit):
     page = visit(building, "sensor=room+3")
-    for _ in range(2):
-        with page.expect_response("**/api/corrections"):
-            page.get_by_role("button", name="4", exact=True).click()
+    # Both at once, since on a busy machine two clicks can lie more than a label's 10 s apart.
+    page.get_by_role("button", name="4", exact=True).evaluate("button => { button.click(); button.click(); }")
+    expect(page.locator(".receipt")).to_have_text([re.compile("Labelled 4 people")])
     page.reload()
     row = page.locator("#sensor-labels .rows > div")
     expect(row).to_have_text([re.compile("room 34 people.*no frames were kept")])
