@@ -19,7 +19,7 @@ _RECOVERY_EVIDENCE_S = 0.15
 _WALKING_M_S = 0.5
 _SAME_PERSON_M = 1.0
 _SHADOW_M = 0.35
-_DOOR_M, _EDGE_AZIMUTH = 0.7, 0.85
+_DOOR_M, _EDGE_AZIMUTH = 0.9, 0.85
 # Someone may stop to open a door, so there it takes this many times as long to count as having settled.
 _DOOR_PATIENCE = 3.0
 _TRUST_ALONE_S = 1.5
@@ -127,7 +127,9 @@ class Tracker:
             # It may be the same person, who got up and left a fading trace behind: that must not be held.
             if abs(other.place - track.birthplace) < _SAME_PERSON_M:
                 other.strong_s = 0.0
-        if track.speed_m_s > _WALKING_M_S and not track.from_start_up:
+        walks = track.has_moved or track.speed_m_s > _WALKING_M_S
+        # In a crowd, a new track may be someone who was hidden, and so says nothing of a door.
+        if walks and not track.from_start_up and not self.counted:
             self._doors.append(track.birthplace)
         track.id = self._last_id = self._last_id + 1
 
@@ -137,7 +139,7 @@ class Tracker:
             -1.0, min(1.0, self._expected - count + 0.5)
         )
         change_s = (score - max(threshold, 0.05)) * elapsed_s
-        if change_s < 0 and count > 1:
+        if change_s < 0 and count > 1 and not (track.unseen_s and self._is_at_door(track)):
             patience = settings.crowd_patience * (
                 settings.hidden_patience if self._is_hidden(track, settings) else 1
             )
@@ -170,11 +172,10 @@ class Tracker:
         return hold_s if track.still_s > settings.still_s else min(hold_s, _LONGEST_UNSURE_HOLD_S)
 
     def _has_settled(self, track: Track, settings: TrackerSettings) -> bool:
-        if self._is_at_exit(track):
+        if abs(track.azimuth) > _EDGE_AZIMUTH or self._is_at_door(track):
             return track.still_s > settings.still_s * _DOOR_PATIENCE
         return track.still_s > settings.still_s or track.last_speed_m_s < settings.settled_m_s
 
-    def _is_at_exit(self, track: Track) -> bool:
-        return abs(track.azimuth) > _EDGE_AZIMUTH or any(
-            abs(track.place - door) < _DOOR_M for door in self._doors
-        )
+    def _is_at_door(self, track: Track) -> bool:
+        """A door is where someone walked into the empty room."""
+        return any(abs(track.place - door) < _DOOR_M for door in self._doors)
