@@ -1,6 +1,7 @@
 """Input past a stated limit is refused by name, within a memory cap that the input itself would burst."""
 
 import io
+import json
 import resource
 import struct
 import sys
@@ -85,8 +86,6 @@ def cap_memory():
         ("a.npy", npy_with_header(b"1+" * 4500 + b"1"), INFO, "no readable .npy header"),
         ("a.pcap", huge_packet(dpkt.pcap, bytes(8) + HUGE * 2), INFO, "damaged"),
         ("a.pcapng", huge_packet(dpkt.pcapng, struct.pack("<I", 6) + HUGE), INFO, "damaged"),
-        ("a.bin", PACKETS[:4] + HUGE + PACKETS[8:], INFO, "damaged"),
-        ("a.bin", PACKETS[:1474] + HUGE + PACKETS[1478:], INFO, "1,456 bytes of DCA1000 samples, then"),
         ("a.mcap", MCAP + struct.pack("<BQ", 6, 2**40), ["info"], "limit"),
         ("a.cfg", ROOM_CFG.replace(" 80 2000", " 8000000000 2e11").encode(), ["info"], "outside"),
         ("config.json", CONFIG.replace("128", "128000000").encode(), ["info"], "outside"),
@@ -95,13 +94,24 @@ def cap_memory():
         ("a.015", PHOENIX, SCAN, "limit"),
     ],
     ids=[
-        *("yaml", "npy", "npy header", "npy nesting", "npy sum", "pcap", "pcapng", "first packet"),
-        *("later packet", "mcap", "cfg", "profile", "nesting", "png", "phoenix"),
+        *("yaml", "npy", "npy header", "npy nesting", "npy sum", "pcap", "pcapng"),
+        *("mcap", "cfg", "profile", "nesting", "png", "phoenix"),
     ],
 )
 def test_a_bomb_is_refused(radaredge, tmp_path, name, content, command, cause):
     (tmp_path / name).write_bytes(content)
     assert cause in radaredge(*command, name, fails=True, cwd=tmp_path, preexec_fn=cap_memory).stderr
+
+
+@pytest.mark.parametrize("offset", [4, 1474], ids=["first packet", "later packet"])
+def test_a_huge_packet_length_is_survived_in_little_memory(radaredge, tmp_path, offset):
+    (tmp_path / "a.bin").write_bytes(PACKETS[:offset] + HUGE + PACKETS[offset + 4 :])
+    (tmp_path / "clean.bin").write_bytes(PACKETS)
+    damaged, clean = (
+        json.loads(radaredge(*INFO, name, "--json", cwd=tmp_path, preexec_fn=cap_memory).stdout)["frames"]
+        for name in ("a.bin", "clean.bin")
+    )
+    assert damaged == clean > 0
 
 
 @pytest.mark.parametrize(("claimed_bytes", "cause"), [(2**30, "over the limit"), (100, "does not unpack")])

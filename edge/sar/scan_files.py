@@ -74,6 +74,13 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
     with open_scene(image, options.read) as scene:
         masked = _mask(scene, details, options)
         known = truth_of(truth, scene, details) if truth else None
+        # The shorelines lack rivers and canals, so a scene that they call all land is not skipped unseen.
+        inland = masked is not None and not options.mask and bool(masked.all())
+        if inland:
+            masked = None
+            log.warning(
+                "%s lies inland, so its detections are undecided. For a river, pass --keep-land.", image
+            )
         opened_s = time.perf_counter()
         scan = detector.scan(scene, options.min_score, masked)
         if not scan.survey.overview.any():
@@ -81,15 +88,10 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
                 f"{image} holds only zeros, NaN or nodata. Check the file, --band and --nodata."
             )
         if np.isnan(scan.epistemic).all():
-            cause = (
-                "The mask covers all of %s"
-                if options.mask
-                else "%s is all land, and --keep-land was not given"
-            )
-            log.warning(f"{cause}, so nothing was scanned.", image)
+            log.warning("The mask covers all of %s, so nothing was scanned.", image)
         scanned_s = time.perf_counter()
         # No epistemic term exceeds 1, so a user who gives that wants nothing undecided.
-        undecided = scan.undecided(undecided_above) & ((options.undecided_above or 0) < 1)
+        undecided = (scan.undecided(undecided_above) | inland) & ((options.undecided_above or 0) < 1)
         result = results.SceneResult(
             format_version=results.RESULT_VERSION,
             scene=printable(image.name),

@@ -35,7 +35,7 @@ def test_a_change_is_logged_with_its_history_prediction_and_model(log):
     assert (clip.info.count, clip.info.confidence, clip.info.model) == (2, 0.8, "m-1")
     assert clip.info.start_utc_s - clip.info.history_utc_s == HISTORY_S
     assert [frame.count for frame in clip.frames[-41:]] == [1] * 20 + [2] * 21
-    assert [rdi.number for rdi in clip.steps()] == list(range(164, 221))
+    assert [rdi.number for rdi in clip.steps()] == list(range(round((45 - HISTORY_S) * 4), 221))
 
 
 def test_faulty_steps_are_left_out_and_the_wires_bytes_are_kept(log):

@@ -74,9 +74,9 @@ def test_the_coastline_tells_land_from_water(west, north, share):
     assert land_mask(grid, Georeference(WGS84, degrees(west, north, 0.1 / 400))).mean() == share
 
 
-def test_land_is_masked_unless_it_is_kept(sar, sea, write_tiff, tmp_path):
+def test_an_inland_scene_has_no_firm_ships_unless_land_is_kept(sar, sea, write_tiff, tmp_path):
     path = write_tiff(tmp_path / "a.tif", sea[0], crs=WGS84, transform=degrees(22, 9, 9e-5))
-    assert "0 detected, 0 undecided; 0% scanned" in sar("scan", path, "--out", tmp_path / "masked")
+    assert "0 detected, 3 undecided" in sar("scan", path, "--out", tmp_path / "masked")
     assert "3 detected" in sar("scan", path, "--out", tmp_path / "kept", "--keep-land")
 
 

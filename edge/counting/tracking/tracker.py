@@ -24,6 +24,7 @@ _DOOR_M, _EDGE_AZIMUTH = 0.9, 0.85
 _DOOR_PATIENCE = 3.0
 _TRUST_ALONE_S = 1.5
 _LONGEST_UNSURE_HOLD_S = 90.0
+_WEAK_PER_STRONG_S = 3.0
 _DOORS = 8
 
 
@@ -165,7 +166,9 @@ class Tracker:
         if not self._has_settled(track, settings):
             return 0.0
         if alone:
-            hold_s = settings.hold_alone_s * min(1.0, track.strong_s / _TRUST_ALONE_S) ** 4
+            # Someone who has sat since start-up may never be detected strongly, only for long.
+            seen_s = max(track.strong_s, track.still_s / _WEAK_PER_STRONG_S)
+            hold_s = settings.hold_alone_s * min(1.0, seen_s / _TRUST_ALONE_S) ** 4
         else:
             hold_s = settings.hold_s * min(1.0, track.strong_s / settings.trust_s) ** 2
         # Someone who only slowed down may have left by a door that is not known.

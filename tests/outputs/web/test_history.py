@@ -53,7 +53,7 @@ def test_a_removed_sensor_is_forgotten():
 
 def test_every_reason_has_its_own_words():
     states = [status(None, reason=reason, connected=False) for reason in REASONS]
-    healths = [health_of(state) for state in [*states, status(None, reason="stale")]]
+    healths = [health_of(state, has_key=True) for state in [*states, status(None, reason="stale")]]
     assert len({health.title for health in healths}) == len(healths)
     assert all(health.advice and health.level != "ok" for health in healths)
-    assert health_of(status(0)).level == "ok"
+    assert health_of(status(0), has_key=True).level == "ok"
