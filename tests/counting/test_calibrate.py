@@ -61,7 +61,9 @@ def test_the_wait_is_shortened_only_on_the_evidence_of_many_occupied_start_ups()
     start_up = run_of(1, [PERSON])
     late = start_up._replace(detections=[[], [], *start_up.detections[2:]])
     assert with_shortest_wait([late] * 20, TrackerSettings()).settle_s == 0.5
-    assert with_shortest_wait([late] * 19 + [run_of(0, [])] * 50, TrackerSettings()).settle_s == 4.5
+    assert (
+        with_shortest_wait([late] * 19 + [run_of(0, [])] * 50, TrackerSettings(settle_s=4.5)).settle_s == 4.5
+    )
 
 
 def test_echoes_add_up_in_a_crowd_and_the_empty_room_does_not(labels):

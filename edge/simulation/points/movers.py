@@ -15,18 +15,15 @@ from edge.simulation.track import Track, wander
 from edge.simulation.traffic import Crowd
 
 _INSTANT_S = 0.02
-_LIVELY_SHARE = 0.4
 
 
 class Moves(NamedTuple):
     """`activity` is 1 for a walker and 0 for someone who gives no points. `size_m` is a standard deviation.
 
-    `offset_m` leads from the trunk to the middle of the points.
     `limb_speed_m_s` is the spread of speeds about the trunk's. `fading` is a random curve for each path.
     """
 
     centre_m: Float64[np.ndarray, "... time 3"]
-    offset_m: Float64[np.ndarray, "... time 3"]
     velocity_m_s: Float64[np.ndarray, "... time 3"]
     size_m: Float64[np.ndarray, "... time 3"]
     activity: Float64[np.ndarray, "... time"]
@@ -60,15 +57,6 @@ class Mover:
         )
         self._still_echo = 0 if firmware.clutter_removal else rng.uniform(0, 0.4)
         self._breaths_hz, self._breath_depth = rng.uniform(0.15, 0.4), rng.random()
-        # Some people exercise or gesture with their arms out, on one side or both, without going anywhere.
-        lively = not pet and behaviour.restlessness > 0.2 and rng.random() < _LIVELY_SHARE
-        self._reach_m = rng.uniform(0.1, 0.5) * lively
-        self._swings_hz, self._one_sided = rng.uniform(0.2, 0.7), rng.choice([-0.5, 0, 0, 0.5])
-        self._arm_speed_m_s, self._arms = (
-            rng.uniform(0.1, 0.7),
-            np.array([*abs(rng.normal(0, [1, 0.5])), 0.0]),
-        )
-        self._arms /= np.linalg.norm(self._arms)
         memory_s = [rng.uniform(2, 20), rng.uniform(0.3, 1.5), 5, 3, 3, *rng.uniform(0.3, 4, paths)]
         self._wander = wander(rng, np.array(memory_s))
 
@@ -89,25 +77,12 @@ class Mover:
         activity = np.maximum(busy * (1 + abs(rising)), np.minimum(at_rest, 1.5)) + self._still_echo * (
             1 - busy
         )
-        swing = (
-            (1 - busy)
-            * (1 - seated)
-            * (0.6 + 0.4 * np.sin(2 * np.pi * self._swings_hz * times_s))
-            * (self._reach_m > 0)
-        )
-        activity = np.maximum(activity, 1.5 * swing)
-        reach_m = (self._reach_m * swing)[:, None] * self._arms
         seen = visibility_at_door(self._plan, self._behaviour, now[:, 0] + 1j * now[:, 1], times_s)
         return Moves(
             centre_m,
-            self._one_sided * reach_m,
             velocity_m_s,
-            self._size_m * (0.6 + 0.4 * np.minimum(activity, 1) + 0.6 * abs(rising))[:, None] + reach_m,
+            self._size_m * (0.6 + 0.4 * np.minimum(activity, 1) + 0.6 * abs(rising))[:, None],
             activity * seen * self._strength,
-            self._limbs * speed_m_s
-            + self._arm_speed_m_s * swing
-            + 0.15 * abs(rising)
-            + 0.03 * np.exp(0.8 * fidget) * (at_rest > 0)
-            + 0.01,
+            self._limbs * speed_m_s + 0.15 * abs(rising) + 0.03 * np.exp(0.8 * fidget) * (at_rest > 0) + 0.01,
             curves[:, 5:],
         )

@@ -65,9 +65,7 @@ class Multipath:
         counts = rng.poisson(self._rates_per_s(moves) * period_s)
         mover, frame, path = (axis.repeat(counts[counts > 0]) for axis in np.nonzero(counts))
         size = len(path)
-        places_m = (moves.centre_m + moves.offset_m)[mover, frame] + moves.size_m[
-            mover, frame
-        ] * rng.standard_normal((size, 3))
+        places_m = moves.centre_m[mover, frame] + moves.size_m[mover, frame] * rng.standard_normal((size, 3))
         range_m, speed_m_s = np.zeros((2, size))
         for leg in (self._back[path], self._out[path]):
             offsets_m = places_m - legs.anchor_m[leg]

@@ -36,10 +36,9 @@ _SECONDS = {"chirps": 9.0, "points": 20.0}
 _PLOTS = {
     "chirps": {"steady": 0.48, "change": 0.14, "empty": 0.14, "still": 0.08, "close": 0.16},
     "points": {
-        "steady": 0.34,
-        "stands": 0.14,
+        "steady": 0.5,
         "change": 0.12,
-        "leaves": 0.12,
+        "leaves": 0.1,
         "settles": 0.08,
         "empty": 0.1,
         "still": 0.04,
@@ -109,8 +108,6 @@ class SceneSeries:
             case "change":
                 before, after = random.permutation([count - 1, count]).tolist()
                 people = [(0.0, before), (random.uniform(0.25, 0.9) * seconds, after)]
-            case "stands":
-                people, habits = min(count, 2), Habits(walk=0.1, stand=1, fidget=1)
             case "empty":
                 people, (fans, curtains) = 0, random.integers(3, size=2).tolist()
                 site = replace(site, fans=fans, curtains=curtains, pets=int(random.random() < 0.25))
