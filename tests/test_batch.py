@@ -119,7 +119,7 @@ def test_a_dask_cluster_loses_a_worker_and_gives_the_single_process_results(clus
         return printed, {path.name: path.read_bytes() for path in folder.glob("*/*")}
 
     here = results("here", "--jobs", 1)
-    assert len(here[1]) == 6
+    assert len(here[1]) == 10
     assert results("there", "--cluster", address) == here
 
 

@@ -82,7 +82,7 @@ def test_a_site_model_for_chirps_leaves_point_sensors_on_the_shipped_one(store, 
     for _ in range(2):
         models.refresh({"a": REFERENCE_PROFILE, "b": points})
         assert (models.model_for("a").card.name, models.model_for("b").folder) == ("site", SHIPPED_MODEL)
-        assert not models.is_refused("b")
+        assert not models.refusal("b")
 
 
 def test_a_rollback_to_a_model_for_points_withdraws_the_one_for_chirps(store, tmp_path):

@@ -51,16 +51,7 @@ def test_furniture_gives_still_points_only_without_clutter_removal():
 
 
 def test_a_sitter_falls_silent():
-    room = room_of(
-        300,
-        3,
-        1,
-        ONLY_BREATHING,
-        clutter_removal=True,
-        silent_share=0.7,
-        sitter_activity=0.3,
-        points_per_s=300,
-    )
+    room = room_of(600, 3, 1, ONLY_BREATHING, clutter_removal=True, silent_share=0.7, sitter_activity=0.3)
     heard_s = [
         frame.time_s
         for frame in room
