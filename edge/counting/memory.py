@@ -41,6 +41,12 @@ class SensorMemory:
         self.counter: Locator | ClassifyingCounter | None = None
         self._clock = StepClock(profile)
         self._range_bins = 0
+        self._changed_kind = False
+
+    def report(self, count: Count) -> None:
+        """After a swap to another kind of model, the last count stands while the new one warms up."""
+        if count.count is not None or not self._changed_kind:
+            self.latest, self._changed_kind = count, False
 
     def advance(self, step: Step, step_s: float, locates: bool) -> int:
         """Make `counter` ready for this step, and return how many steps it stands for.
@@ -52,9 +58,10 @@ class SensorMemory:
         self._clock.step_s = step_s
         steps = self._clock.advance(step.number)
         range_bins = step.values.shape[-1] if isinstance(step, RdiFrame) else 0
-        same_way = range_bins == self._range_bins and isinstance(self.counter, Locator) == locates
-        if same_way and steps is not None and steps * step_s <= MAX_GAP_S:
+        unbroken = range_bins == self._range_bins and steps is not None and steps * step_s <= MAX_GAP_S
+        if unbroken and steps is not None and isinstance(self.counter, Locator) == locates:
             return steps
+        self._changed_kind = unbroken
         self._range_bins = range_bins
         if locates:
             evidence = evidence_for(

@@ -155,6 +155,6 @@ def _count(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step]]) ->
     counts = []
     for (memory, step), (counter, steps) in zip(frames, taken, strict=True):
         if steps:
-            memory.latest = counter.conclude(next(outputs), steps, model.details)
+            memory.report(counter.conclude(next(outputs), steps, model.details))
         counts.append(Count(None, 0.0, step.fault) if step.fault else memory.latest)
     return counts

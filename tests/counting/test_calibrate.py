@@ -28,7 +28,7 @@ PERSON, GHOST, FAN = Detection(2.0, 0.1, 1.0), Detection(5.0, -0.4, 0.9), Detect
 
 @pytest.fixture(scope="module")
 def labels(tmp_path_factory):
-    return ghost_site.record(tmp_path_factory.mktemp("visit"), [(0, 8)] * 3 + [(1, 12)] * 9)
+    return ghost_site.record(tmp_path_factory.mktemp("visit"), [(0, 8)] * 5 + [(1, 12)] * 20)
 
 
 def run_of(count, detections, steps=40):
