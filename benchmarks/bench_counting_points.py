@@ -119,7 +119,13 @@ def run() -> Report:
     alone, error_m = kinect()
     target = verdict("≤ 0.15 m", error_m <= 0.15)
     rows.append(
-        ["One person exercising", "test", f"{alone:.1%}; median position error {error_m:.2f} m", "", target]
+        [
+            "One person exercising",
+            "in view when the weights were chosen",
+            f"{alone:.1%}; median position error {error_m:.2f} m",
+            "",
+            target,
+        ]
     )
     return Report(
         "Counting: real point clouds",
