@@ -48,6 +48,7 @@ def under_load(site, profile, rdis):
         for result in send(site.link("hall"), profile, frames()):
             results.append(result)
 
+    skipped = site.metric("frames_dropped_total")  # the frame numbers between the earlier visits
     thread = threading.Thread(target=stream, daemon=True)
     thread.start()
     try:
@@ -59,7 +60,7 @@ def under_load(site, profile, rdis):
     assert [result.frame for result in results] == offered
     assert {result.reason for result in results} <= {None, "warming_up"}
     assert None not in [result.count for result in results[20:]]
-    assert not site.metric("frames_dropped_total")
+    assert site.metric("frames_dropped_total") == skipped
 
 
 def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, poor_model, light_profile):
