@@ -254,7 +254,8 @@ def _add_ghost(windows: Windows, has_angle: bool, random: np.random.Generator) -
     source = windows[:, :, ::-1] if has_angle and random.random() < 0.5 else windows
     turn = int(random.integers(-AZIMUTH_CELLS // 3, AZIMUTH_CELLS // 3)) * has_angle
     shift = int(random.integers(2, 30))
-    loss_db = random.normal(random.uniform(10, 26) + 0.3 * shift, 2.5, windows.shape[:2])
+    loss_db: np.ndarray = 2.5 * random.standard_normal(windows.shape[:2])
+    loss_db += random.uniform(10, 26) + 0.3 * shift
     if random.random() < 0.4:  # the mover's shadow changes a strong static echo, which shows in the micro map
         loss_db[:, _MICRO_PLANES] -= random.uniform(0, 15)
     ghost = np.roll(source, (turn, shift), axis=(2, 3))
