@@ -213,7 +213,7 @@ def _nearest_pair_m(some: People, others: People) -> float:
 def _change_gains(windows: Windows, random: np.random.Generator) -> None:
     """As if the noise were higher or lower, by range, and not by the same amount in the two maps."""
     gain_db = random.uniform(-6, 8) + random.normal(0, 0.7) * (RANGE_AXIS_M - 3)
-    by_plane_db = random.normal(0, 1, windows.shape[1])
+    by_plane_db = random.standard_normal(windows.shape[1:2])
     by_plane_db[_MICRO_PLANES] += random.normal(0, 2)
     # A smooth ripple keeps a network from knowing a scene by its levels.
     waves = random.standard_normal((2, 3)) * [[1.0], [3.0]]
