@@ -16,7 +16,7 @@ from tests.sites import free_ports
 
 ROOT = Path(__file__).parents[1]
 # These need an extra, and are loaded only by the commands that say so.
-OPTIONAL = ("matplotlib", "rasterio", "sarkit", "pyogrio", "affine")
+OPTIONAL = ("av", "matplotlib", "rasterio", "sarkit", "pyogrio", "affine")
 
 HIDE = """
 import sys
@@ -26,6 +26,10 @@ class Hide:
         if name in {hidden!r}:
             raise ModuleNotFoundError(f"No module named {{name!r}}", name=name)
 sys.meta_path.insert(0, Hide())
+# Asking for a package that is not installed gives None, and no error.
+import importlib.util
+find_spec = importlib.util.find_spec
+importlib.util.find_spec = lambda name, *rest: None if name in {hidden!r} else find_spec(name, *rest)
 """
 IMPORT_ALL = f"""
 import importlib, pkgutil, edge

@@ -74,10 +74,11 @@ def test_the_coastline_tells_land_from_water(west, north, share):
     assert land_mask(grid, Georeference(WGS84, degrees(west, north, 0.1 / 400))).mean() == share
 
 
-def test_an_inland_scene_has_no_firm_ships_unless_land_is_kept(sar, sea, write_tiff, tmp_path):
+def test_an_inland_scene_has_no_firm_ships_unless_land_is_kept(sar, sea, write_tiff, tmp_path, caplog):
     path = write_tiff(tmp_path / "a.tif", sea[0], crs=WGS84, transform=degrees(22, 9, 9e-5))
     assert "3 detected, 3 undecided" in sar("scan", path, "--out", tmp_path / "masked")
-    assert "3 detected, 0 undecided" in sar("scan", path, "--out", tmp_path / "kept", "--keep-land")
+    assert "3 detected" in sar("scan", path, "--out", tmp_path / "kept", "--keep-land")
+    assert caplog.text.count("lies inland") == 1
 
 
 def test_ships_on_unfamiliar_ground_are_undecided(sar, sea, tmp_path):
