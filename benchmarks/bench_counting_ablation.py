@@ -12,10 +12,10 @@ from edge.simulation import MIXED, simulate_room
 from trainer.counting.data.spans import Setup, Span
 from trainer.counting.detector.scenes import labelled_steps
 from trainer.counting.learning.losses import Losses
-from trainer.counting.workflows.train import Material, Plan, train_model
+from trainer.counting.workflows.train import TrainingData, TrainingPlan, train_model
 
 TRAINING_SCENES, TEST_SCENES, TEST_S = 1200, 90, 15
-DETECTOR = Plan(network="compact", epochs=2, steps_per_epoch=500)
+DETECTOR = TrainingPlan(network="compact", epochs=2, steps_per_epoch=500)
 PAPER = replace(DETECTOR, network="two-branch", width=8, pairs=2, losses=Losses("circular", stability=True))
 VARIANTS = {
     "Two-branch, the paper's method": PAPER,
@@ -34,7 +34,7 @@ def run() -> Report:
     for name, plan in VARIANTS.items():
         with tempfile.TemporaryDirectory() as scratch:
             train_model(
-                Material((), [REFERENCE_PROFILE], TRAINING_SCENES), plan, folder := Path(scratch) / "m"
+                TrainingData((), [REFERENCE_PROFILE], TRAINING_SCENES), plan, folder := Path(scratch) / "m"
             )
             rows.append((name, f"{1 - error_of(load_counting_model(folder), test):.1%}"))
     return Report(

@@ -6,7 +6,7 @@ from benchmarks.harness import Report
 from benchmarks.real_people import DATA, FOLDS, SCORING, cross_validate, score_table
 from edge.recordings.labels import Label
 from trainer.counting.data.recorded import recorded_spans
-from trainer.counting.workflows.train import Material, Plan, train_model
+from trainer.counting.workflows.train import TrainingData, TrainingPlan, train_model
 
 
 def run() -> Report:
@@ -20,4 +20,4 @@ def run() -> Report:
 
 
 def _train(labels: list[Label], folder: Path) -> None:
-    train_model(Material(recorded_spans(labels)), Plan(), folder)
+    train_model(TrainingData(recorded_spans(labels)), TrainingPlan(), folder)

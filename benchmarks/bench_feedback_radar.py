@@ -9,7 +9,7 @@ from edge.counting import load_counting_model
 from trainer.counting.data.split import split
 from trainer.counting.data.takes import simulated_takes, takes_of
 from trainer.counting.detector.folders import load_detector
-from trainer.counting.learning.adapting import Material, Tuning, adapt
+from trainer.counting.learning.adapting import AdaptingData, Tuning, adapt
 from trainer.counting.learning.candidate import series_for
 from trainer.counting.learning.tracking import accuracy, detected
 from trainer.counting.learning.weighting import WEIGHTINGS
@@ -25,7 +25,7 @@ def run() -> Report:
     scores = np.zeros((len(WEIGHTINGS), SEEDS))
     for seed in range(SEEDS):
         parts = split(labelled, seed, tested=False)
-        material = Material(takes_of(parts.training), takes_of(parts.validation), replayed)
+        material = AdaptingData(takes_of(parts.training), takes_of(parts.validation), replayed)
         for row, method in enumerate(WEIGHTINGS):
             model = adapt(start, material, Tuning([method], seed=seed))[0].model
             scores[row, seed] = 100 * accuracy(detected(model.network, fresh), model.tracker)

@@ -12,7 +12,7 @@ from benchmarks.harness import Report, Table, verdict
 from edge.counting import load_counting_model
 from edge.runtime import ModelStore
 from trainer.counting.learning.adapting import Tuning
-from trainer.counting.learning.candidate import Effort
+from trainer.counting.learning.candidate import CandidateSettings
 from trainer.counting.learning.weighting import WEIGHTINGS
 from trainer.counting.workflows.retrain import retrain
 from trainer.counting.workflows.retrain_site import LabelledSite
@@ -24,7 +24,9 @@ def run(sites: Sequence[HardSite] = TEST_SITES) -> Report:
         with tempfile.TemporaryDirectory() as folder:
             store, labelled, fresh = ModelStore(Path(folder)), site.labelled(), site.fresh()
             started_s = time.process_time()
-            (result,) = retrain(LabelledSite(store, labelled), Effort(Tuning(WEIGHTINGS), processes=1))
+            (result,) = retrain(
+                LabelledSite(store, labelled), CandidateSettings(Tuning(WEIGHTINGS), processes=1)
+            )
             minutes = (time.process_time() - started_s) / 60
             before, after = (error_of(load_counting_model(each), fresh) for each in (None, store.current()))
         failed = [check.rule for check in result.outcome.decision.checks if not check.passed]

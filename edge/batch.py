@@ -23,21 +23,21 @@ from edge.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 JOURNAL_FOLDER = ".radaredge-batch"
 _CONNECT_TIMEOUT_S = 10
 
 
 @dataclass(frozen=True)
-class Job(Generic[Result]):
+class Job(Generic[Value]):
     """One call of `function`, which must be top-level and write `outputs` atomically.
 
     A finished job runs again if its arguments' repr or a file in `inputs`, such as the model, has changed.
     """
 
     name: str
-    function: Callable[..., Result]
+    function: Callable[..., Value]
     arguments: tuple[Any, ...]
     inputs: Sequence[Path]
     outputs: Sequence[Path] = ()
@@ -52,10 +52,10 @@ class Workers:
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Result]):
+class BatchResults(Generic[Value]):
     """`results` has one entry for each job, in order: None where `failures` has a message."""
 
-    results: list[Result | None]
+    results: list[Value | None]
     failures: list[str]
 
     def raise_failures(self) -> None:
@@ -73,17 +73,17 @@ class _Entry(msgspec.Struct):
 
 
 def run_batch(
-    jobs: Sequence[Job[Result]],
-    result_type: type[Result],
+    jobs: Sequence[Job[Value]],
+    result_type: type[Value],
     workers: Workers,
     folder: Path | None = None,
     force: bool = False,
-) -> Outcome[Result]:
+) -> BatchResults[Value]:
     """Run the jobs. A journal in `folder` stores their results with msgspec, so a rerun can skip them."""
     _refuse_shared_outputs(jobs)
     refuse_inputs_as_outputs((path for job in jobs for path in job.outputs), *(job.inputs for job in jobs))
     journal = _Journal(folder, jobs)
-    results: list[Result | None] = [None] * len(jobs)
+    results: list[Value | None] = [None] * len(jobs)
     pending = {}
     for index, job in enumerate(jobs):
         entry = None if force else journal.read(index)
@@ -115,7 +115,7 @@ def run_batch(
                 failures[index] = failure if jobs[index].name in failure else f"{jobs[index].name}: {failure}"
     if not failures:
         journal.clear()
-    return Outcome(results, [failures[index] for index in sorted(failures)])
+    return BatchResults(results, [failures[index] for index in sorted(failures)])
 
 
 class _Journal:
@@ -208,11 +208,11 @@ def _run(jobs: dict[int, Job], workers: Workers) -> Generator[tuple[int, Attempt
 
 
 # An executor, and the error that it raises when a worker dies.
-Engine = tuple[Executor, type[Exception]]
+_Backend = tuple[Executor, type[Exception]]
 
 
 @contextmanager
-def _pool(processes: int) -> Iterator[Engine]:
+def _pool(processes: int) -> Iterator[_Backend]:
     with ProcessPool(processes) as pool:
         try:
             yield pool, BrokenExecutor
@@ -222,7 +222,7 @@ def _pool(processes: int) -> Iterator[Engine]:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Engine]:
+def _cluster(address: str) -> Iterator[_Backend]:
     from distributed import Client, KilledWorker
 
     parts = urlsplit(address if "://" in address else f"tcp://{address}")

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from edge.cores import usable_cores
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
 class ProcessPool(ProcessPoolExecutor):
@@ -25,7 +25,7 @@ class ProcessPool(ProcessPoolExecutor):
         super().__init__(processes, multiprocessing.get_context("spawn"), _start_worker)
         self._own_workers: set[BaseProcess] = set()
 
-    def submit(self, function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Future[Result]:
+    def submit(self, function: Callable[..., Value], /, *arguments: Any, **options: Any) -> Future[Value]:
         others = multiprocessing.active_children()
         with _ignoring_ctrl_c():  # a worker that starts now inherits this
             future = super().submit(function, *arguments, **options)
@@ -39,8 +39,8 @@ class ProcessPool(ProcessPoolExecutor):
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Sequence[Item], processes: int | None, ahead: int
-) -> Generator[Result, None, None]:
+    function: Callable[[Item], Value], items: Sequence[Item], processes: int | None, ahead: int
+) -> Generator[Value, None, None]:
     """`map` on a pool, which keeps up to `ahead` results ready while the caller does something else."""
     processes = min(processes or usable_cores(), len(items))
     if processes <= 1:

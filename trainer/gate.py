@@ -13,7 +13,7 @@ from edge.runtime import ModelStore, load_model, read_card
 from trainer.export import MAX_EXPORT_ERROR, Graph, export_error
 
 MAX_BASE_LOSS = 0.01
-BASE_LOST = "base_lost"  # the card's score that hands `Evidence.base_lost` to the next run
+BASE_LOST = "base_lost"  # the card's score that hands `GateScores.base_lost` to the next run
 FEWEST_UNITS = 3
 _CONFIDENCE = 0.95
 _TIMED_RUNS = 20
@@ -75,7 +75,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class GateScores:
     """`held_out` is the site's data that neither model trained on; `sensors` splits it by sensor served.
 
     `base_lost_before` is the base-set score that earlier retrainings lost, which counts towards the limit.
@@ -117,7 +117,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Release:
     """`version` is None when the gate refused the candidate."""
 
     decision: Decision
@@ -125,7 +125,7 @@ class Outcome:
     report: Path
 
 
-def judge(candidate: Path, graph: Graph, evidence: Evidence) -> Decision:
+def judge(candidate: Path, graph: Graph, evidence: GateScores) -> Decision:
     """`candidate` is the exported folder of `graph`. A score that is missing or NaN fails its check."""
     error = export_error(graph, candidate, read_card(candidate).task)
     seconds = latency_s(candidate)
@@ -159,7 +159,7 @@ def release(
     notes: Sequence[str] = (),
     sensors: Sequence[str] = (),
     replacing: Mapping[str | None, Path | None] = {},
-) -> Outcome:
+) -> Release:
     """Write the report, and deploy a candidate that passed. `notes` are the report's further paragraphs.
 
     `sensors` and `replacing` are those of `ModelStore.deploy`.
@@ -167,7 +167,7 @@ def release(
     text = report_text(candidate, decision, notes, sensors)
     report = store.save_report(text)
     version = store.deploy(store.add(candidate, text), sensors, replacing) if decision.passed else None
-    return Outcome(decision, version, report)
+    return Release(decision, version, report)
 
 
 def report_text(candidate: Path, decision: Decision, notes: Sequence[str], sensors: Sequence[str]) -> str:

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 
 from edge.boards import open_board
 from edge.capture.sources import open_source
-from edge.config.site import RecordingSource, SimulatorSource, Source
-from edge.radar import Source as OpenedSource
+from edge.config.site import RecordingSource, SimulatorSource, SourceSettings
+from edge.radar import Source
 from edge.recordings import RecordingWriter
 
 log = logging.getLogger(__name__)
@@ -16,9 +16,11 @@ log = logging.getLogger(__name__)
 _BACKLOG_S = 5.0
 
 
-def record(source: Source, writer: RecordingWriter, seconds: float | None, stop: threading.Event) -> int:
+def record(
+    source: SourceSettings, writer: RecordingWriter, seconds: float | None, stop: threading.Event
+) -> int:
     """Write until `stop`, for `seconds`, or to the source's end. Returns how many frames were lost."""
-    opened: AbstractContextManager[OpenedSource]
+    opened: AbstractContextManager[Source]
     if isinstance(source, RecordingSource | SimulatorSource):
         opened = open_source(source, stop)
     else:

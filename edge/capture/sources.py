@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 
 from edge.boards import board_profile, open_board
 from edge.capture.pacing import in_real_time
-from edge.config.site import RecordingSource, SimulatorSource, SiteSettings, Source
+from edge.config.site import RecordingSource, SimulatorSource, SiteSettings, SourceSettings
 from edge.errors import RadarEdgeError
-from edge.radar import Frame, PointFrame, PointProfile, Profile
-from edge.radar import Source as OpenedSource
+from edge.radar import Frame, PointFrame, PointProfile, Profile, Source
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import open_recording, read_profile
 from edge.recordings.inputs import recording_files
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
     from edge.simulation import SimulatedPoints, SimulatedRoom
 
 
-def source_profile(source: Source) -> Profile:
+def source_profile(source: SourceSettings) -> Profile:
     """It touches no hardware."""
     if isinstance(source, RecordingSource):
         return open_recording(source.path, source.profile, source.board, frame_s=source.frame_s).profile
@@ -35,7 +34,7 @@ def source_profile(source: Source) -> Profile:
     return board_profile(source)
 
 
-def source_files(source: Source) -> Iterator[Path]:
+def source_files(source: SourceSettings) -> Iterator[Path]:
     """The files that the source reads."""
     if isinstance(source, RecordingSource):
         return recording_files([source.path], source.profile, source.board)
@@ -63,7 +62,7 @@ def simulated_source(source: SimulatorSource) -> "SimulatedPoints | SimulatedRoo
 
 
 @contextmanager
-def open_source(source: Source, stop: threading.Event) -> Iterator[OpenedSource]:
+def open_source(source: SourceSettings, stop: threading.Event) -> Iterator[Source]:
     if isinstance(source, RecordingSource):
         recording = open_with_notes(source.path, source.profile, source.board, frame_s=source.frame_s)
         yield _AsIfLive(recording, stop) if source.realtime else recording
@@ -76,7 +75,7 @@ def open_source(source: Source, stop: threading.Event) -> Iterator[OpenedSource]
 
 @dataclass(frozen=True)
 class _AsIfLive:
-    source: OpenedSource
+    source: Source
     stop: threading.Event
 
     @property

@@ -2,7 +2,7 @@
 
 from edge.clips.clip import MAX_CLIP_BYTES, Clip, ClipInfo, decode_clip, read_clip
 from edge.clips.folder import ClipFolder
-from edge.clips.labels import LabelStore, Span, StoredLabel
+from edge.clips.labels import LabelStore, SensorLabel, StoredLabel
 from edge.clips.log import FrameLog
 from edge.clips.settings import FrameLogSettings
 
@@ -14,7 +14,7 @@ __all__ = [
     "FrameLog",
     "FrameLogSettings",
     "LabelStore",
-    "Span",
+    "SensorLabel",
     "StoredLabel",
     "decode_clip",
     "read_clip",

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.clips.timeline import Period, Timeline
+from edge.clips.timeline import Period, PeriodIndex
 from edge.errors import RadarEdgeError
 from edge.stream.messages import NAME_PATTERN
 
@@ -39,7 +39,7 @@ _OVERLAPS = "(:sensor IS NULL OR sensor = :sensor) AND end_utc_s > :start AND st
 
 
 @dataclass(frozen=True)
-class Span:
+class SensorLabel:
     """A sensor's true count over a period. It includes its start but not its end, so spans may touch."""
 
     sensor: str
@@ -63,7 +63,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class StoredLabel(Span):
+class StoredLabel(SensorLabel):
     id: int
 
 
@@ -73,7 +73,7 @@ class LabelStore:
     def __init__(self, folder: Path) -> None:
         self.path = folder / LABELS_FILE
 
-    def add(self, spans: Iterable[Span], source: str, overrule: bool = False) -> list[StoredLabel]:
+    def add(self, spans: Iterable[SensorLabel], source: str, overrule: bool = False) -> list[StoredLabel]:
         """Store all of the spans or none. One that is already there is returned, not added twice.
 
         `overrule` undoes the labels from the same `source` that a span contradicts.
@@ -150,7 +150,7 @@ class LabelStore:
         standing = "(undone IS NULL OR (SELECT utc_s FROM changes WHERE id = undone) > ?)"
         with self._connected() as database:
             rows = _overlapping(database, clips, standing, time.time() - grace_s if grace_s else math.inf)
-        labels = Timeline(StoredLabel(*row) for row in rows)
+        labels = PeriodIndex(StoredLabel(*row) for row in rows)
         return [bool(labels.meeting(clip.sensor, clip.start_utc_s, clip.end_utc_s)) for clip in clips]
 
     def orphans(self) -> set[str]:
@@ -237,7 +237,9 @@ def _new_change(database: sqlite3.Connection, source: str) -> int | None:
     return database.execute("INSERT INTO changes VALUES (NULL, ?, ?)", (time.time(), source)).lastrowid
 
 
-def _undo_contradicted(database: sqlite3.Connection, span: Span, source: str, change: int | None) -> None:
+def _undo_contradicted(
+    database: sqlite3.Connection, span: SensorLabel, source: str, change: int | None
+) -> None:
     period = {"sensor": span.sensor, "start": span.start_utc_s, "end": span.end_utc_s}
     database.execute(
         f"UPDATE labels SET undone = :change WHERE undone IS NULL AND {_OVERLAPS} AND count != :count "

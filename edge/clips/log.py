@@ -16,7 +16,7 @@ from prometheus_client.core import Metric
 
 from edge.clips.clip import Clip, ClipInfo, decode_clip, encode_clip
 from edge.clips.folder import ClipFolder, ClipRefused
-from edge.clips.labels import Span, StoredLabel
+from edge.clips.labels import SensorLabel, StoredLabel
 from edge.clips.look_back import LOOK_BACK_S, CountedStep, LookBack, Surroundings
 from edge.clips.metrics import log_metrics
 from edge.clips.settings import FrameLogSettings
@@ -129,7 +129,7 @@ class FrameLog:
         `keep` stands in for `keep_recent` when the frames are on another machine.
         """
         now_utc_s = time.time()
-        span = Span(sensor, count, now_utc_s - CORRECTION_S, now_utc_s)
+        span = SensorLabel(sensor, count, now_utc_s - CORRECTION_S, now_utc_s)
         span.check()
         kept = keep(span.start_utc_s) if keep else self.keep_recent(sensor, span.start_utc_s)
         try:
@@ -147,7 +147,7 @@ class FrameLog:
 
     def label_clip(self, clip_id: str, count: int) -> StoredLabel:
         info = self.folder.read(clip_id).info
-        span = Span(info.sensor, count, info.start_utc_s, math.nextafter(info.end_utc_s, math.inf))
+        span = SensorLabel(info.sensor, count, info.start_utc_s, math.nextafter(info.end_utc_s, math.inf))
         return self.labels.add([span], "review")[0]
 
     def import_clip(self, data: bytes, sensor: str, skew_s: float = 0.0) -> ClipInfo:

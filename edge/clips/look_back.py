@@ -19,7 +19,7 @@ from edge.clips.clip import (
     LoggedFrame,
     Reason,
 )
-from edge.clips.labels import Span
+from edge.clips.labels import SensorLabel
 from edge.clips.settings import FrameLogSettings
 from edge.counting import HISTORY_S
 from edge.radar import Bounds, Mount, PointStep, Profile, Step
@@ -141,7 +141,7 @@ class LookBack:
         self._trim(seen.unpacked_bytes)
         self._notice(entry, elapsed_s)
 
-    def due(self, labels: Sequence[Span], ended: bool = False) -> list[Clip]:
+    def due(self, labels: Sequence[SensorLabel], ended: bool = False) -> list[Clip]:
         """The clips that are ready. `ended` means that no more frames are to be waited for."""
         clips = [self._labelled_clip(labels, ended), self._event_clip(ended)] if self._entries else []
         return [clip for clip in clips if clip]
@@ -201,7 +201,7 @@ class LookBack:
         self._allowance -= reason != "sample"
         return self._cut(reason, body, cause)
 
-    def _labelled_clip(self, labels: Sequence[Span], ended: bool) -> Clip | None:
+    def _labelled_clip(self, labels: Sequence[SensorLabel], ended: bool) -> Clip | None:
         """Frames that a label covers while they are still in memory are all kept."""
         if not labels:
             return None

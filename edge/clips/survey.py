@@ -10,7 +10,7 @@ from pathlib import Path
 from edge.clips.clip import MAX_SKEW_S, ClipInfo
 from edge.clips.folder import ClipFolder, describe_orphans, is_log
 from edge.clips.labels import StoredLabel
-from edge.clips.timeline import Timeline
+from edge.clips.timeline import PeriodIndex
 from edge.errors import RadarEdgeError
 from edge.times import format_utc
 
@@ -71,7 +71,7 @@ class Survey:
         self.labels = self.folder.labels.active()
         self._conflicts = contradictions(self.labels)
         self._contradicted = {label.id for pair in self._conflicts for label in pair}
-        self._valid_labels = Timeline(label for label in self.labels if label.id not in self._contradicted)
+        self._valid_labels = PeriodIndex(label for label in self.labels if label.id not in self._contradicted)
         files = self.folder.files()
         self._unreadable = [file.path for file in files if not file.info]
         self.paths = {file.info.id: file.path for file in files if file.info}
@@ -80,8 +80,8 @@ class Survey:
             self.clips.setdefault(info.sensor, []).append(info)
         every = [info for infos in self.clips.values() for info in infos]
         self._skewed = [info for info in every if info.skewed]
-        self._skewed_clips = Timeline(self._skewed)
-        self._valid_clips = Timeline(info for info in every if not info.skewed)
+        self._skewed_clips = PeriodIndex(self._skewed)
+        self._valid_clips = PeriodIndex(info for info in every if not info.skewed)
         self._logged = {
             sensor: _LoggedTime(info for info in infos if not info.skewed)
             for sensor, infos in self.clips.items()
@@ -118,7 +118,7 @@ class Survey:
     def problems(self, labels: Sequence[StoredLabel] | None = None) -> list[str]:
         """A sentence for each problem of these labels, or of all."""
         labels = self.labels if labels is None else labels
-        ids, timeline = {label.id for label in labels}, Timeline(labels)
+        ids, timeline = {label.id for label in labels}, PeriodIndex(labels)
         conflicts = (
             f"{describe(later)} contradicts {describe(earlier)}. Neither is trained on until one is undone."
             for earlier, later in self._conflicts

@@ -18,7 +18,7 @@ class Period(Protocol):
 Item = TypeVar("Item", bound=Period)
 
 
-class Timeline(Generic[Item]):
+class PeriodIndex(Generic[Item]):
     """Labels or clips of any sensors, which may overlap."""
 
     def __init__(self, items: Iterable[Item]) -> None:

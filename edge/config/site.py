@@ -83,7 +83,7 @@ class SimulatorSource(Section):
     seed: int = Field(0, ge=0)
 
 
-Source = Annotated[RecordingSource | SimulatorSource | BoardSettings, Field(discriminator="type")]
+SourceSettings = Annotated[RecordingSource | SimulatorSource | BoardSettings, Field(discriminator="type")]
 
 
 class MountSettings(Section):
@@ -102,7 +102,7 @@ class MountSettings(Section):
 class SensorSettings(Section):
     """A sensor without a `source` is captured on another machine."""
 
-    source: Source | None = None
+    source: SourceSettings | None = None
     max_range_m: float | None = Field(None, gt=0)
     excluded_ranges_m: tuple[Annotated[tuple[float, float], AfterValidator(_range)], ...] = Field(
         (), max_length=64

@@ -69,7 +69,7 @@ class ReplayTask:
 
 
 @dataclass
-class Summary:
+class ReplaySummary:
     sensor: str
     model: str
     seconds: float = 0.0
@@ -135,11 +135,11 @@ def describe_room(room: RoomState) -> str:
     return "".join([*zones, *doors])
 
 
-def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | None = None) -> Summary:
+def run_replay(task: ReplayTask, on_line: Callable[[FrameLine, str], object] | None = None) -> ReplaySummary:
     """`on_line` gets each frame's line, and its count in words."""
     recording = open_with_notes(task.recording, task.profile, task.board, frame_s=task.frame_s)
     model = load_counting_model(task.model, "cpu")
-    summary = Summary(printable(task.name), model.for_profile(recording.profile).card.identity)
+    summary = ReplaySummary(printable(task.name), model.for_profile(recording.profile).card.identity)
     plot = None
     if task.plot_path:
         from edge.replay.plots.counts import CountPlot

@@ -43,7 +43,7 @@ class ScanOptions:
     keep_land: bool = False
 
 
-class Summary(msgspec.Struct):
+class ScanSummary(msgspec.Struct):
     """What a scan found. `seconds` has the time of each stage."""
 
     scene: str
@@ -66,7 +66,7 @@ def output_paths(image: Path, out: Path, georeferenced: bool) -> list[Path]:
     return [out / f"{image.stem}{ending}" for ending in endings]
 
 
-def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | None = None) -> Summary:
+def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | None = None) -> ScanSummary:
     model = options.model.load()
     detector = replace(Detector.of(model), show_progress=options.show_progress)
     details, started_s = detector.details, time.perf_counter()
@@ -118,7 +118,7 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
         "write": time.perf_counter() - scanned_s,
     }
     counts = len(result.detections), int(undecided.sum())
-    return Summary(
+    return ScanSummary(
         printable(str(image)), *counts, model.provider, seconds, scan.unfamiliar, result.scanned_share
     )
 

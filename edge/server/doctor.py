@@ -18,7 +18,7 @@ from edge.config.site import (
     RecordingSource,
     SimulatorSource,
     SiteSettings,
-    Source,
+    SourceSettings,
     UplinkSettings,
 )
 from edge.errors import RadarEdgeError
@@ -54,7 +54,7 @@ def examine(site: SiteSettings) -> Iterator[tuple[str, Finding]]:
             yield name, attempt("model", partial(_check_model, site, name, None))
 
 
-def _examine_sensor(site: SiteSettings, name: str, source: Source, serves: bool) -> Iterator[Finding]:
+def _examine_sensor(site: SiteSettings, name: str, source: SourceSettings, serves: bool) -> Iterator[Finding]:
     try:
         profile = source_profile(source)
     except RadarEdgeError as error:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _SENSORS_PER_TURN = 32
 _REPLAY_STEPS_PER_TURN = 16
 
-Batch = list[tuple[Sensor, Arrival]]
+_Arrivals = list[tuple[Sensor, Arrival]]
 
 
 class Engine:
@@ -30,7 +30,7 @@ class Engine:
         """Read what has arrived, then count a fair share of it."""
         self._intake.read()
         waiting = self._intake.waiting
-        batches: dict[tuple[CountingModel, Sensor | None], Batch] = defaultdict(list)
+        batches: dict[tuple[CountingModel, Sensor | None], _Arrivals] = defaultdict(list)
         for sensor in list(itertools.islice(waiting, _SENSORS_PER_TURN)):
             del waiting[sensor]
             if not sensor.queue:
@@ -60,7 +60,7 @@ class Engine:
             sensor.view = sensor.setup.view(header.profile, header.range_bins, model.locates)
         return True
 
-    def _count_or_isolate(self, model: CountingModel, batch: Batch) -> list[Result]:
+    def _count_or_isolate(self, model: CountingModel, batch: _Arrivals) -> list[Result]:
         try:
             return self._count(model, batch)
         except Exception as error:  # whatever one sensor's step causes, the others must go on
@@ -82,7 +82,7 @@ class Engine:
         sensor.refusal, sensor.last_result = reason, None
         self._intake.refuse(sensor.peer, header, reason, detail)
 
-    def _count(self, model: CountingModel, batch: Batch) -> list[Result]:
+    def _count(self, model: CountingModel, batch: _Arrivals) -> list[Result]:
         started_s = time.monotonic()
         steps = []
         for sensor, arrival in batch:

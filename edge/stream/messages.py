@@ -22,12 +22,12 @@ MAX_NAME_CHARACTERS = 64
 MAX_ANSWER_CHARACTERS = 400
 NAME_PATTERN = r"^[^\x00-\x1f\x7f-\x9f]+$"
 
-Name = Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS, pattern=NAME_PATTERN.replace("$", r"\Z"))]
+SensorName = Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS, pattern=NAME_PATTERN.replace("$", r"\Z"))]
 Text = Annotated[str, Meta(max_length=128)]
 Index = Annotated[int, Meta(ge=0, le=2**53)]
 # The bounds also keep out NaN and infinity.
 Seconds = Annotated[float, Meta(ge=-1e11, le=1e11)]
-Scale = Annotated[float, Meta(ge=0, le=1e12)]
+Magnitude = Annotated[float, Meta(ge=0, le=1e12)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Side = Annotated[int, Meta(ge=1, le=128)]
 Finite = Annotated[float, Meta(ge=-1e11, le=1e11)]
@@ -55,7 +55,7 @@ def _as_malformed() -> Iterator[None]:
 
 class _Message(msgspec.Struct, tag_field="type", kw_only=True, frozen=True):
     version: int
-    sensor: Name
+    sensor: SensorName
     stream: Text
 
 
@@ -83,8 +83,8 @@ class RdiMessage(_StepHeader, tag="rdi", kw_only=True, frozen=True):
 
     profile: ChirpProfile
     range_bins: Annotated[int, Meta(ge=1)]
-    macro_scale: Scale
-    micro_scale: Scale
+    macro_scale: Magnitude
+    micro_scale: Magnitude
     micro_frames: Index
 
     def unpack(self, payload: Buffer) -> RdiFrame:
@@ -210,7 +210,7 @@ class MapsMessage(_Message, tag="maps", kw_only=True, frozen=True):
     min_range_m: Finite = 0
     rows: Side
     columns: Side
-    max_range_m: Scale
+    max_range_m: Magnitude
     macro_speeds_m_s: tuple[Finite, Finite]
     micro_speeds_m_s: tuple[Finite, Finite]
 

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from edge.clips import MAX_CLIP_BYTES, Clip, Span, decode_clip
+from edge.clips import MAX_CLIP_BYTES, Clip, SensorLabel, decode_clip
 from edge.clips.clip import encode_clip
 from edge.clips.survey import Survey
 from edge.counting.classifier.grid import Grid
@@ -114,7 +114,7 @@ def test_altered_bytes_give_a_clip_or_a_message(data, offset, junk):
 
 def test_a_cut_off_clip_is_not_usable_but_can_be_erased(log):
     path = log.folder.path(clip_ending(log, 10).id)
-    (label,) = log.labels.add([Span("hall", 1, EPOCH, EPOCH + 10)], "test")
+    (label,) = log.labels.add([SensorLabel("hall", 1, EPOCH, EPOCH + 10)], "test")
     assert Survey(log.path).status(label) == "usable"
     path.write_bytes(path.read_bytes()[:-1])
     survey = Survey(log.path)

@@ -9,16 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.clips import ClipFolder, Span, StoredLabel
+from edge.clips import ClipFolder, SensorLabel, StoredLabel
 from edge.clips import folder as folder_module
 from edge.clips.labelling import actions
 from edge.clips.survey import contradictions
 from tests.clips.streams import EPOCH, clip_ending
 
 SHAPES = {
-    "apart": lambda i, n: Span("hall", i % 3, EPOCH + 20 * i + 12, EPOCH + 20 * i + 18),
-    "all overlap and agree": lambda i, n: Span("hall", 1, EPOCH + i, EPOCH + 20 * n),
-    "all contradict": lambda i, n: Span("hall", i % 3, EPOCH + i, EPOCH + 20 * n + i),
+    "apart": lambda i, n: SensorLabel("hall", i % 3, EPOCH + 20 * i + 12, EPOCH + 20 * i + 18),
+    "all overlap and agree": lambda i, n: SensorLabel("hall", 1, EPOCH + i, EPOCH + 20 * n),
+    "all contradict": lambda i, n: SensorLabel("hall", i % 3, EPOCH + i, EPOCH + 20 * n + i),
 }
 
 

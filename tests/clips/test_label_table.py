@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.clips import Span
+from edge.clips import SensorLabel
 from edge.clips.labelling.table import read_spans
 from edge.errors import RadarEdgeError
 from edge.times import TimeReader, zone_named
 
 BERLIN = TimeReader(zone_named("europe/berlin"))
 NOON = datetime(2024, 1, 25, 12, tzinfo=UTC).timestamp()  # 13:00 in Berlin
-TWO_SPANS = [Span("hall", 2, NOON, NOON + 600), Span("hall", 0, NOON + 600, NOON + 1500)]
+TWO_SPANS = [SensorLabel("hall", 2, NOON, NOON + 600), SensorLabel("hall", 0, NOON + 600, NOON + 1500)]
 
 
 @pytest.mark.parametrize(

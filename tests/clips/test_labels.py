@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from edge.clips import LabelStore, Span
+from edge.clips import LabelStore, SensorLabel
 from edge.clips.labelling import actions
 from edge.clips.survey import Survey
 from edge.errors import RadarEdgeError
@@ -18,7 +18,7 @@ from trainer.counting.data.spans import stretches
 
 
 def span(count, start_s, end_s, sensor="hall"):
-    return Span(sensor, count, EPOCH + start_s, EPOCH + end_s)
+    return SensorLabel(sensor, count, EPOCH + start_s, EPOCH + end_s)
 
 
 def test_adding_twice_changes_nothing_and_undo_takes_back_one_addition(tmp_path):

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from edge.clips import ClipFolder, Span
+from edge.clips import ClipFolder, SensorLabel
 from edge.counting import HISTORY_S, Count
 from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
@@ -91,8 +91,8 @@ def test_a_correction_with_no_frames_to_label_fails_and_stores_no_label(log):
 
 def test_a_correction_overrules_only_its_sensors_corrections_of_the_same_seconds(log):
     now = time.time()
-    kept = log.labels.add([Span("hall", 5, now - 100, now - 90)], "correction")
-    kept += log.labels.add([Span("hall", 7, now - 50, now + 600)], "command line")
+    kept = log.labels.add([SensorLabel("hall", 5, now - 100, now - 90)], "correction")
+    kept += log.labels.add([SensorLabel("hall", 7, now - 50, now + 600)], "command line")
     for sensor in ("hall", "lab"):
         feed(log, 0, 5, sensor=sensor, epoch=now - 5)
     kept.append(log.correct("lab", 2))
@@ -103,9 +103,9 @@ def test_a_correction_overrules_only_its_sensors_corrections_of_the_same_seconds
 
 
 def test_a_label_given_in_advance_keeps_every_frame(log):
-    log.labels.add([Span("hall", 2, EPOCH + 10, EPOCH + 80)], "test")
+    log.labels.add([SensorLabel("hall", 2, EPOCH + 10, EPOCH + 80)], "test")
     feed(log, 0, 1)
-    log.labels.add([Span("other", 2, EPOCH + 10, EPOCH + 80)], "test")
+    log.labels.add([SensorLabel("other", 2, EPOCH + 10, EPOCH + 80)], "test")
     feed(log, 1, 90)
     assert periods(log) == [("label", 10, 40), ("label", 40.25, 70.25), ("label", 70.5, 79.75)]
 
@@ -218,7 +218,7 @@ def test_large_frames_are_thinned_to_fit_in_15_mb(log):
 
 def test_erasing_removes_a_period_even_from_memory(log):
     early, other, late = clip_ending(log, 10), clip_ending(log, 100, "lab"), clip_ending(log, 100)
-    log.labels.add([Span("hall", 1, EPOCH, EPOCH + 200)], "test")
+    log.labels.add([SensorLabel("hall", 1, EPOCH, EPOCH + 200)], "test")
     assert late and log.folder.erase("hall", EPOCH + 95, EPOCH + 120) == (1, 1)
     assert "erased" in str(log.keep_recent("hall").exception(60))
     assert log.folder.clips() == [early, other]

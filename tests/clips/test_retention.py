@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from edge.clips import ClipFolder, FrameLogSettings, Span
+from edge.clips import ClipFolder, FrameLogSettings, SensorLabel
 from edge.clips.retention import FormerLogs
 from edge.clips.survey import Survey
 from edge.errors import RadarEdgeError
@@ -43,7 +43,7 @@ def test_clips_outlast_lost_labels_until_those_are_restored(log, old, tmp_path, 
     shutil.copy(labels, tmp_path / "backup")
     lose(labels)
     if first == "label":
-        log.labels.add([Span("lab", 1, 1, 2)], "test")
+        log.labels.add([SensorLabel("lab", 1, 1, 2)], "test")
     elif first == "running serve":
         log.folder.tidy()
     for _ in range(2):
@@ -82,7 +82,9 @@ def test_a_damaged_clip_expires_unless_a_label_may_cover_it(log, old, tmp_path, 
         whole = old[0].read_bytes()
         path.write_bytes(whole[:at] + b"\xff" * 8 + whole[at + 8 :])
     age(old[0], 20), age(old[1], 15), age(recent, 13)
-    log.labels.add([Span("hall", 1, time.time() - 20 * DAY_S - 30, time.time() - 20 * DAY_S - 20)], "test")
+    log.labels.add(
+        [SensorLabel("hall", 1, time.time() - 20 * DAY_S - 30, time.time() - 20 * DAY_S - 20)], "test"
+    )
     open_log(tmp_path / "log").close()
     assert exist([*old, recent]) == [True, False, True]
 

@@ -8,9 +8,9 @@ import torch
 from edge.runtime import ModelStore
 from tests.runtime.toy import toy_model
 from trainer.export import Graph
-from trainer.gate import Comparison, Evidence, Unit, judge, release
+from trainer.gate import Comparison, GateScores, Unit, judge, release
 
-GOOD = Evidence(
+GOOD = GateScores(
     held_out=Comparison(0.5, 0.6, 100),
     base=Comparison(0.8, 0.79, 100),
     sensors={"hall": Comparison(0.4, 0.6, 50), "a|<b>": Comparison(0.6, 0.6, 50)},

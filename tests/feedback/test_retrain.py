@@ -3,7 +3,7 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from edge.clips import Span
+from edge.clips import SensorLabel
 from edge.clips.survey import Survey
 from edge.config.site_folders import SiteFolders
 from edge.errors import RadarEdgeError
@@ -17,7 +17,7 @@ from tests.runtime.toy import toy_model
 from trainer.counting.data.logged import logged_spans
 from trainer.counting.data.spans import stretches
 from trainer.counting.learning.adapting import Tuning
-from trainer.counting.learning.candidate import Effort
+from trainer.counting.learning.candidate import CandidateSettings
 from trainer.counting.learning.losses import Losses
 from trainer.counting.learning.weighting import WEIGHTINGS
 from trainer.counting.workflows.retrain import retrain
@@ -45,7 +45,7 @@ def test_a_candidate_reaches_only_sensors_that_it_was_tested_on(tmp_path):
 
 def test_logged_spans_give_each_step_once_and_follow_their_sensors_model(tmp_path):
     log = open_log(tmp_path / "log")
-    log.labels.add([Span(sensor, 1, EPOCH, EPOCH + 86400) for sensor in ("hall", "lab")], "test")
+    log.labels.add([SensorLabel(sensor, 1, EPOCH, EPOCH + 86400) for sensor in ("hall", "lab")], "test")
     feed(log, 0, 150)
     clip_ending(log, 10, "lab")
     log.close()
@@ -61,7 +61,7 @@ def test_logged_spans_give_each_step_once_and_follow_their_sensors_model(tmp_pat
         return open_site(SiteFolders(tmp_path / "log", tmp_path / "store"), None, None, ()).fingerprint()
 
     before = now()
-    log.labels.add([Span("hall", 1, 1e9, 1e9 + 1)], "no frames")
+    log.labels.add([SensorLabel("hall", 1, 1e9, 1e9 + 1)], "no frames")
     assert now() == before
     log.labels.undo([2])
     assert now() != before
@@ -73,7 +73,7 @@ def test_every_weighting_is_tried_and_a_candidate_that_is_no_better_is_refused(t
     labels = ghost_site.record(tmp_path, [(1, 2), (2, 2)] * 5)
     site = open_site(SiteFolders(store=tmp_path / "store"), labels, None, ())
     tuning = Tuning(WEIGHTINGS, Losses("plain", stability=True), rounds=1, steps=1, learning_rate=0)
-    (result,) = retrain(site, Effort(tuning, scenes=2, latency_budget_s=1, processes=1))
+    (result,) = retrain(site, CandidateSettings(tuning, scenes=2, latency_budget_s=1, processes=1))
     assert [check.rule for check in result.outcome.decision.checks if not check.passed] == [
         "Better on held-out groups"
     ]
@@ -93,13 +93,15 @@ def test_every_weighting_is_tried_and_a_candidate_that_is_no_better_is_refused(t
 def test_data_that_cannot_be_used_is_refused_before_anything_is_written(tmp_path, changes, counts, cause):
     profile = msgspec.structs.replace(REFERENCE_PROFILE, **changes)
     with pytest.raises(RadarEdgeError, match=cause):
-        list(retrain(recorded_site(tmp_path, profile, counts), Effort()))
+        list(retrain(recorded_site(tmp_path, profile, counts), CandidateSettings()))
     assert not (tmp_path / "store").exists()
 
 
 def test_counts_alone_teach_the_network_a_sites_ghosts(tmp_path):
     labels = ghost_site.record(tmp_path, [(1, 6), (2, 6)] * 7)
     site = open_site(SiteFolders(store=tmp_path / "store"), labels, None, ())
-    (result,) = retrain(site, Effort(Tuning(rounds=2, steps=30), scenes=4, latency_budget_s=1, processes=1))
+    (result,) = retrain(
+        site, CandidateSettings(Tuning(rounds=2, steps=30), scenes=4, latency_budget_s=1, processes=1)
+    )
     tested = result.evidence.held_out
     assert 1 - tested.candidate < (1 - tested.serving) / 2

@@ -8,7 +8,7 @@ from PIL import Image
 
 from edge import RadarEdgeError, open_recording, plot
 from edge.counting import SHIPPED_MODEL
-from edge.replay.plots.scales import Scale
+from edge.replay.plots.scales import PlotAxis
 from edge.replay.plots.strips import Strip
 
 
@@ -80,7 +80,7 @@ def test_points_are_drawn_even_where_a_range_leaves_none(walker_csv):
 
 
 def test_a_long_recording_shares_columns_and_keeps_a_brief_echo(scene):
-    strip = Strip(scene(100_000), Scale("Range (m)", 0, 1, 1))
+    strip = Strip(scene(100_000), PlotAxis("Range (m)", 0, 1, 1))
     for index, power in ((50_000, 1), (50_001, 9), (50_002, 1)):
         strip.add(index, np.array([power]))
     assert len(strip.columns) <= 1200 and np.nanmax(strip.columns) == 9

@@ -14,7 +14,7 @@ from benchmarks.sar_scenes import sea_with_ships, write_coco
 from edge.sar import Detector, Scene, load_sar_model
 from edge.sar.georeference import WGS84, Georeference
 from edge.sar.masks.coastline import land_mask
-from edge.sar.outputs.results import Detection, write_geojson
+from edge.sar.outputs.results import ReportedTarget, write_geojson
 from edge.sar.scanning.familiarity import novelty_at
 from edge.sar.scanning.spacing import WindowGrid
 from trainer.sar.familiarity import extended, scene_statistics
@@ -51,7 +51,7 @@ def test_the_csv_has_a_hulls_place_size_and_heading(sar, write_tiff, tmp_path, t
 
 def test_a_footprint_across_the_180th_meridian_is_split(tmp_path):
     place = Georeference(WGS84, degrees(179.99, 10, 0.001))
-    write_geojson(tmp_path / "a.geojson", [Detection([5, 0, 20, 10], "ship", 1, 0, 0)], place)
+    write_geojson(tmp_path / "a.geojson", [ReportedTarget([5, 0, 20, 10], "ship", 1, 0, 0)], place)
     (feature,) = json.loads((tmp_path / "a.geojson").read_text())["features"]
     parts = shapely.geometry.shape(feature["geometry"]).geoms
     np.testing.assert_allclose(

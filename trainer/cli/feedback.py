@@ -12,7 +12,7 @@ from edge.config.site_folders import site_folders
 from edge.files import check_picture_name, refuse_inputs_as_outputs, refuse_overwrite
 
 if TYPE_CHECKING:
-    from trainer.counting.workflows.retrain import Result
+    from trainer.counting.workflows.retrain import Retraining
 
 commands = typer.Typer()
 
@@ -69,7 +69,7 @@ def retrain(
         return typer.echo("No new labels.", err=True)
 
     from trainer.counting.learning.adapting import Tuning
-    from trainer.counting.learning.candidate import Effort
+    from trainer.counting.learning.candidate import CandidateSettings
     from trainer.counting.learning.losses import Losses
     from trainer.counting.learning.weighting import WEIGHTINGS
     from trainer.counting.workflows import retrain as retraining
@@ -78,7 +78,7 @@ def retrain(
     losses = Losses("plain", stability=True) if mode is Mode.stability else Losses()
     tuning = Tuning(weightings, losses, rounds, steps, learning_rate, seed)
     try:
-        for result in retraining.retrain(site, Effort(tuning, scenes, latency_ms / 1e3, jobs)):
+        for result in retraining.retrain(site, CandidateSettings(tuning, scenes, latency_ms / 1e3, jobs)):
             typer.echo(_as_json(result) if as_json else _as_text(result))
     except retraining.TooFewLabels as reason:
         if not if_new:
@@ -125,7 +125,7 @@ def explain(
     typer.echo(f"{summary(explanation)}\nWrote {out}.")
 
 
-def _as_text(result: "Result") -> str:
+def _as_text(result: "Retraining") -> str:
     outcome, target = result.outcome, ", ".join(result.sensors) or "the site"
     ending = (
         f"Deployed {outcome.version} for {target}."
@@ -135,7 +135,7 @@ def _as_text(result: "Result") -> str:
     return f"{outcome.decision}\n{ending} Report: {outcome.report}"
 
 
-def _as_json(result: "Result") -> str:
+def _as_json(result: "Retraining") -> str:
     outcome, evidence = result.outcome, result.evidence
     scores = {"held_out": vars(evidence.held_out), "base": evidence.base and vars(evidence.base)}
     failed = [check.rule for check in outcome.decision.checks if not check.passed]

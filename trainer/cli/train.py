@@ -117,19 +117,19 @@ def train(
     simulated = [_profile_of(path, profile, board) for path in paths]
 
     from trainer.counting.learning.losses import Losses
-    from trainer.counting.workflows.train import Material, Plan, rebuild_shipped, train_model
+    from trainer.counting.workflows.train import TrainingData, TrainingPlan, rebuild_shipped, train_model
     from trainer.distributed import rank
 
     if rank():
         logging.getLogger("trainer").setLevel(logging.ERROR)
-    plan = Plan(
+    plan = TrainingPlan(
         start=start,
         network=network and network.value,
         width=width,
         losses=Losses(lar and lar.value, stability),  # type: ignore[arg-type]
         augment=augment,
         pairs=pairs,
-        epochs=epochs or Plan.epochs,
+        epochs=epochs or TrainingPlan.epochs,
         steps_per_epoch=steps,
         patience=patience,
         learning_rate=learning_rate,
@@ -150,7 +150,9 @@ def train(
     if len(kinds) == 1 and augment and not any(changed):
         card = rebuild_shipped(kinds[0], out, scenes, epochs, plan, jobs)
     else:
-        card = train_model(Material(spans, simulated, scenes or 1000).with_shipped(kinds), plan, out, jobs)
+        card = train_model(
+            TrainingData(spans, simulated, scenes or 1000).with_shipped(kinds), plan, out, jobs
+        )
     if card:
         accuracy = card.scores.get("validation_accuracy")
         note = "" if accuracy is None else f" On validation data, {accuracy:.1%} of its counts are exact."

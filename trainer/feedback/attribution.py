@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from jaxtyping import Float, Int
 
-Outputs = Callable[[torch.Tensor], torch.Tensor]
+Forward = Callable[[torch.Tensor], torch.Tensor]
 
 _CPU_PASS_VALUES, _GPU_PASS_VALUES = 2**21, 2**24
 
 
 def shap_maps(
-    outputs: Outputs,
+    outputs: Forward,
     inputs: Float[torch.Tensor, "batch *feature"],
     classes: Int[torch.Tensor, "batch wanted"],
     background: Float[torch.Tensor, "reference *feature"],

@@ -13,7 +13,7 @@ from trainer.feedback.weighting import Weighting, error_weights
 from trainer.loop import Objective, Schedule, fit
 
 Indices = Int[torch.Tensor, " example"]
-Losses = Callable[[torch.nn.Module, Indices], Float[torch.Tensor, " example"]]
+LossFunction = Callable[[torch.nn.Module, Indices], Float[torch.Tensor, " example"]]
 
 _BACKGROUND_SIZE = 128
 _CPU_BATCH, _GPU_BATCH = 64, 1024
@@ -58,7 +58,7 @@ class Plan:
     follow_model: bool = False
     keep_right: bool = False
     base_share: float | None = None
-    losses: Losses | None = None
+    losses: LossFunction | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from jaxtyping import Float, Int
 
-from trainer.feedback.attribution import Outputs, shap_maps
+from trainer.feedback.attribution import Forward, shap_maps
 from trainer.precision import fast_maths
 
 Method = Literal["equal", "probability", "masked", "localised", "uniform", "shuffled"]
@@ -34,7 +34,7 @@ class Weighting:
 
 
 def error_weights(
-    logits: Outputs,
+    logits: Forward,
     batches: Iterable[tuple[Float[torch.Tensor, "batch *feature"], Int[torch.Tensor, " batch"]]],
     background: Float[torch.Tensor, "reference *feature"],
     weighting: Weighting,
@@ -71,7 +71,7 @@ def masked_difference(
 
 
 def _extras(
-    outputs: Outputs,
+    outputs: Forward,
     inputs: torch.Tensor,
     labels: torch.Tensor,
     background: torch.Tensor,

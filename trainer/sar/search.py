@@ -9,7 +9,7 @@ import optuna
 
 from edge.errors import RadarEdgeError
 from trainer.sar.data.atlas import Example
-from trainer.sar.settings import Settings
+from trainer.sar.settings import SarSettings
 from trainer.sar.training import Trained, train
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 _FACTORS = {"learning_rate": 5.0, "weight_decay": 10.0, "kl_weight": 30.0}
 
 
-def search(examples: Sequence[Example], classes: tuple[str, ...], settings: Settings, trials: int) -> Trained:
+def search(
+    examples: Sequence[Example], classes: tuple[str, ...], settings: SarSettings, trials: int
+) -> Trained:
     """The best of `trials` trainings. The first has the given settings."""
     given = {name: getattr(settings, name) for name in _FACTORS if settings.bayesian or name != "kl_weight"}
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -37,12 +39,12 @@ def search(examples: Sequence[Example], classes: tuple[str, ...], settings: Sett
         except RadarEdgeError as error:
             if best is None:
                 raise
-            log.warning("GateScenes %d failed: %s", number, error)
+            log.warning("Trial %d failed: %s", number, error)
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
             continue
         study.tell(trial, loss := trained.scores["validation_loss"])
         words = ", ".join(f"{name} {value:.2g}" for name, value in values.items())
-        log.info("GateScenes %d of %d: validation loss %.4f with %s", number, trials, loss, words)
+        log.info("Trial %d of %d: validation loss %.4f with %s", number, trials, loss, words)
         if best is None or loss < best_loss:
             best, best_loss = trained, loss
     assert best is not None

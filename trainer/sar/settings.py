@@ -9,7 +9,7 @@ from trainer.sar.model.networks import DEFAULT_WIDTHS, DETECTOR_STEP_PX, DETECTO
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class SarSettings:
     """`kl_weight` is the KL term's weight over the number of samples in an epoch; 1 is the exact ELBO."""
 
     network: NetworkName
@@ -60,7 +60,7 @@ _DEFAULTS: dict[NetworkName, dict[str, Any]] = {
 }
 
 
-def settings_for(network: NetworkName, **changes: Any) -> Settings:
+def settings_for(network: NetworkName, **changes: Any) -> SarSettings:
     """The network's default settings, with the `changes` that are not None."""
-    defaults = Settings(network=network, width=DEFAULT_WIDTHS[network], **_DEFAULTS[network])
+    defaults = SarSettings(network=network, width=DEFAULT_WIDTHS[network], **_DEFAULTS[network])
     return replace(defaults, **{name: value for name, value in changes.items() if value is not None})

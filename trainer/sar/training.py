@@ -24,8 +24,8 @@ from trainer.sar.familiarity import fit_familiarity, scene_statistics
 from trainer.sar.model.draws import graph_of
 from trainer.sar.model.elbo import elbo_objective
 from trainer.sar.model.losses import batch_loss
-from trainer.sar.model.networks import Network
-from trainer.sar.settings import Settings
+from trainer.sar.model.networks import SarNetwork
+from trainer.sar.settings import SarSettings
 from trainer.sar.validation import calibrate, validate
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ _MIN_EXAMPLES = 4
 
 @dataclass(frozen=True)
 class Trained:
-    network: Network
+    network: SarNetwork
     sha256: Sequence[str]
     scores: dict[str, float]
     name: str = ""
@@ -56,14 +56,14 @@ class Trained:
         return export_model(graph_of(self.network), self.network, card, folder)
 
 
-def new_network(details: SarDetails) -> Network:
+def new_network(details: SarDetails) -> SarNetwork:
     torch.manual_seed(details.seed)
-    return _on_device(Network(details))
+    return _on_device(SarNetwork(details))
 
 
 def load_trained(path: Path | None) -> Trained:
     model = load_sar_model(path, "cpu")
-    network = Network(Detector.of(model).details)
+    network = SarNetwork(Detector.of(model).details)
     load_weights(network, model.folder)
     card = model.card
     return Trained(
@@ -85,7 +85,10 @@ def split_examples(
 
 
 def train(
-    examples: Sequence[Example], classes: tuple[str, ...], settings: Settings, checkpoint: Path | None = None
+    examples: Sequence[Example],
+    classes: tuple[str, ...],
+    settings: SarSettings,
+    checkpoint: Path | None = None,
 ) -> Trained:
     """Stops early, calibrates and scores on examples that it holds out."""
     rest, held_out = split_examples(examples, settings.validation_share, settings.seed)
@@ -138,12 +141,12 @@ def checkpoint_beside(folder: Path, examples: Sequence[Example], recipe: object)
     return folder.resolve().with_name(f"{folder.resolve().name}.{digest}.checkpoint")
 
 
-def _steps(examples: Sequence[Example], settings: Settings) -> int:
+def _steps(examples: Sequence[Example], settings: SarSettings) -> int:
     """A scene with many targets counts as several examples."""
     count = max(len(examples), sum(len(example.boxes) for example in examples) // 2)
     return math.ceil(CROPS_AN_EXAMPLE * count / settings.batch_size)
 
 
-def _on_device(network: Network) -> Network:
+def _on_device(network: SarNetwork) -> SarNetwork:
     network.to(training_device()).trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network

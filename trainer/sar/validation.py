@@ -17,7 +17,7 @@ from edge.sar.scanning.detector import Detector
 from edge.sar.scene import Scene
 from trainer.sar.data.atlas import Example
 from trainer.sar.model.draws import detector_of
-from trainer.sar.model.networks import Network
+from trainer.sar.model.networks import SarNetwork
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def match_examples(detector: Detector, examples: Sequence[Example]) -> list[Matc
     ]
 
 
-def calibrate(network: Network, held_out: Sequence[Example]) -> None:
+def calibrate(network: SarNetwork, held_out: Sequence[Example]) -> None:
     """Platt scaling, so that a detection's score is the chance that it is right."""
     network.calibration.copy_(torch.tensor([1.0, 0.0]))
     matches = match_examples(detector_of(network), held_out)
@@ -50,7 +50,7 @@ def calibrate(network: Network, held_out: Sequence[Example]) -> None:
         network.calibration.copy_(torch.from_numpy(minimize(loss, [1, 0], bounds=[(0.2, 5), (-5, 5)]).x))
 
 
-def keep_recall(network: Network, original: Network, examples: Sequence[Example]) -> None:
+def keep_recall(network: SarNetwork, original: SarNetwork, examples: Sequence[Example]) -> None:
     """Raise all scores until `network` finds as many targets as `original` did: clutter lowers them."""
     found = score_detections(match_examples(detector_of(original), examples), DEFAULT_MIN_SCORE).hits
     matches = match_examples(detector_of(network), examples)
@@ -59,7 +59,7 @@ def keep_recall(network: Network, original: Network, examples: Sequence[Example]
         network.calibration[1] += float(logit(DEFAULT_MIN_SCORE) - logit(best[-1])) + _MARGIN
 
 
-def validate(network: Network, held_out: Sequence[Example]) -> dict[str, float]:
+def validate(network: SarNetwork, held_out: Sequence[Example]) -> dict[str, float]:
     """Set the network's undecided threshold, and give the scores for its card."""
     detector = detector_of(network)
     if held_out[0].is_chip:

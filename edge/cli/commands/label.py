@@ -44,7 +44,7 @@ def label(
     log: options.Log = None,
 ) -> None:
     """Say how many people a sensor really had, from when to when."""
-    from edge.clips import Span
+    from edge.clips import SensorLabel
     from edge.clips.labelling import actions
     from edge.clips.labelling.table import read_spans
     from edge.times import TimeReader, zone_named
@@ -70,7 +70,7 @@ def label(
         # `--from now` alone would hold no frame, yet cancel any label that it contradicts.
         if 0 <= end_utc_s - start_utc_s < _SHORTEST_S:
             raise RadarEdgeError("This span ends as it starts. Give a later --to, such as +5m.")
-        spans = [Span(sensor, count, start_utc_s, end_utc_s)]
+        spans = [SensorLabel(sensor, count, start_utc_s, end_utc_s)]
     summary, problems = actions.add(folder, spans, table.name if table else "command line", known)
     typer.echo(summary)
     for problem in problems:

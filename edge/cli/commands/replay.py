@@ -101,7 +101,7 @@ def _into_folder(task: "ReplayTask", out: Path, json: bool) -> "ReplayTask":
 
 
 def _replay_in_turn(tasks: list["ReplayTask"], json: bool, summary_only: bool) -> None:
-    from edge.batch import Outcome
+    from edge.batch import BatchResults
 
     failures = []
     for task in tasks:
@@ -109,7 +109,7 @@ def _replay_in_turn(tasks: list["ReplayTask"], json: bool, summary_only: bool) -
             _replay_one(task, json, summary_only, force=False)
         except RadarEdgeError as error:
             failures.append(f"{task.name}: {error}")
-    Outcome[None]([None] * len(tasks), failures).raise_failures()
+    BatchResults[None]([None] * len(tasks), failures).raise_failures()
 
 
 def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool) -> None:
@@ -149,13 +149,13 @@ def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool)
 def _replay_many(tasks: list["ReplayTask"], workers: "Workers", out: Path, force: bool) -> None:
     from edge.batch import Job, run_batch
     from edge.counting import load_counting_model
-    from edge.replay.report import Summary, recording_inputs, run_replay
+    from edge.replay.report import ReplaySummary, recording_inputs, run_replay
 
     # A store is resolved now, so that a deployment cannot split a batch between two versions.
     model = load_counting_model(tasks[0].model, "cpu").folder
     tasks = [replace(task, model=task.model and model) for task in tasks]
     jobs = [Job(str(t.recording), run_replay, (t,), [model, *recording_inputs(t)], t.outputs) for t in tasks]
-    outcome = run_batch(jobs, Summary, workers, out, force)
+    outcome = run_batch(jobs, ReplaySummary, workers, out, force)
     for summary in filter(None, outcome.results):
         typer.echo(summary.describe())
     outcome.raise_failures()

@@ -53,7 +53,7 @@ def scan(
     from edge.files import refuse_inputs_as_outputs
     from edge.runtime import read_card
     from edge.sar.readers import is_georeferenced, scenes_in
-    from edge.sar.scan_files import ScanOptions, Summary, output_paths, scan_file
+    from edge.sar.scan_files import ScanOptions, ScanSummary, output_paths, scan_file
 
     if mask and not mask.is_file():
         raise RadarEdgeError(f"The mask {mask} is not a file. Check the path.")
@@ -74,7 +74,7 @@ def scan(
     touched = [metrics, *(path for scene in scenes for path in output_paths(scene, out, georeferenced=True))]
     refuse_inputs_as_outputs(touched, [model], *(job.inputs for job in batch))
 
-    outcome = run_batch(batch, Summary, Workers(jobs, cluster), out, force)
+    outcome = run_batch(batch, ScanSummary, Workers(jobs, cluster), out, force)
     summaries = list(filter(None, outcome.results))
     for summary in summaries:
         typer.echo(summary.line())

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edge.clips.folder import ClipFolder
-from edge.clips.labels import Span, StoredLabel
+from edge.clips.labels import SensorLabel, StoredLabel
 from edge.clips.look_back import LOOK_BACK_S
 from edge.clips.survey import Survey, describe
 from edge.errors import RadarEdgeError
@@ -26,7 +26,7 @@ def known_sensors(folder: Path, listed: Iterable[str]) -> set[str]:
     return {*listed, *(info.sensor for info in ClipFolder(folder).clips())}
 
 
-def add(folder: Path, spans: Sequence[Span], source: str, known: set[str]) -> tuple[str, list[str]]:
+def add(folder: Path, spans: Sequence[SensorLabel], source: str, known: set[str]) -> tuple[str, list[str]]:
     """Store the spans, with sensors' names spelt as in `known`. Returns a summary and the problems."""
     survey = Survey(folder)
     spelling = _spellings({span.sensor for span in spans}, known)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from edge.clips.labels import Span
+from edge.clips.labels import SensorLabel
 from edge.errors import RadarEdgeError
 from edge.names import name_key
 from edge.recordings.tables import Row, header_of, read_table
@@ -75,7 +75,7 @@ def read_spans(
     sensor: str | None = None,
     first_count: int | None = None,
     known_sensors: Collection[str] = (),
-) -> list[Span]:
+) -> list[SensorLabel]:
     """The file's labels. `sensor` is for a file that names none, or picks one of those that it names.
 
     `first_count` is how many were inside before the first row of a log of entries and exits.
@@ -194,7 +194,7 @@ def _by_sensor(rows: Sequence[Row], column: str | None, given: str | None) -> di
     return {given: groups[spellings[name_key(given)]]}
 
 
-def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int) -> list[Span]:
+def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int) -> list[SensorLabel]:
     """Spans from a door counter's rows: each row's count holds until the next row."""
     events = [(sheet.utc_s(row, "start"), row) for row in rows]
     if events[0][0] > events[-1][0]:
@@ -202,7 +202,7 @@ def _between_events(sheet: _Sheet, sensor: str, rows: Sequence[Row], count: int)
     events.sort(key=lambda event: event[0])
     if "count" not in sheet.columns:
         _refuse_totals(sheet, events)
-    spans: list[Span] = []
+    spans: list[SensorLabel] = []
     for (start_utc_s, row), (end_utc_s, _) in pairwise(events):
         if "count" in sheet.columns:
             count = sheet.number(row, "count")
@@ -230,8 +230,8 @@ def _refuse_totals(sheet: _Sheet, events: Sequence[tuple[float, Row]]) -> None:
         )
 
 
-def _checked(row: Row, sensor: str, count: int, start_utc_s: float, end_utc_s: float) -> Span:
-    span = Span(sensor, count, start_utc_s, end_utc_s)
+def _checked(row: Row, sensor: str, count: int, start_utc_s: float, end_utc_s: float) -> SensorLabel:
+    span = SensorLabel(sensor, count, start_utc_s, end_utc_s)
     try:
         span.check()
     except RadarEdgeError as error:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from dateutil.relativedelta import relativedelta
 
-Period = Literal["day", "week", "month", "year"]
+CalendarUnit = Literal["day", "week", "month", "year"]
 
 
 def midnight_utc_s(day: date, zone: tzinfo) -> int:
@@ -22,13 +22,13 @@ def hour_start_utc_s(utc_s: float, zone: tzinfo) -> int:
     return int(utc_s) - local.minute * 60 - local.second
 
 
-def first_day(period: Period, day: date) -> date:
+def first_day(period: CalendarUnit, day: date) -> date:
     """Of the period that holds `day`. A week starts on Monday."""
     if period == "week":
         return day - timedelta(day.weekday())
     return day if period == "day" else day.replace(day=1, month=1 if period == "year" else day.month)
 
 
-def period_utc_s(period: Period, day: date, zone: tzinfo) -> tuple[int, int]:
+def period_utc_s(period: CalendarUnit, day: date, zone: tzinfo) -> tuple[int, int]:
     first = first_day(period, day)
     return midnight_utc_s(first, zone), midnight_utc_s(first + relativedelta(**{f"{period}s": 1}), zone)  # type: ignore[arg-type]

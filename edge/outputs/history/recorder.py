@@ -17,7 +17,7 @@ from edge.outputs.history.store import (
     PEAK,
     HeatCell,
     HistoryStore,
-    Place,
+    RoomOrZone,
     Slot,
 )
 from edge.outputs.periodic import every
@@ -53,7 +53,7 @@ class Recorder:
                         self._add(Slot(place, *slot), values)
                 for person in room.people or ():
                     cell = (math.floor((value_m or 0) / HEAT_CELL_M) for value_m in (person.x_m, person.y_m))
-                    self._heat[HeatCell(Place(room.name), *day_utc_s, *cell)] += known_s
+                    self._heat[HeatCell(RoomOrZone(room.name), *day_utc_s, *cell)] += known_s
 
     def flush(self) -> None:
         """What cannot be written is kept for the next time."""
@@ -73,16 +73,16 @@ class Recorder:
                     self._heat[cell] += person_s
             raise
 
-    def _values(self, room: RoomState, known_s: float) -> Iterator[tuple[Place, list[float]]]:
+    def _values(self, room: RoomState, known_s: float) -> Iterator[tuple[RoomOrZone, list[float]]]:
         """Of each place that is known, in the order of `FIELDS`."""
         if (count := room.count) is not None:
             crossings = self._new(room.name, "entered", room.entered), self._new(room.name, "left", room.left)
             shares = 1, count > 0, room.partial, bool(room.over_capacity), count
-            yield Place(room.name), [*(share * known_s for share in shares), *crossings, count]
+            yield RoomOrZone(room.name), [*(share * known_s for share in shares), *crossings, count]
         for name, zone in room.zones.items():
             if (count := zone.count) is not None:
                 shares = 1, count > 0, False, False, count
-                yield Place(room.name, name), [*(share * known_s for share in shares), 0, 0, count]
+                yield RoomOrZone(room.name, name), [*(share * known_s for share in shares), 0, 0, count]
 
     def _new(self, room: str, direction: str, totals: dict[str, int]) -> int:
         new = 0

@@ -26,12 +26,12 @@ from edge.outputs.history.store import (
     PEAK,
     PERSON_S,
     HistoryStore,
-    Place,
+    RoomOrZone,
     Use,
 )
 from edge.rooms.settings import RoomSettings
 
-Step = Literal["5min", "hour", "day", "week", "month"]
+Interval = Literal["5min", "hour", "day", "week", "month"]
 
 _LONGEST_DAYS = 3700
 _WEEK_HOURS = 7 * 24
@@ -49,7 +49,7 @@ class Report:
         listed: Mapping[str, RoomSettings],
         zone: tzinfo,
         period_utc_s: tuple[float, float],
-        step: Step | None = None,
+        step: Interval | None = None,
         room: str | None = None,
     ) -> None:
         start_utc_s, end_utc_s = period_utc_s
@@ -77,10 +77,10 @@ class Report:
         """Of each step, in local time with its offset."""
         return [self._local[slot].isoformat() for slot in self._firsts]
 
-    def places(self) -> Iterator[tuple[Place, Use]]:
+    def places(self) -> Iterator[tuple[RoomOrZone, Use]]:
         """One at a time, since a year of them all is large. Those with no history come last."""
         unseen = dict.fromkeys(
-            Place(name, zone) for name, each in self._listed.items() for zone in ("", *each.zones)
+            RoomOrZone(name, zone) for name, each in self._listed.items() for zone in ("", *each.zones)
         )
         slots = len(self._slots_utc_s)
         for place, use in self._store.use(self._room, self.start_utc_s, self._slot_s, slots):
@@ -167,7 +167,7 @@ def _has_fine_steps(start_utc_s: float, end_utc_s: float) -> bool:
     return start_utc_s > max(time.time(), end_utc_s - DAY_S) - FINE_KEPT_S - HOUR_S
 
 
-def _step_for(start_utc_s: float, end_utc_s: float) -> Step:
+def _step_for(start_utc_s: float, end_utc_s: float) -> Interval:
     length_s = end_utc_s - start_utc_s
     if length_s <= DAY_S + HOUR_S and _has_fine_steps(start_utc_s, end_utc_s):
         return "5min"

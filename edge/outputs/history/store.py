@@ -54,7 +54,7 @@ _OF_ROOM = "place IN (SELECT id FROM places WHERE :room IS NULL OR room = :room)
 Use = Float[np.ndarray, "field slot"]
 
 
-class Place(NamedTuple):
+class RoomOrZone(NamedTuple):
     """An empty `zone` stands for the whole room."""
 
     room: str
@@ -62,7 +62,7 @@ class Place(NamedTuple):
 
 
 class Slot(NamedTuple):
-    place: Place
+    place: RoomOrZone
     length_s: int
     start_utc_s: int
 
@@ -70,7 +70,7 @@ class Slot(NamedTuple):
 class HeatCell(NamedTuple):
     """A square of floor, by its index, on one day."""
 
-    place: Place
+    place: RoomOrZone
     start_utc_s: int
     end_utc_s: int
     x: int
@@ -119,7 +119,7 @@ class HistoryStore:
 
     def use(
         self, room: str | None, start_utc_s: int, length_s: int, slots: int
-    ) -> Iterator[tuple[Place, Use]]:
+    ) -> Iterator[tuple[RoomOrZone, Use]]:
         """Each stored place's use in `slots` slots of `length_s`, which is `FINE_S` or `HOUR_S`."""
         if not self.path.exists():
             return
@@ -202,9 +202,9 @@ class HistoryStore:
             ) from error
 
 
-def _place_ids(database: sqlite3.Connection, room: str | None) -> dict[Place, int]:
+def _place_ids(database: sqlite3.Connection, room: str | None) -> dict[RoomOrZone, int]:
     rows = database.execute("SELECT * FROM places WHERE room = coalesce(?, room) ORDER BY room, zone", [room])
-    return {Place(*names): number for number, *names in rows}
+    return {RoomOrZone(*names): number for number, *names in rows}
 
 
 def _blocks(

@@ -34,7 +34,7 @@ class Traces(msgspec.Struct):
     sensors: list[Trace]
 
 
-class History:
+class RecentCounts:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._first = self._latest = int(clock())

@@ -16,7 +16,7 @@ from starlette.routing import Route
 from edge.errors import RadarEdgeError
 from edge.outputs.site_view import SiteView
 
-Body = TypeVar("Body")
+Value = TypeVar("Value")
 
 # The counts of 200 sensors, twice a second, would fill a phone's link.
 _COMPRESSED = [Middleware(GZipMiddleware, minimum_size=4096, compresslevel=1)]
@@ -41,7 +41,7 @@ def refusals_as_http() -> Iterator[None]:
         raise HTTPException(503, f"The server cannot use its disk: {error.strerror}.") from error
 
 
-async def read_body(request: Request, kind: type[Body]) -> Body:
+async def read_body(request: Request, kind: type[Value]) -> Value:
     try:
         return msgspec.json.decode(await request.body(), type=kind)
     except (ValueError, RecursionError, ClientDisconnect) as error:

@@ -15,7 +15,7 @@ from edge.config.watcher import ConfigWatcher
 from edge.counting import Person
 from edge.outputs.site_view import SensorState, SiteView
 from edge.outputs.web.health import Health, health_of
-from edge.outputs.web.history import SPANS_S, History
+from edge.outputs.web.history import SPANS_S, RecentCounts
 from edge.outputs.web.json_routes import check_known, json_route
 from edge.outputs.web.pictures import Pictures, pictures_of
 from edge.outputs.web.rate_limit import RateLimiter
@@ -49,7 +49,7 @@ class SensorView(msgspec.Struct):
 
 class LiveApi:
     def __init__(
-        self, site: SiteView, config: ConfigWatcher, has_key: Callable[[str], bool], history: History
+        self, site: SiteView, config: ConfigWatcher, has_key: Callable[[str], bool], history: RecentCounts
     ) -> None:
         self._site, self._config, self._has_key, self._history = site, config, has_key, history
         self._timezone = _zone_name(config.settings.timezone)

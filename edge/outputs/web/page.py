@@ -11,7 +11,7 @@ from starlette.routing import Route
 from edge.config.watcher import ConfigWatcher
 from edge.outputs.periodic import every
 from edge.outputs.site_view import SiteView
-from edge.outputs.web.history import SAMPLE_S, History
+from edge.outputs.web.history import SAMPLE_S, RecentCounts
 from edge.outputs.web.live import LiveApi
 from edge.outputs.web.rate_limit import RateLimiter
 from edge.outputs.web.retraining import RetrainingApi
@@ -25,7 +25,7 @@ _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascrip
 @contextmanager
 def web_page(site: SiteView, config: ConfigWatcher, has_key: Callable[[str], bool]) -> Iterator[list[Route]]:
     """History is recorded for as long as the block lasts, whether or not anyone is looking."""
-    history, disk = History(), RateLimiter()
+    history, disk = RecentCounts(), RateLimiter()
     retraining = RetrainingApi(site, config, disk)
     routes = [
         *(_file_route(path) for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES),
@@ -34,7 +34,7 @@ def web_page(site: SiteView, config: ConfigWatcher, has_key: Callable[[str], boo
         *retraining.routes,
         versions_route(site, disk),
     ]
-    with closing(retraining), every(SAMPLE_S, lambda: history.record(site.results()), "History"):
+    with closing(retraining), every(SAMPLE_S, lambda: history.record(site.results()), "RecentCounts"):
         yield routes
 
 

@@ -13,8 +13,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from edge.errors import RadarEdgeError
-from edge.outputs.history.calendar import Period, day_of, period_utc_s
-from edge.outputs.history.report import Report, Step
+from edge.outputs.history.calendar import CalendarUnit, day_of, period_utc_s
+from edge.outputs.history.report import Interval, Report
 from edge.outputs.history.store import HistoryStore
 from edge.outputs.history.tables import csv_parts
 from edge.outputs.site_view import SiteView
@@ -31,11 +31,11 @@ _UtcSeconds = Annotated[float, msgspec.Meta(ge=0, le=1e11)]
 
 class _Query(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     room: str | None = None
-    period: Period = "day"
+    period: CalendarUnit = "day"
     date: datetime.date | None = None
     start_utc_s: _UtcSeconds | None = None
     end_utc_s: _UtcSeconds | None = None
-    step: Step | None = None
+    step: Interval | None = None
 
     def __post_init__(self) -> None:
         if self.date and not 1971 <= self.date.year < 5000:

@@ -10,7 +10,7 @@ from edge.files import atomic_file, check_picture_name
 from edge.radar import ChirpProfile, PointStep, Step
 from edge.recordings.recording import AnyRecording
 from edge.replay.maps import power_of
-from edge.replay.plots.scales import NO_DATA_COLOUR, RANGE, Scale, range_of, range_scale, sample_points
+from edge.replay.plots.scales import NO_DATA_COLOUR, RANGE, PlotAxis, range_of, range_scale, sample_points
 from edge.replay.plots.strips import HealthStrip, Strip
 from edge.replay.selection import Selection
 
@@ -21,11 +21,11 @@ class CountPlot:
         profile, selection = recording.profile, Selection(max_range_m=max_range_m)
         if isinstance(profile, ChirpProfile):
             range_m = profile.range_axis_m[selection.range_bins(profile)]
-            ranges = Scale.of_bins(RANGE, range_m, profile.range_resolution_m)
+            ranges = PlotAxis.of_bins(RANGE, range_m, profile.range_resolution_m)
         else:
             ranges = range_scale(sample_points(recording, selection), selection)
         self._path = path
-        self._echoes, self._counts = Strip(recording, ranges), Strip(recording, Scale("People", 0, 1, 1))
+        self._echoes, self._counts = Strip(recording, ranges), Strip(recording, PlotAxis("People", 0, 1, 1))
         self._health = HealthStrip(self._echoes.edges_s, profile.frame_period_s)
 
     def add(self, index: int, step: Step, count: Count) -> None:

@@ -8,22 +8,22 @@ import numpy as np
 from edge.radar import ChirpProfile, Mount
 from edge.radar.points import DOPPLER_M_S, Points
 from edge.replay.plots.panels import EchoFloorMap, FloorMap, Panel, PointMap, PowerMap, RangeProfile
-from edge.replay.plots.scales import RANGE, SPEED, Scale, in_room, range_of, range_scale, sample_points
+from edge.replay.plots.scales import RANGE, SPEED, PlotAxis, in_room, range_of, range_scale, sample_points
 from edge.replay.views import ChirpViewer, Content, PointViewer, Viewer
 
 _FLOOR_CELLS = 100
 
 
-class Row(NamedTuple):
+class StripLayout(NamedTuple):
     """What a picture against time shows of each frame."""
 
     title: str
-    scale: Scale
+    scale: PlotAxis
     values: Callable[[Content], np.ndarray]
 
 
 class Layout(NamedTuple):
-    rows: tuple[Row, Row]
+    rows: tuple[StripLayout, StripLayout]
     panels: list[Panel]
 
 
@@ -33,27 +33,27 @@ def layout_of(viewer: Viewer) -> Layout:
 
 def _for_chirps(viewer: ChirpViewer) -> Layout:
     profile: ChirpProfile = viewer.span.profile
-    ranges = Scale.of_bins(RANGE, viewer.maker.range_m, profile.range_resolution_m)
-    speeds = Scale.of_bins(SPEED, profile.velocity_axis_m_s, 2 * profile.max_velocity_m_s / profile.chirps)
+    ranges = PlotAxis.of_bins(RANGE, viewer.maker.range_m, profile.range_resolution_m)
+    speeds = PlotAxis.of_bins(SPEED, profile.velocity_axis_m_s, 2 * profile.max_velocity_m_s / profile.chirps)
     micro_m_s = viewer.maker.micro_speeds_m_s
     micro_window_s = len(micro_m_s) * profile.frame_period_s
-    micro_speeds = Scale.of_bins(SPEED, micro_m_s, profile.wavelength_m / (2 * micro_window_s))
+    micro_speeds = PlotAxis.of_bins(SPEED, micro_m_s, profile.wavelength_m / (2 * micro_window_s))
     echoes = "moving echoes" if viewer.selection.mti else "all echoes, no MTI"
-    by_range = Row(f"Range against time: {echoes}", ranges, lambda seen: seen.macro.max(axis=0))
+    by_range = StripLayout(f"Range against time: {echoes}", ranges, lambda seen: seen.macro.max(axis=0))
     panels: list[Panel] = [
         PowerMap(f"Micro map: {micro_window_s:.3g} s of frames", "micro", ranges, micro_speeds)
     ]
     if profile.chirps > 1:
-        by_speed = Row("Micro-Doppler spectrogram", speeds, lambda seen: seen.macro.max(axis=1))
+        by_speed = StripLayout("Micro-Doppler spectrogram", speeds, lambda seen: seen.macro.max(axis=1))
         panels.insert(0, PowerMap("Macro map: within a frame", "macro", ranges, speeds))
     else:
         title = "Spectrogram across frames: with one loop a frame, faster speeds alias"
-        by_speed = Row(title, micro_speeds, lambda seen: seen.micro.max(axis=1))
+        by_speed = StripLayout(title, micro_speeds, lambda seen: seen.micro.max(axis=1))
         panels.insert(0, RangeProfile("Range profile (one loop: no macro map)", ranges))
     if viewer.has_angle:
         far_m = ranges.high
-        across = Scale("x, to the right (m)", -far_m, far_m, 2 * _FLOOR_CELLS)
-        ahead = Scale("y, ahead (m)", 0, far_m, _FLOOR_CELLS)
+        across = PlotAxis("x, to the right (m)", -far_m, far_m, 2 * _FLOOR_CELLS)
+        ahead = PlotAxis("y, ahead (m)", 0, far_m, _FLOOR_CELLS)
         panels.append(EchoFloorMap(Mount(), across, ahead))
     elif profile.chirps > 1:
         is_unknown = profile.antennas > 1 and not profile.antenna_positions_m
@@ -66,15 +66,15 @@ def _for_points(viewer: PointViewer) -> Layout:
     sample, mount = sample_points(viewer.span, viewer.selection), viewer.span.profile.mount or Mount()
     ranges = range_scale(sample, viewer.selection)
     speeds_m_s = sample[:, DOPPLER_M_S]
-    speeds = Scale.around(SPEED, np.append(speeds_m_s, -speeds_m_s), _speed_step_m_s(sample), -1, 1)
+    speeds = PlotAxis.around(SPEED, np.append(speeds_m_s, -speeds_m_s), _speed_step_m_s(sample), -1, 1)
     x_m, y_m, z_m = in_room(sample, mount).T
-    across = Scale.around("x, to the right (m)", x_m, 0.1, mount.x_m - 1.5, mount.x_m + 1.5)
-    ahead = Scale.around("y, ahead (m)", y_m, 0.1, mount.y_m, mount.y_m + 2)
+    across = PlotAxis.around("x, to the right (m)", x_m, 0.1, mount.x_m - 1.5, mount.x_m + 1.5)
+    ahead = PlotAxis.around("y, ahead (m)", y_m, 0.1, mount.y_m, mount.y_m + 2)
     height = "Above the sensor (m)" if mount.height_m is None else "Above the floor (m)"
-    up = Scale.around(height, z_m, 0.1, 0, mount.height_m or 1)
+    up = PlotAxis.around(height, z_m, 0.1, 0, mount.height_m or 1)
     rows = (
-        Row("Range against time", ranges, lambda seen: ranges.histogram(range_of(seen.points))),
-        Row("Speed against time", speeds, lambda seen: speeds.histogram(seen.points[:, DOPPLER_M_S])),
+        StripLayout("Range against time", ranges, lambda seen: ranges.histogram(range_of(seen.points))),
+        StripLayout("Speed against time", speeds, lambda seen: speeds.histogram(seen.points[:, DOPPLER_M_S])),
     )
     panels: list[Panel] = [
         PointMap("Range and speed", ranges, speeds, _range_and_speed),

@@ -15,7 +15,7 @@ from edge.radar import Mount
 from edge.radar.points import DOPPLER_M_S, INTENSITY, Points
 from edge.replay.plots.scales import (
     COLOURS,
-    Scale,
+    PlotAxis,
     decibels,
     draw_cells,
     draw_point_counts,
@@ -45,7 +45,7 @@ class Panel(Protocol):
 class PowerMap:
     """A range-Doppler map. `name` is that of its field in a `Content`."""
 
-    def __init__(self, title: str, name: str, ranges: Scale, speeds: Scale) -> None:
+    def __init__(self, title: str, name: str, ranges: PlotAxis, speeds: PlotAxis) -> None:
         self._title, self._name, self._ranges, self._speeds = title, name, ranges, speeds
         self._total = np.zeros((speeds.cells, ranges.cells))
 
@@ -71,7 +71,7 @@ class PowerMap:
 class RangeProfile:
     """The strongest echo at each range."""
 
-    def __init__(self, title: str, ranges: Scale) -> None:
+    def __init__(self, title: str, ranges: PlotAxis) -> None:
         self._title, self._ranges = title, ranges
         self._range_m = (ranges.edges[:-1] + ranges.edges[1:]) / 2
         self._total = np.zeros(ranges.cells)
@@ -105,7 +105,11 @@ class PointMap:
     """Points on two axes, which `place` gives."""
 
     def __init__(
-        self, title: str, across: Scale, up: Scale, place: Callable[[Points], Float[np.ndarray, "point 2"]]
+        self,
+        title: str,
+        across: PlotAxis,
+        up: PlotAxis,
+        place: Callable[[Points], Float[np.ndarray, "point 2"]],
     ) -> None:
         self._title, self._across, self._up, self._place = title, across, up, place
         self._total = np.zeros((up.cells + 2, across.cells + 2))  # with a border for points off the map
@@ -139,7 +143,7 @@ class PointMap:
 class FloorMap(PointMap):
     """The view from above, to scale, with the sensor and any tracks."""
 
-    def __init__(self, mount: Mount, across: Scale, ahead: Scale) -> None:
+    def __init__(self, mount: Mount, across: PlotAxis, ahead: PlotAxis) -> None:
         super().__init__("From above", across, ahead, lambda points: in_room(points, mount)[:, :2])
         self._mount = mount
 
@@ -190,7 +194,7 @@ class EchoFloorMap(FloorMap):
             axes.set_title("From above: nothing was detected", loc="left")
 
 
-def _label(axes: Axes, title: str, across: Scale, up: Scale) -> None:
+def _label(axes: Axes, title: str, across: PlotAxis, up: PlotAxis) -> None:
     axes.set_title(title, loc="left")
     axes.set(xlabel=across.label, xlim=(across.low, across.high), ylabel=up.label, ylim=(up.low, up.high))
 

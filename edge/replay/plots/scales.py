@@ -21,7 +21,7 @@ _SAMPLED_FRAMES = 500
 _LIMITS_DB = (-20, 20), (0, 80)  # the least and the most for the two ends of a colour scale
 
 
-class Scale(NamedTuple):
+class PlotAxis(NamedTuple):
     """An axis of equal cells."""
 
     label: str
@@ -30,11 +30,13 @@ class Scale(NamedTuple):
     cells: int
 
     @classmethod
-    def of_bins(cls, label: str, centres: Float[np.ndarray, " bin"], width: float) -> "Scale":
+    def of_bins(cls, label: str, centres: Float[np.ndarray, " bin"], width: float) -> "PlotAxis":
         return cls(label, centres[0] - width / 2, centres[-1] + width / 2, len(centres))
 
     @classmethod
-    def around(cls, label: str, values: Float[np.ndarray, " value"], cell: float, *shown: float) -> "Scale":
+    def around(
+        cls, label: str, values: Float[np.ndarray, " value"], cell: float, *shown: float
+    ) -> "PlotAxis":
         """Wide enough for `shown` and all but the stray values. Cells widen so that there are at most 200."""
         ends = [*shown, *(np.quantile(values, [0.002, 0.998]) if len(values) else ())]
         low, high = min(ends), max(ends)
@@ -65,11 +67,11 @@ def range_of(points: Points) -> Float[np.ndarray, " point"]:
     return np.linalg.norm(points[:, : Z_M + 1], axis=1)
 
 
-def range_scale(sample: Points, selection: Selection) -> Scale:
+def range_scale(sample: Points, selection: Selection) -> PlotAxis:
     near_m = selection.min_range_m
-    far_m = selection.max_range_m or Scale.around(RANGE, range_of(sample), 0.1, near_m + 2).high
+    far_m = selection.max_range_m or PlotAxis.around(RANGE, range_of(sample), 0.1, near_m + 2).high
     far_m = min(far_m, near_m + 100)
-    return Scale(RANGE, near_m, far_m, int(np.clip((far_m - near_m) / 0.1, 10, 200)))
+    return PlotAxis(RANGE, near_m, far_m, int(np.clip((far_m - near_m) / 0.1, 10, 200)))
 
 
 def in_room(points: Points, mount: Mount) -> Float[np.ndarray, "point 3"]:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from edge.radar import ChirpProfile
 from edge.recordings.recording import AnyRecording
-from edge.replay.plots.scales import NO_DATA_COLOUR, Scale, draw_point_counts, draw_power
+from edge.replay.plots.scales import NO_DATA_COLOUR, PlotAxis, draw_point_counts, draw_power
 
 _MAX_COLUMNS = 1200
 _STATE_COLOURS = {"valid": "tab:green", "no points": "tab:blue", "lost": "0.4"}
@@ -18,7 +18,7 @@ _STATE_COLOURS = {"valid": "tab:green", "no points": "tab:blue", "lost": "0.4"}
 class Strip:
     """In a long recording, frames share a column, which keeps the largest value of each row."""
 
-    def __init__(self, span: AnyRecording, rows: Scale) -> None:
+    def __init__(self, span: AnyRecording, rows: PlotAxis) -> None:
         times_s = span.timestamps_s
         self.frames_per_column = math.ceil(len(span) / _MAX_COLUMNS)
         end_s = times_s[-1] + span.profile.frame_period_s
@@ -43,7 +43,7 @@ class HealthStrip:
     """A row for each state that frames were in. However long the recording, one faulty frame shows."""
 
     def __init__(self, edges_s: Float[np.ndarray, " edge"], frame_period_s: float) -> None:
-        self._time = Scale("Time (s)", edges_s[0], edges_s[-1], _MAX_COLUMNS)
+        self._time = PlotAxis("Time (s)", edges_s[0], edges_s[-1], _MAX_COLUMNS)
         self._period_s = frame_period_s
         self._frames: Counter[str] = Counter()
         self._marks = {"valid": np.zeros(_MAX_COLUMNS, bool)}

@@ -8,13 +8,13 @@ from rasterio.features import rasterize
 from edge.sar.georeference import Georeference, unwrapped
 from edge.sar.scanning.spacing import WindowGrid
 
-Bounds = tuple[float, float, float, float]
+MapExtent = tuple[float, float, float, float]
 
 _KNOTS = 65
 _FOOTPRINT_SLACK = 0.02
 
 
-def footprints(grid: WindowGrid, georeference: Georeference, crs: str) -> list[Bounds]:
+def footprints(grid: WindowGrid, georeference: Georeference, crs: str) -> list[MapExtent]:
     """Bounds around the scene: two, if it lies across the 180th meridian."""
     shares = np.linspace(-_FOOTPRINT_SLACK, 1 + _FOOTPRINT_SLACK, _KNOTS)
     pixels = np.stack(np.meshgrid(shares, shares), -1).reshape(-1, 2) * grid.shape[::-1] * grid.cell_px
@@ -28,7 +28,7 @@ def footprints(grid: WindowGrid, georeference: Georeference, crs: str) -> list[B
 
 
 def covered(
-    shapes: np.ndarray, bounds: Bounds, crs: str, grid: WindowGrid, georeference: Georeference
+    shapes: np.ndarray, bounds: MapExtent, crs: str, grid: WindowGrid, georeference: Georeference
 ) -> np.ndarray:
     """True for each window whose centre is in one of the shapes."""
     # Clip first: the scene's projection and control points are not valid far from it.

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from edge.runtime.metrics import model_info, stage_latency
 from edge.sar.details import TASK
-from edge.sar.scan_files import Summary
+from edge.sar.scan_files import ScanSummary
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class _ModelInfo(Collector):
         return [model_info((TASK, self.identity, provider, "") for provider in self.providers)]
 
 
-def write_metrics(path: Path, summaries: Sequence[Summary], failures: int, identity: str) -> None:
+def write_metrics(path: Path, summaries: Sequence[ScanSummary], failures: int, identity: str) -> None:
     registry = CollectorRegistry()
     registry.register(_ModelInfo(identity, frozenset(summary.provider for summary in summaries)))
     latency = stage_latency(registry)

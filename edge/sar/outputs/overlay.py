@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from edge.sar.boxes import centres, overlaps, sizes
-from edge.sar.outputs.results import Detection, SceneResult
+from edge.sar.outputs.results import ReportedTarget, SceneResult
 from edge.sar.scanning.detector import Scan
 
 Colour = tuple[int, int, int]
@@ -92,13 +92,13 @@ def draw_chips(scan: Scan, result: SceneResult) -> Image.Image:
     return sheet
 
 
-def _style(found: Detection) -> Style:
+def _style(found: ReportedTarget) -> Style:
     style = {None: DETECTED, True: HIT, False: FALSE_ALARM}[found.correct]
     return style._replace(dashed=found.best_guess is not None)
 
 
 def _number(
-    draw: ImageDraw.ImageDraw, detections: Sequence[Detection], shrink: np.ndarray, size: tuple[int, int]
+    draw: ImageDraw.ImageDraw, detections: Sequence[ReportedTarget], shrink: np.ndarray, size: tuple[int, int]
 ) -> None:
     """Above or below its box, wherever it covers no other box or number."""
     font = ImageFont.load_default(11)

@@ -18,7 +18,7 @@ RESULT_VERSION = 1
 UNDECIDED_LABEL = "undecided"
 
 
-class Detection(msgspec.Struct, omit_defaults=True):
+class ReportedTarget(msgspec.Struct, omit_defaults=True):
     """`label` is "undecided" when the detection is not firm; `best_guess` then keeps the class."""
 
     box: list[float]
@@ -48,11 +48,11 @@ class SceneResult(msgspec.Struct, kw_only=True, omit_defaults=True):
     undecided_above: float
     unfamiliar: bool
     pixel_m: list[float] | None
-    detections: list[Detection]
+    detections: list[ReportedTarget]
     missed: list[list[float]] | None = None
 
 
-def describe(scan: Scan, scene: Scene, details: SarDetails, undecided: np.ndarray) -> list[Detection]:
+def describe(scan: Scan, scene: Scene, details: SarDetails, undecided: np.ndarray) -> list[ReportedTarget]:
     found, detections = scan.detections, []
     for index in range(len(found)):
         name = details.classes[found.classes[index]]
@@ -62,7 +62,9 @@ def describe(scan: Scan, scene: Scene, details: SarDetails, undecided: np.ndarra
         )
         label, best_guess = (UNDECIDED_LABEL, name) if undecided[index] else (name, None)
         detections.append(
-            Detection(found.boxes[index].round(2).tolist(), label, score, epistemic, aleatoric, best_guess)
+            ReportedTarget(
+                found.boxes[index].round(2).tolist(), label, score, epistemic, aleatoric, best_guess
+            )
         )
         detections[-1].novelty = None if np.isnan(novelty) else novelty
     if scene.georeference:
@@ -77,8 +79,8 @@ def describe(scan: Scan, scene: Scene, details: SarDetails, undecided: np.ndarra
     return detections
 
 
-def write_csv(path: Path, detections: list[Detection]) -> None:
-    fields = Detection.__struct_fields__[1:]
+def write_csv(path: Path, detections: list[ReportedTarget]) -> None:
+    fields = ReportedTarget.__struct_fields__[1:]
     rows = (
         [number, *found.box, *(getattr(found, name) for name in fields)]
         for number, found in enumerate(detections, 1)
@@ -91,7 +93,7 @@ def write_json(path: Path, value: object) -> None:
         scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
 
 
-def write_geojson(path: Path, detections: list[Detection], georeference: Georeference) -> None:
+def write_geojson(path: Path, detections: list[ReportedTarget], georeference: Georeference) -> None:
     corners = np.array([detection.box for detection in detections]).reshape(-1, 4)[
         :, [0, 1, 0, 3, 2, 3, 2, 1, 0, 1]
     ]

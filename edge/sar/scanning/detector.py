@@ -17,8 +17,8 @@ from edge.sar.scanning.brightness import with_amplitude_restored
 from edge.sar.scanning.detections import DEFAULT_MIN_SCORE, Detections, candidates, merge
 from edge.sar.scanning.familiarity import novelty_at, patch_centres
 from edge.sar.scanning.spacing import resampled
-from edge.sar.scanning.survey import Survey, survey
-from edge.sar.scanning.windows import Run, TileScanner, WindowFlags, check_fits, grid_shape, plan_tiles
+from edge.sar.scanning.survey import SceneOverview, survey
+from edge.sar.scanning.windows import RunGraph, TileScanner, WindowFlags, check_fits, grid_shape, plan_tiles
 from edge.sar.scene import Scene
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "shipped"
@@ -35,7 +35,7 @@ class Scan:
 
     detections: Detections
     epistemic: Float32[np.ndarray, "row column"]
-    survey: Survey
+    survey: SceneOverview
     seen: Scene
     zoom: Float[np.ndarray, " 2"]
     novelty: Float[np.ndarray, " box"]
@@ -49,7 +49,7 @@ class Scan:
 class Detector:
     """`run` is an ONNX graph at the edge, and a torch module while training."""
 
-    run: Run
+    run: RunGraph
     details: SarDetails
     tile_px: int | None = None
     show_progress: bool = False

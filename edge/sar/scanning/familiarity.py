@@ -11,7 +11,7 @@ from edge.sar.model_input import Amplitude, level_of
 from edge.sar.scene import Scene
 
 Statistics = Float[np.ndarray, "patch statistic"]
-Points = Float[np.ndarray, "patch 2"]
+Centres = Float[np.ndarray, "patch 2"]
 
 PATCH_PX = 192
 _CELL_PX = 16
@@ -24,14 +24,14 @@ _FLOOR = 0.02
 _MOST_PATCHES_A_SIDE = 12
 
 
-def patch_centres(scene: Scene) -> Points:
+def patch_centres(scene: Scene) -> Centres:
     """The x and y of patches spread evenly over the scene."""
     counts = (min(max(1, side // PATCH_PX), _MOST_PATCHES_A_SIDE) for side in (scene.width, scene.height))
     shares = np.stack(np.meshgrid(*((np.arange(count) + 0.5) / count for count in counts)), -1)
     return shares.reshape(-1, 2) * [scene.width, scene.height]
 
 
-def statistics_at(scene: Scene, centres: Points) -> Statistics:
+def statistics_at(scene: Scene, centres: Centres) -> Statistics:
     """NaN for a patch with too little data. A patch at an edge is moved into the scene."""
     size = np.minimum([scene.width, scene.height], PATCH_PX) // _CELL_PX * _CELL_PX
     corners = (centres - size / 2).clip(0, [scene.width, scene.height] - size).astype(int)
@@ -74,6 +74,6 @@ def distances(statistics: Statistics, gaussians: tuple[Gaussian, ...]) -> Float[
     return np.min(each, 0)
 
 
-def novelty_at(scene: Scene, centres: Points, familiarity: Familiarity) -> Float[np.ndarray, " patch"]:
+def novelty_at(scene: Scene, centres: Centres, familiarity: Familiarity) -> Float[np.ndarray, " patch"]:
     """Above 1 for an unfamiliar patch, and NaN for one with too little data to tell."""
     return distances(statistics_at(scene, centres), familiarity.gaussians) / familiarity.max_distance

@@ -15,7 +15,7 @@ _PIXELS_A_READ = 2**22
 
 
 @dataclass(frozen=True)
-class Survey:
+class SceneOverview:
     """An `overview` pixel is the mean of `shrink` × `shrink` of the scene's, relative to `level`."""
 
     level: float
@@ -23,7 +23,7 @@ class Survey:
     shrink: int
 
 
-def survey(scene: Scene) -> Survey:
+def survey(scene: Scene) -> SceneOverview:
     shrink = math.ceil(max(scene.height / _MAX_OVERVIEW_HEIGHT_PX, scene.width / _MAX_OVERVIEW_WIDTH_PX))
     rows, columns = math.ceil(scene.height / shrink), math.ceil(scene.width / shrink)
     overview = np.empty((rows, columns), np.float32)
@@ -37,4 +37,4 @@ def survey(scene: Scene) -> Survey:
         band[:] = sum(summed_rows[:, offset::shrink] for offset in range(shrink))
     level = capped_sum(overview) / max(1, with_data) or 1.0
     overview /= level * shrink**2
-    return Survey(level, overview.clip(max=1e4, out=overview).astype(np.float16), shrink)
+    return SceneOverview(level, overview.clip(max=1e4, out=overview).astype(np.float16), shrink)

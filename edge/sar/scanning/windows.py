@@ -15,7 +15,7 @@ from edge.sar.model_input import model_input
 from edge.sar.scene import Scene
 
 Outputs = Mapping[str, Float32[np.ndarray, "batch *channel row column"]]
-Run = Callable[[Float32[np.ndarray, "batch 1 row column"]], Outputs]
+RunGraph = Callable[[Float32[np.ndarray, "batch 1 row column"]], Outputs]
 WindowFlags = Bool[np.ndarray, "row column"]
 
 # Large tiles spread the cost of the detector's wide margin. The other networks need more memory per pixel.
@@ -57,7 +57,7 @@ def plan_tiles(scene: Scene, details: SarDetails, tile_px: int | None = None) ->
 
 @dataclass(frozen=True)
 class TileScanner:
-    run: Run
+    run: RunGraph
     details: SarDetails
     scene: Scene
     level: float
@@ -89,12 +89,12 @@ class TileScanner:
         return Tile(rows, columns, outputs, usable)
 
 
-def run_dense(run: Run, image: Float32[np.ndarray, "row column"]) -> dict[str, np.ndarray]:
+def run_dense(run: RunGraph, image: Float32[np.ndarray, "row column"]) -> dict[str, np.ndarray]:
     return {name: value[0] for name, value in run(image[None, None]).items()}
 
 
 def run_by_windows(
-    run: Run, image: Float32[np.ndarray, "row column"], details: SarDetails
+    run: RunGraph, image: Float32[np.ndarray, "row column"], details: SarDetails
 ) -> dict[str, np.ndarray]:
     window, step = details.window_px, details.step_px
     windows = sliding_window_view(image, (window, window))[::step, ::step]

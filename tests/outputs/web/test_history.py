@@ -3,7 +3,7 @@ import pytest
 from edge.counting import Count
 from edge.outputs.result import Result
 from edge.outputs.web.health import health_of
-from edge.outputs.web.history import DAY_S, POINTS, SPANS_S, History
+from edge.outputs.web.history import DAY_S, POINTS, SPANS_S, RecentCounts
 from edge.server.sensor import REASONS
 
 
@@ -13,7 +13,7 @@ def status(count, name="a", reason=None, connected=True):
 
 def recorded(counts_by_second):
     now = [0]
-    history = History(lambda: now[0])
+    history = RecentCounts(lambda: now[0])
     for now[0], count in counts_by_second.items():
         history.record([status(count)])
     return history

@@ -19,7 +19,7 @@ _LONGEST_STEPS, _MOST_STEPS = 80, 1600
 _PERSONAL_SPACE_M = 0.5
 _DRAWS = 6
 
-Power = Float32[np.ndarray, " plane*azimuth*range"]
+GridPower = Float32[np.ndarray, " plane*azimuth*range"]
 # A take, and the first of its steps that is used.
 Layer = tuple[Take, int]
 
@@ -28,7 +28,7 @@ def crowds_of(takes: Sequence[Take], most: int, random: np.random.Generator) -> 
     """Of 2 to `most` people, and in all about twice as long as the takes of one person."""
     alone = [take for take in takes if {*take.counts} - {None} == {1}]
     steps = min(2 * sum(len(take.labelled) for take in alone), _MOST_STEPS)
-    backgrounds: dict[object, Power] = {}
+    backgrounds: dict[object, GridPower] = {}
     crowds: list[Take] = []
     while alone and most > 1 and steps > 0:
         first = alone[random.choice(len(alone), p=_shares(alone))]
@@ -80,19 +80,19 @@ def _apart(layers: Sequence[Layer], length: int) -> list[bool]:
     return result
 
 
-def _power(take: Take, step: int) -> Power:
+def _power(take: Take, step: int) -> GridPower:
     snapshot, power = take.snapshots[step], np.zeros(len(take.recipe.planes) * GRID_CELLS, np.float32)
     power[snapshot.cells] = np.expm1(snapshot.levels / np.float32(_LEVELS_PER_NEPER[take.recipe]))
     return power
 
 
-def _background(like: Take, takes: Sequence[Take]) -> Power:
+def _background(like: Take, takes: Sequence[Take]) -> GridPower:
     """The empty room's mean power. A crowd must hold it only once, or it would give the count away."""
     empty = [(take, step) for take in takes for step in take.labelled if take.counts[step] == 0]
     return sum((_power(*each) / len(empty) for each in empty), np.zeros_like(_power(like, 0)))
 
 
-def _overlaid(layers: Sequence[Layer], length: int, background: Power) -> Take:
+def _overlaid(layers: Sequence[Layer], length: int, background: GridPower) -> Take:
     first = layers[0][0]
 
     def snapshot(step: int) -> Snapshot:

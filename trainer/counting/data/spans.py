@@ -29,7 +29,7 @@ class Setup(NamedTuple):
         return SensorMemory(*self)
 
 
-class Source(Protocol):
+class StepSource(Protocol):
     """A recording, or a sensor's logged clips. `sensor` is None for a recording."""
 
     @property
@@ -48,7 +48,7 @@ class Source(Protocol):
 class Span:
     """`count` people are there from `start_s` up to `end_s`."""
 
-    source: Source
+    source: StepSource
     start_s: float
     end_s: float
     count: int
@@ -66,9 +66,9 @@ class Span:
 LabelledStep = tuple[Step, Span | None]
 
 
-def stretches(spans: Iterable[Span]) -> Iterator[tuple[Source, Iterator[LabelledStep]]]:
+def stretches(spans: Iterable[Span]) -> Iterator[tuple[StepSource, Iterator[LabelledStep]]]:
     """Spans that follow each other closely play as one stretch, which begins with their history."""
-    by_source: dict[Source, list[list[Span]]] = defaultdict(list)
+    by_source: dict[StepSource, list[list[Span]]] = defaultdict(list)
     for span in sorted(spans, key=lambda span: span.start_s):
         runs = by_source[span.source]
         if not runs or span.start_s - runs[-1][-1].end_s > HISTORY_S:

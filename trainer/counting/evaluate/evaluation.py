@@ -17,7 +17,12 @@ from edge.recordings.labels import Label
 from trainer.counting.data.playback import Playback, count_given
 from trainer.counting.data.recorded import LabelledRecording, by_recording, open_labelled
 from trainer.counting.evaluate.baselines import energy_db, point_counts
-from trainer.counting.evaluate.positions import Matches, Positions, PositionScores, position_scores
+from trainer.counting.evaluate.positions import (
+    LabelledPositions,
+    PositionMatches,
+    PositionScores,
+    position_scores,
+)
 from trainer.counting.evaluate.scoring import GroupTally, Scores, Tally, energy_baseline, scores_of
 
 
@@ -110,10 +115,12 @@ def score_recording(
     playbacks = [Playback(model, labelled.setup) for model in _loaded(versions)]
     tallies: dict[str, GroupTally] = defaultdict(
         lambda: GroupTally(
-            [Tally() for _ in playbacks], [Tally() for _ in playbacks], matches=[Matches() for _ in playbacks]
+            [Tally() for _ in playbacks],
+            [Tally() for _ in playbacks],
+            matches=[PositionMatches() for _ in playbacks],
         )
     )
-    positions = {path: Positions(path) for path in _positions(labels)}
+    positions = {path: LabelledPositions(path) for path in _positions(labels)}
     end_s = max(span.end_s for span in labelled.spans)
     for time_s, step in labelled.steps(0, end_s):
         counts = [playback.count(step) for playback in playbacks]

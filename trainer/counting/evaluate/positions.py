@@ -16,10 +16,10 @@ MATCH_M = 0.5
 
 _COLUMNS = ("time_s", "x_m", "y_m")
 
-Places = Float[np.ndarray, "person 2"]
+FloorPlaces = Float[np.ndarray, "person 2"]
 
 
-class Positions:
+class LabelledPositions:
     """A CSV file with a row for each person at each time."""
 
     def __init__(self, path: Path) -> None:
@@ -34,7 +34,7 @@ class Positions:
         self._times_s, firsts = np.unique(table[:, 0], return_index=True)
         self._places_m = np.split(table[:, 1:], firsts[1:])
 
-    def at(self, time_s: float) -> Places | None:
+    def at(self, time_s: float) -> FloorPlaces | None:
         """Those of the nearest time, if that is within half a step."""
         after = int(self._times_s.searchsorted(time_s))
         gaps_s = {
@@ -44,14 +44,14 @@ class Positions:
         return None if nearest is None or gaps_s[nearest] > STEP_S / 2 else self._places_m[nearest]
 
 
-class Matches(msgspec.Struct):
+class PositionMatches(msgspec.Struct):
     """`errors_m` has the distance of each labelled person from the reported one that they are paired with."""
 
     labelled: int = 0
     reported: int = 0
     errors_m: list[float] = []
 
-    def add(self, places_m: Places, people: Sequence[Person]) -> None:
+    def add(self, places_m: FloorPlaces, people: Sequence[Person]) -> None:
         """A sensor without an angle is scored on range alone."""
         from scipy.optimize import linear_sum_assignment  # slow to load
 
@@ -78,7 +78,7 @@ class PositionScores(msgspec.Struct):
     median_error_m: float | None
 
 
-def position_scores(matches: Sequence[Matches]) -> PositionScores | None:
+def position_scores(matches: Sequence[PositionMatches]) -> PositionScores | None:
     if not (labelled := sum(each.labelled for each in matches)):
         return None
     errors_m = np.concatenate([each.errors_m for each in matches])

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int64
 
 from edge.counting.classifier.tracker import CLASSES
-from trainer.counting.evaluate.positions import Matches
+from trainer.counting.evaluate.positions import PositionMatches
 
 UNKNOWN_COLUMN = -1
 CONFIDENCE_BINS = 10
@@ -51,7 +51,7 @@ class GroupTally(msgspec.Struct):
     reported: list[Tally]
     energy: dict[int, list[int]] = {}
     others: dict[str, Tally] = {}
-    matches: list[Matches] = []
+    matches: list[PositionMatches] = []
 
 
 class Scores(msgspec.Struct):

@@ -41,7 +41,7 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Material:
+class AdaptingData:
     """`replayed` and `base` are simulated scenes, to train on and to validate on."""
 
     training: Sequence[Take]
@@ -59,7 +59,7 @@ class Trial:
     accuracy: float
 
 
-def adapt(start: TrainableDetector, material: Material, tuning: Tuning) -> tuple[Trial, list[Trial]]:
+def adapt(start: TrainableDetector, material: AdaptingData, tuning: Tuning) -> tuple[Trial, list[Trial]]:
     """The best candidate, and all that were tried. Of equals, the one that changes least wins."""
     random = np.random.default_rng(tuning.seed)
     if tuning.learns_room:  # the labels show no crowd, so ghosts must not be cured by counting too few
@@ -88,7 +88,7 @@ def placed(model: TrainableDetector, runs: Sequence[Detected]) -> list[Take]:
 
 
 def _rounds(
-    start: TrainableDetector, material: Material, tuning: Tuning, random: np.random.Generator
+    start: TrainableDetector, material: AdaptingData, tuning: Tuning, random: np.random.Generator
 ) -> Iterator[Trial]:
     """Each round places the people anew with the latest network, and weights what that gets wrong."""
     model, weightings = start, tuning.weightings
@@ -112,7 +112,9 @@ def _rounds(
         model, weightings = trials[best].model, [best]
 
 
-def _with_rooms(name: str, model: TrainableDetector, material: Material, tuning: Tuning) -> Iterator[Trial]:
+def _with_rooms(
+    name: str, model: TrainableDetector, material: AdaptingData, tuning: Tuning
+) -> Iterator[Trial]:
     runs = detected(model.network, material.validation)
     rooms: dict[str, LearnedRoom | None] = {"": model.room}
     if tuning.learns_room:

@@ -20,9 +20,9 @@ from trainer.counting.detector.folders import graph_of, load_detector, save_dete
 from trainer.counting.detector.profiles import random_profile
 from trainer.counting.detector.scenes import SceneSeries
 from trainer.counting.learning import tracking
-from trainer.counting.learning.adapting import Material, Trial, Tuning, adapt, crowds_among
+from trainer.counting.learning.adapting import AdaptingData, Trial, Tuning, adapt, crowds_among
 from trainer.counting.learning.testing import recorded_units, take_units, tested_sensors
-from trainer.gate import BASE_LOST, Comparison, Decision, Evidence, judge, markdown_table, plain_text
+from trainer.gate import BASE_LOST, Comparison, Decision, GateScores, judge, markdown_table, plain_text
 from trainer.loop import training_device
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ _UNCOVERED_RATE_FACTOR = 4
 
 
 @dataclass(frozen=True)
-class Effort:
+class CandidateSettings:
     """Of the simulated `scenes`, half are replayed, a sixth validate, and a third are the gate's base set."""
 
     tuning: Tuning = field(default_factory=Tuning)
@@ -49,7 +49,7 @@ class Judged:
     """`notes` are the report's paragraphs below the gate's table."""
 
     decision: Decision
-    evidence: Evidence
+    evidence: GateScores
     notes: Sequence[str]
 
 
@@ -70,7 +70,9 @@ def series_for(profiles: Sequence[Profile], seed: int) -> SceneSeries:
     return SceneSeries("chirps" if chirps else "points", seed, profiles=chirps)
 
 
-def build_candidate(split: Split, in_use: CountingModel | None, effort: Effort, folder: Path) -> Judged:
+def build_candidate(
+    split: Split, in_use: CountingModel | None, effort: CandidateSettings, folder: Path
+) -> Judged:
     """Write the candidate to `folder`. `in_use` is None if no model covers the profile."""
     tuning = effort.tuning
     profiles = list(dict.fromkeys(span.source.setup.profile for span in split.training))
@@ -85,7 +87,7 @@ def build_candidate(split: Split, in_use: CountingModel | None, effort: Effort, 
     scenes = [] if uncovered else simulated_takes(series, range(effort.scenes), effort.processes)
     base_test, base_validation = scenes[1::3], scenes[5::6]
     replayed = scenes[::3] + scenes[2::6]
-    material = Material(takes_of(split.training), takes_of(split.validation), replayed, base_validation)
+    material = AdaptingData(takes_of(split.training), takes_of(split.validation), replayed, base_validation)
     best, trials = adapt(start, material, tuning)
 
     model = replace(best.model, covers=covers)
@@ -112,7 +114,7 @@ def build_candidate(split: Split, in_use: CountingModel | None, effort: Effort, 
         crowds = crowds_among(start, takes_of(test), np.random.default_rng(tuning.seed))
         units += take_units(crowds, start, model)
     roomless = (replace(each, room=None) for each in (start, model))
-    evidence = Evidence(
+    evidence = GateScores(
         held_out=Comparison.of(units),
         base=Comparison.of(take_units(base_test, *roomless)) if scenes else None,
         sensors=parts,

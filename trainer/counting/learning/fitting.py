@@ -26,7 +26,7 @@ _MOST_SHIFT_CELLS, _MOST_TURN_CELLS = 2, 1
 _COUNT_WEIGHT = 3.0
 
 
-class Step(NamedTuple):
+class StepIndex(NamedTuple):
     """A take's index, and a step of that take."""
 
     take: int
@@ -49,8 +49,8 @@ class Curriculum:
     losses: Losses = field(default_factory=Losses)
     batch_size: int = 32
     augment: bool = True
-    weights: Mapping[Step, float] = field(default_factory=dict)
-    cell_weights: Mapping[Step, GridMap] = field(default_factory=dict)
+    weights: Mapping[StepIndex, float] = field(default_factory=dict)
+    cell_weights: Mapping[StepIndex, GridMap] = field(default_factory=dict)
 
 
 class _Example(NamedTuple):
@@ -71,7 +71,7 @@ def objective(network: Detector, curriculum: Curriculum) -> Objective[list[_Exam
 
 def _batches(curriculum: Curriculum, random: np.random.Generator) -> Iterator[list[_Example]]:
     takes = [*curriculum.recorded, *curriculum.crowds]
-    steps = [Step(index, step) for index, take in enumerate(takes) for step in take.labelled]
+    steps = [StepIndex(index, step) for index, take in enumerate(takes) for step in take.labelled]
     if not steps and not curriculum.simulated:
         raise RadarEdgeError("No labelled frame is free of faults. Check them with `radaredge replay`.")
     # Each count is drawn equally often, and a synthesised one half as often as a recorded one.
@@ -107,7 +107,7 @@ def _simulated(curriculum: Curriculum, random: np.random.Generator) -> _Example:
 
 
 def _recorded(
-    takes: Sequence[Take], at: Step, curriculum: Curriculum, random: np.random.Generator
+    takes: Sequence[Take], at: StepIndex, curriculum: Curriculum, random: np.random.Generator
 ) -> _Example:
     """Moved only a little: where a room's ghosts lie, and how strong its echoes are, is evidence."""
     take, step = takes[at.take], at.step

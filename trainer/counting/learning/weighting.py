@@ -13,7 +13,7 @@ from edge.counting.evidence.history import CONTEXT
 from trainer.counting.data.takes import Take
 from trainer.counting.detector.examples import step_input
 from trainer.counting.detector.network import Detector
-from trainer.counting.learning.fitting import Curriculum, Step
+from trainer.counting.learning.fitting import Curriculum, StepIndex
 from trainer.counting.learning.tracking import Detected
 from trainer.feedback import Weighting, error_weights, shap_maps
 
@@ -37,10 +37,10 @@ class CountScores(torch.nn.Module):
         return -(((people - torch.arange(self.classes, device=people.device)) / _SUM_SPREAD) ** 2) / 2
 
 
-def miscounted(runs: Sequence[Detected]) -> list[Step]:
+def miscounted(runs: Sequence[Detected]) -> list[StepIndex]:
     """The steps whose detections do not add up to their label."""
     return [
-        Step(index, step)
+        StepIndex(index, step)
         for index, (take, found) in enumerate(runs)
         for step in take.labelled
         if round(sum(each.score for each in found[step])) != take.counts[step]
@@ -48,7 +48,7 @@ def miscounted(runs: Sequence[Detected]) -> list[Step]:
 
 
 def weighted(
-    curriculum: Curriculum, network: Detector, errors: Sequence[Step], method: str, seed: int
+    curriculum: Curriculum, network: Detector, errors: Sequence[StepIndex], method: str, seed: int
 ) -> Curriculum:
     """Weights are computed for a subset of the errors. The rest get their mean."""
     if method == "equal" or not errors:
@@ -67,7 +67,7 @@ def weighted(
         cell_weights = dict(zip(sample, blame.cpu().numpy(), strict=True))
         return replace(curriculum, cell_weights=cell_weights, weights=dict.fromkeys(sample, 2.0))
     logits = CountScores(network, int(counts.max()) + 3)
-    usual = [Step(index, step) for index, take in enumerate(takes) for step in take.labelled]
+    usual = [StepIndex(index, step) for index, take in enumerate(takes) for step in take.labelled]
     background = _inputs(takes, usual[:: -(-len(usual) // _BATCH_SIZE)]).to(device)
     batches = zip(inputs.split(_BATCH_SIZE), counts.split(_BATCH_SIZE), strict=True)
     found = error_weights(logits, batches, background, Weighting(method, samples=_SAMPLES, seed=seed))  # type: ignore[arg-type]
@@ -86,5 +86,5 @@ def people_shap(
     return maps[:, 0, : -len(CONTEXT)].sum(1)
 
 
-def _inputs(takes: Sequence[Take], steps: Sequence[Step]) -> Tensor:
+def _inputs(takes: Sequence[Take], steps: Sequence[StepIndex]) -> Tensor:
     return torch.from_numpy(np.stack([step_input(takes[index], step) for index, step in steps]))

@@ -15,7 +15,7 @@ from edge.errors import RadarEdgeError
 from trainer.counting.data.spans import Span, stretches
 from trainer.counting.detector.scenes import SceneSeries, labelled_steps
 from trainer.counting.learning.losses import Losses
-from trainer.counting.two_branch.network import Maps, TwoBranchNetwork
+from trainer.counting.two_branch.network import RawMaps, TwoBranchNetwork
 from trainer.loop import Objective
 
 _LARGEST_HALF = 6e4
@@ -23,7 +23,7 @@ _MOST_SHIFT_BINS = 3
 _SIMULATED_STRIDE = 3
 _SCORED_AT_ONCE = 64
 
-Example = tuple[np.ndarray, int]
+RawExample = tuple[np.ndarray, int]
 
 
 class RawExamples(NamedTuple):
@@ -31,7 +31,7 @@ class RawExamples(NamedTuple):
     counts: Int64[np.ndarray, " step"]
 
     @classmethod
-    def of(cls, examples: Iterable[Example], shape: tuple[int, ...]) -> "RawExamples":
+    def of(cls, examples: Iterable[RawExample], shape: tuple[int, ...]) -> "RawExamples":
         """In a scratch file, since an hour of raw maps takes gigabytes."""
         counts = []
         with tempfile.TemporaryFile() as file:
@@ -44,14 +44,14 @@ class RawExamples(NamedTuple):
         return cls(stored, np.array(counts, np.int64))
 
 
-def recorded_examples(spans: Iterable[Span]) -> Iterator[Example]:
+def recorded_examples(spans: Iterable[Span]) -> Iterator[RawExample]:
     for source, steps in stretches(spans):
         for step, span in steps:
             if span and not step.fault:
                 yield raw_input(source.setup.profile, step), span.count  # type: ignore[arg-type]
 
 
-def simulated_examples(series: SceneSeries, index: int) -> list[Example]:
+def simulated_examples(series: SceneSeries, index: int) -> list[RawExample]:
     room = series.room(index)
     steps = list(labelled_steps(room))[::-_SIMULATED_STRIDE]
     return [(raw_input(room.profile, step), len(places)) for step, places in steps if not step.fault]  # type: ignore[arg-type]
@@ -97,7 +97,7 @@ def accuracy(network: TwoBranchNetwork, examples: RawExamples) -> float:
     return float(np.mean(counts.cpu().numpy() == examples.counts))
 
 
-def augmented(maps: Maps) -> Maps:
+def augmented(maps: RawMaps) -> RawMaps:
     """Half are mirrored about the row of zero speed, and each moves a little farther away."""
     mirrored = maps.flip(2).roll(1 - maps.shape[2] % 2, dims=2)
     maps = torch.where(torch.rand(len(maps), 1, 1, 1, device=maps.device) < 0.5, mirrored, maps)

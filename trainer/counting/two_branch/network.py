@@ -18,7 +18,7 @@ TWO_BRANCH = "two-branch"
 
 _DEFAULT_WIDTH, _EMBEDDING_SIZE = 64, 32
 
-Maps = Float[Tensor, "batch channel doppler range"]
+RawMaps = Float[Tensor, "batch channel doppler range"]
 
 
 class TwoBranchNetwork(nn.Module):
@@ -45,14 +45,14 @@ class TwoBranchNetwork(nn.Module):
         self.embed = nn.Sequential(nn.Linear(2 * widths[-1], 128), nn.ReLU(), nn.Linear(128, _EMBEDDING_SIZE))
         self.classify = nn.Linear(_EMBEDDING_SIZE, CLASSES)
 
-    def outputs(self, maps: Maps) -> tuple[Float[Tensor, "batch count"], Float[Tensor, "batch embedding"]]:
+    def outputs(self, maps: RawMaps) -> tuple[Float[Tensor, "batch count"], Float[Tensor, "batch embedding"]]:
         for macro_block, micro_block, cross in zip(self.macro, self.micro, self.cross, strict=True):
             half = maps.shape[1] // 2
             maps = cross(torch.cat([macro_block(maps[:, :half]), micro_block(maps[:, half:])], dim=1))
         embedding = self.embed(maps.mean((2, 3))).float()
         return self.classify(embedding).float(), embedding
 
-    def forward(self, maps: Maps) -> Float[Tensor, "batch count"]:
+    def forward(self, maps: RawMaps) -> Float[Tensor, "batch count"]:
         return self.outputs(maps)[0]
 
 

@@ -16,7 +16,7 @@ from edge.runtime.store import is_model
 from trainer.counting.data.spans import Span, newest, seconds_by_count
 from trainer.counting.data.split import split
 from trainer.counting.learning.adapting import Tuning
-from trainer.counting.learning.candidate import Effort, Judged, build_candidate
+from trainer.counting.learning.candidate import CandidateSettings, Judged, build_candidate
 from trainer.counting.learning.testing import lacking, recorded_units
 from trainer.gate import Check, Comparison, Decision, report_text
 
@@ -27,14 +27,14 @@ _MOST_S = 600.0
 _ADVICE = "Record about a minute of the empty room and five of one person."
 
 
-def effort_of(share: float = 1.0, seed: int = 0, processes: int | None = None) -> Effort:
+def effort_of(share: float = 1.0, seed: int = 0, processes: int | None = None) -> CandidateSettings:
     """`share` scales the batches and the simulated scenes."""
-    usual = Effort(Tuning(seed=seed, learns_room=True), processes=processes)
+    usual = CandidateSettings(Tuning(seed=seed, learns_room=True), processes=processes)
     tuning = replace(usual.tuning, steps=math.ceil(usual.tuning.steps * share))
     return replace(usual, tuning=tuning, scenes=max(6, math.ceil(usual.scenes * share)))
 
 
-def calibrate_room(spans: Sequence[Span], current: Path, folder: Path, effort: Effort) -> Judged:
+def calibrate_room(spans: Sequence[Span], current: Path, folder: Path, effort: CandidateSettings) -> Judged:
     """`folder` is written only if the result beats `current`, and is no worse than what it replaces."""
     profiles = list(dict.fromkeys(span.source.setup.profile for span in spans))
     if len(profiles) > 1:

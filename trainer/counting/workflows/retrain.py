@@ -10,10 +10,10 @@ from edge.counting import CountingModel, load_counting_model
 from edge.errors import RadarEdgeError
 from trainer.counting.data.spans import newest
 from trainer.counting.data.split import Split, split
-from trainer.counting.learning.candidate import Effort, build_candidate
+from trainer.counting.learning.candidate import CandidateSettings, build_candidate
 from trainer.counting.learning.testing import lacking, tested_sensors
 from trainer.counting.workflows.retrain_site import Cohort, LabelledSite, audience, cohorts_of
-from trainer.gate import Evidence, Outcome, plain_text, release
+from trainer.gate import GateScores, Release, plain_text, release
 
 log = logging.getLogger(__name__)
 
@@ -25,15 +25,15 @@ class TooFewLabels(RadarEdgeError):
 
 
 @dataclass(frozen=True)
-class Result:
+class Retraining:
     """No `sensors` means the site's default."""
 
-    outcome: Outcome
-    evidence: Evidence
+    outcome: Release
+    evidence: GateScores
     sensors: Sequence[str]
 
 
-def retrain(site: LabelledSite, effort: Effort) -> Iterator[Result]:
+def retrain(site: LabelledSite, effort: CandidateSettings) -> Iterator[Retraining]:
     """One candidate for each version that serves labelled sensors."""
     ready, waiting = [], []
     for cohort in cohorts_of(site):
@@ -81,9 +81,9 @@ def _retrain_cohort(
     cohort: Cohort,
     in_use: CountingModel,
     parts: Split,
-    effort: Effort,
+    effort: CandidateSettings,
     problems: Sequence[str],
-) -> Result:
+) -> Retraining:
     sensors = audience(site, cohort, [sensor for sensor in tested_sensors(parts.test) if sensor])
     targets: Sequence[str | None] = sensors or (None,)
     left_out = ["## Left out", "\n".join(f"- {plain_text(each)}" for each in problems)] if problems else []
@@ -92,4 +92,4 @@ def _retrain_cohort(
         judged = build_candidate(parts, in_use, effort, folder)
         notes, replacing = [*judged.notes, *left_out], dict.fromkeys(targets, cohort.serving)
         outcome = release(site.store, folder, judged.decision, notes, sensors, replacing)
-    return Result(outcome, judged.evidence, sensors)
+    return Retraining(outcome, judged.evidence, sensors)

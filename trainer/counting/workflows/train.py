@@ -54,7 +54,7 @@ _MOST_SCORED_STEPS = 4096
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingData:
     """`simulated` are the profiles to simulate. The card covers those, the recordings' and `also_covers`."""
 
     spans: Sequence[Span] = ()
@@ -62,7 +62,7 @@ class Material:
     scenes: int = 0
     also_covers: Sequence[Envelope] = ()
 
-    def with_shipped(self, kinds: Sequence[Kind]) -> "Material":
+    def with_shipped(self, kinds: Sequence[Kind]) -> "TrainingData":
         """Also with profiles from all that the shipped model of each kind covers."""
         random, profiles = np.random.default_rng(0), list(self.simulated)
         if "chirps" in kinds:
@@ -83,7 +83,7 @@ class Material:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """`network` or `width` asks for a fresh network. Otherwise `start`, or the shipped model, is tuned."""
 
     start: Path | None = None
@@ -109,7 +109,7 @@ class Plan:
 
 
 def train_model(
-    material: Material, plan: Plan, folder: Path, processes: int | None = None
+    material: TrainingData, plan: TrainingPlan, folder: Path, processes: int | None = None
 ) -> ModelCard | None:
     """Write the model to `folder`, in the first process. A run that is cut short resumes when asked again."""
     for profile in material.profiles:
@@ -130,7 +130,12 @@ def train_model(
 
 
 def rebuild_shipped(
-    kind: Kind, folder: Path, scenes: int | None, epochs: int | None, plan: Plan, processes: int | None
+    kind: Kind,
+    folder: Path,
+    scenes: int | None,
+    epochs: int | None,
+    plan: TrainingPlan,
+    processes: int | None,
 ) -> ModelCard | None:
     if distributed.world_size() > 1:
         raise RadarEdgeError("The shipped model is built in one process. Run this without torchrun.")
@@ -149,8 +154,8 @@ def _checkpoint_path(folder: Path, work: object) -> Path:
 
 @dataclass(frozen=True)
 class _Run:
-    material: Material
-    plan: Plan
+    material: TrainingData
+    plan: TrainingPlan
     parts: Split
     folder: Path
     processes: int

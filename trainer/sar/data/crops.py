@@ -10,7 +10,7 @@ from torch import Tensor
 from edge.sar.model_input import INPUT_GAIN, MAX_RELATIVE_AMPLITUDE
 from trainer.sar.data.atlas import Atlas, Rasters
 
-Points = Float[Tensor, "batch point"]
+Offsets = Float[Tensor, "batch point"]
 _BLANKED_SHARE = 0.1
 
 
@@ -37,13 +37,13 @@ class Crops:
     edge_normal: Float[Tensor, "batch 2"]
     edge_distance_px: Float[Tensor, "batch 1"]
 
-    def sample(self, rasters: Rasters, x: Points, y: Points, cell_px: int = 1) -> Points:
+    def sample(self, rasters: Rasters, x: Offsets, y: Offsets, cell_px: int = 1) -> Offsets:
         matrix, centre = self.to_scene[..., None] / cell_px, self.centre[..., None] / cell_px
         scene_x = centre[:, 0] + matrix[:, 0, 0] * x + matrix[:, 0, 1] * y
         scene_y = centre[:, 1] + matrix[:, 1, 0] * x + matrix[:, 1, 1] * y
         return rasters.at(self.scene, scene_x, scene_y) * self.shows(x, y)
 
-    def shows(self, x: Points, y: Points) -> Bool[Tensor, "batch point"]:
+    def shows(self, x: Offsets, y: Offsets) -> Bool[Tensor, "batch point"]:
         return self.edge_normal[:, :1] * x + self.edge_normal[:, 1:] * y < self.edge_distance_px
 
     def boxes(self, atlas: Atlas) -> tuple[Float[Tensor, "batch box 2"], Float[Tensor, "batch box 2"]]:
@@ -65,7 +65,7 @@ def factor(most: float, like: Tensor, *shape: int) -> Tensor:
     return (math.log(most) * spread(like, *shape)).exp()
 
 
-def lattice(count: int, step_px: int, device: torch.device) -> tuple[Points, Points]:
+def lattice(count: int, step_px: int, device: torch.device) -> tuple[Offsets, Offsets]:
     """The x and y of a square of points about a crop's centre, row by row."""
     line = (torch.arange(count, device=device) - (count - 1) / 2) * step_px
     return line.repeat(count)[None], line[:, None].expand(count, count).reshape(1, -1)

@@ -12,7 +12,7 @@ from trainer.sar.data.atlas import Example
 from trainer.sar.feedback.rounds import FeedbackSettings, feed_back
 from trainer.sar.feedback.selection import METHODS, ScannedScene, without
 from trainer.sar.model.draws import detector_of
-from trainer.sar.model.networks import Network
+from trainer.sar.model.networks import SarNetwork
 from trainer.sar.validation import match_examples
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,10 @@ METHOD_TITLES = {
 
 
 def compare_methods(
-    network: Network, scenes: Sequence[ScannedScene], held_out: Sequence[Example], settings: FeedbackSettings
+    network: SarNetwork,
+    scenes: Sequence[ScannedScene],
+    held_out: Sequence[Example],
+    settings: FeedbackSettings,
 ) -> dict[str, list[Matches]]:
     """The held-out scenes' matches before feedback, and after each method."""
     results = {BEFORE: match_examples(detector_of(network), held_out)}
@@ -39,7 +42,7 @@ def compare_methods(
 
 
 def cross_validate(
-    network: Network,
+    network: SarNetwork,
     scenes: Sequence[ScannedScene],
     scored: Sequence[Example],
     folds: int,

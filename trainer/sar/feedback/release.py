@@ -33,7 +33,7 @@ class GateScenes:
 
 def release_candidate(
     candidate: Trained, trial: GateScenes, store: ModelStore, current: Path | None
-) -> gate.Outcome:
+) -> gate.Release:
     """Both models are scored as exported, by AP50. `current` is the store's version when feedback began."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "candidate"
@@ -46,7 +46,7 @@ def release_candidate(
             )
             return gate.Comparison(before.ap50 or 0.0, after.ap50 or 0.0, before.targets)
 
-        evidence = gate.Evidence(
+        evidence = gate.GateScores(
             held_out=compare(trial.held_out),
             base=compare(trial.base),
             base_lost_before=read_card(trial.serving).scores.get(gate.BASE_LOST, 0.0),

@@ -16,7 +16,7 @@ from trainer.loop import Schedule, fit
 from trainer.sar.data.atlas import Atlas, Example, Rasters
 from trainer.sar.data.crops import lattice, place_crops, spread
 from trainer.sar.familiarity import extended
-from trainer.sar.feedback.selection import Method, ScannedScene, scan_examples, select_windows, without
+from trainer.sar.feedback.selection import ScannedScene, WindowChoice, scan_examples, select_windows, without
 from trainer.sar.model.elbo import elbo_objective
 from trainer.sar.model.losses import (
     CHIP_CHANGES,
@@ -26,7 +26,7 @@ from trainer.sar.model.losses import (
     crop_losses,
     window_losses,
 )
-from trainer.sar.model.networks import Network
+from trainer.sar.model.networks import SarNetwork
 from trainer.sar.training import Trained, statistics_of
 from trainer.sar.validation import keep_recall
 
@@ -58,8 +58,8 @@ def feedback_settings(details: SarDetails, **changes: int | None) -> FeedbackSet
 
 
 def feed_back(
-    network: Network, scenes: Sequence[ScannedScene], method: Method, settings: FeedbackSettings
-) -> Network:
+    network: SarNetwork, scenes: Sequence[ScannedScene], method: WindowChoice, settings: FeedbackSettings
+) -> SarNetwork:
     """A copy of `network`, trained further on the labels of the chosen windows alone.
 
     Each round scans again and adds to the choice, so that errors which a round has caused are fed back too.
@@ -79,8 +79,8 @@ def feed_back(
 
 
 def _learn(
-    network: Network,
-    original: Network,
+    network: SarNetwork,
+    original: SarNetwork,
     scenes: Sequence[ScannedScene],
     chosen: Sequence[WindowFlags],
     settings: FeedbackSettings,
@@ -155,7 +155,7 @@ def _places(
     return np.concatenate(groups), odds / odds.sum()
 
 
-def _drift(original: Network, cells: CellLosses) -> torch.Tensor:
+def _drift(original: SarNetwork, cells: CellLosses) -> torch.Tensor:
     """How far each window's classes, and its box if it shows a target, are from the first training's."""
     classes = len(original.details.classes)
     with torch.no_grad():
@@ -169,7 +169,7 @@ def fed_back_model(
     first: Trained,
     scenes: Sequence[ScannedScene],
     held_out: Sequence[Example],
-    method: Method,
+    method: WindowChoice,
     settings: FeedbackSettings,
 ) -> Trained:
     """It keeps the first training's calibration and undecided threshold, and none of its scores."""

@@ -16,10 +16,10 @@ from edge.sar.scene import Scene
 from trainer.sar.data.atlas import Example
 from trainer.sar.model.draws import detector_of
 from trainer.sar.model.losses import CORE_SHARE_OF_SIZE, CORE_STEPS, RING_RADIUS
-from trainer.sar.model.networks import Network
+from trainer.sar.model.networks import SarNetwork
 
-Method = Literal["confident", "random", "all"]
-METHODS: tuple[Method, ...] = ("confident", "random", "all")
+WindowChoice = Literal["confident", "random", "all"]
+METHODS: tuple[WindowChoice, ...] = ("confident", "random", "all")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ScannedScene:
         return self.clutter & self.alarm
 
 
-def scan_examples(network: Network, examples: Sequence[Example]) -> list[ScannedScene]:
+def scan_examples(network: SarNetwork, examples: Sequence[Example]) -> list[ScannedScene]:
     detector = detector_of(network)
     return [_scan_example(detector, example) for example in examples]
 
@@ -86,7 +86,7 @@ def window_truth(
 
 
 def select_windows(
-    scenes: Sequence[ScannedScene], method: Method, confident_share: float, seed: int
+    scenes: Sequence[ScannedScene], method: WindowChoice, confident_share: float, seed: int
 ) -> list[WindowFlags]:
     """`confident_share` of the misses and of the false alarms, least uncertain first; or a control."""
     if method == "all":

@@ -10,7 +10,7 @@ from torch.nn import functional
 PRIOR_SIGMA = 0.1
 _INITIAL_RHO = -5.0
 
-Maps = Float[Tensor, "batch channel row column"]
+FeatureMaps = Float[Tensor, "batch channel row column"]
 
 
 class BayesConv(nn.Conv2d):
@@ -22,7 +22,7 @@ class BayesConv(nn.Conv2d):
         self.weight_rho = nn.Parameter(torch.zeros_like(self.weight))
         self.bias_rho = nn.Parameter(torch.zeros(outputs))
 
-    def forward(self, maps: Maps) -> Maps:
+    def forward(self, maps: FeatureMaps) -> FeatureMaps:
         (_, weight_sigma), (_, bias_sigma) = self.posterior()
         variance = self._conv_forward(maps.square(), weight_sigma.square(), bias_sigma.square())
         mean = super().forward(maps)

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from edge.sar.scanning.detector import Detector
 from trainer.export import Graph
-from trainer.sar.model.bayes import BayesConv, Maps, predictive_moments
-from trainer.sar.model.networks import Network
+from trainer.sar.model.bayes import BayesConv, FeatureMaps, predictive_moments
+from trainer.sar.model.networks import SarNetwork
 
 _NOISE_SHIFT = 7919
 _GPU_SHAPE_PX = 128
@@ -20,7 +20,7 @@ _GPU_SHAPE_PX = 128
 class MonteCarloNetwork(nn.Module):
     """Runs the trunk once, and the head once per draw. `outputs` names what `forward` returns."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: SarNetwork) -> None:
         super().__init__()
         details = network.details
         network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
@@ -34,13 +34,13 @@ class MonteCarloNetwork(nn.Module):
         self.offsets = nn.Buffer(torch.tensor([0.0] + [offset] * (self.classes - 1)).view(-1, 1, 1))
         self.eval()
 
-    def forward(self, image: Maps) -> tuple[Tensor, ...]:
+    def forward(self, image: FeatureMaps) -> tuple[Tensor, ...]:
         draws = self.head(self.trunk(image))
         moments = predictive_moments((draws[:, :, : self.classes] * self.scale + self.offsets).softmax(2))
         return (*moments, draws[:, :, self.classes :].mean(1)) if "box" in self.outputs else moments
 
 
-def graph_of(network: Network) -> Graph:
+def graph_of(network: SarNetwork) -> Graph:
     details, drawn = network.details, MonteCarloNetwork(network)
     extra_px = 2 * details.step_px * details.dense
     shape = (2, 1, details.window_px + extra_px, details.window_px + 2 * extra_px)
@@ -49,7 +49,7 @@ def graph_of(network: Network) -> Graph:
     return Graph(drawn, {"image": image}, drawn.outputs, {"image": (2, 3)} if details.dense else {})
 
 
-def detector_of(network: Network) -> Detector:
+def detector_of(network: SarNetwork) -> Detector:
     """A detector that gives the exported model's results, but runs in torch on the network's device."""
     details, device = network.details, network.calibration.device
     drawn = MonteCarloNetwork(network).to(device)
@@ -78,7 +78,7 @@ class _RepeatedHead(nn.Module):
             _ShiftedNoise(layer, draws, random) if isinstance(layer, BayesConv) else layer for layer in head
         )
 
-    def forward(self, features: Maps) -> Float[Tensor, "batch draw channel row column"]:
+    def forward(self, features: FeatureMaps) -> Float[Tensor, "batch draw channel row column"]:
         results = []
         for draw in range(self.draws):
             maps = features
@@ -100,6 +100,6 @@ class _ShiftedNoise(nn.Module):
         self.noise = nn.Buffer(torch.randn(mean.numel() + draws * self.shift, generator=random))
         self.biases = nn.Buffer(bias + bias_sigma * torch.randn(draws, len(bias), generator=random))
 
-    def forward(self, maps: Maps, draw: int) -> Maps:
+    def forward(self, maps: FeatureMaps, draw: int) -> FeatureMaps:
         noise = self.noise[draw * self.shift :][: self.mean.numel()].view_as(self.mean)
         return functional.conv2d(maps, self.mean + self.sigma * noise, self.biases[draw], 1, self.padding)

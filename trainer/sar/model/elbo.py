@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from trainer.loop import Objective
 from trainer.sar.model.bayes import total_kl
-from trainer.sar.model.networks import Network
+from trainer.sar.model.networks import SarNetwork
 
 
 class _Step(nn.Module):
-    def __init__(self, network: Network, likelihood_loss: Callable[[], Tensor]) -> None:
+    def __init__(self, network: SarNetwork, likelihood_loss: Callable[[], Tensor]) -> None:
         super().__init__()
         self.network = network
         self.likelihood_loss = likelihood_loss
@@ -23,7 +23,7 @@ class _Step(nn.Module):
 
 
 def elbo_objective(
-    network: Network,
+    network: SarNetwork,
     likelihood_loss: Callable[[], Tensor],
     kl_weight: float,
     score: Callable[[], float] | None = None,

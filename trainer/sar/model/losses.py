@@ -10,7 +10,7 @@ from torch.nn import functional
 from edge.sar.scanning.detections import LOG_SIZE_RANGE
 from trainer.sar.data.atlas import Atlas
 from trainer.sar.data.crops import Augmentation, Crops, lattice, place_crops, render, spread
-from trainer.sar.model.networks import Network
+from trainer.sar.model.networks import SarNetwork
 
 CROP_PX = 320
 # Ships lie at any heading and come at any resolution. Vehicles keep their shadow's side and their size.
@@ -36,7 +36,7 @@ class CellLosses:
     output: Float[Tensor, "batch cell channel"]
 
 
-def batch_loss(network: Network, atlas: Atlas, batch_size: int, decoy_share: float = 0.0) -> Tensor:
+def batch_loss(network: SarNetwork, atlas: Atlas, batch_size: int, decoy_share: float = 0.0) -> Tensor:
     details = network.details
     if details.regresses_boxes:
         scene, centre = _pick_places(atlas, batch_size, _AIMED_CROPS, 0.4 * CROP_PX)
@@ -50,7 +50,7 @@ def batch_loss(network: Network, atlas: Atlas, batch_size: int, decoy_share: flo
     return (cells.loss * cells.weight).mean()
 
 
-def crop_losses(network: Network, atlas: Atlas, crops: Crops) -> CellLosses:
+def crop_losses(network: SarNetwork, atlas: Atlas, crops: Crops) -> CellLosses:
     """Windows near a box's centre are targets, and learn the box. Their score learns how well it fits."""
     step_px, classes = network.details.step_px, len(network.details.classes)
     image = render(atlas, crops, CROP_PX, SHIP_CHANGES)
@@ -85,7 +85,7 @@ def crop_losses(network: Network, atlas: Atlas, crops: Crops) -> CellLosses:
     return CellLosses(class_loss + _BOX_WEIGHT * near * box_loss, weight, is_target, image, output)
 
 
-def window_losses(network: Network, atlas: Atlas, crops: Crops, decoys: int = 0) -> CellLosses:
+def window_losses(network: SarNetwork, atlas: Atlas, crops: Crops, decoys: int = 0) -> CellLosses:
     """A window is a target if a box's centre is within half a step, and clutter if every box is well away."""
     details = network.details
     box_class = atlas.classes[crops.scene]

@@ -7,7 +7,7 @@ from torch.nn import functional
 from edge.errors import RadarEdgeError
 from edge.sar.details import NetworkName, SarDetails
 from trainer.precision import fast_maths
-from trainer.sar.model.bayes import BayesConv, Maps
+from trainer.sar.model.bayes import BayesConv, FeatureMaps
 
 BOX_CHANNELS = 4  # the centre's offset in steps, then the logarithm of the size in steps
 DEFAULT_WIDTHS: dict[NetworkName, int] = {"detector": 16, "compact": 16, "paper": 32}
@@ -22,7 +22,7 @@ _MAX_WINDOW_PX = 256
 _INITIAL_CLUTTER_LOGIT = 4.0
 
 
-class Network(nn.Module):
+class SarNetwork(nn.Module):
     """Gives class logits, then any box channels, for each window of a training crop."""
 
     calibration: torch.Tensor
@@ -38,12 +38,12 @@ class Network(nn.Module):
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
         self.keep_size(True)
 
-    def forward(self, image: Maps) -> Maps:
+    def forward(self, image: FeatureMaps) -> FeatureMaps:
         with fast_maths(image.device):
             features = self.trunk(image)
         return self.head(features.float())
 
-    def train(self, mode: bool = True) -> "Network":
+    def train(self, mode: bool = True) -> "SarNetwork":
         super().train(mode)
         self.trunk.train(mode and not self.norms_frozen)
         return self
@@ -66,7 +66,7 @@ class _Block(nn.Module):
         self.trim = dilation
         self.padded = False
 
-    def forward(self, maps: Maps) -> Maps:
+    def forward(self, maps: FeatureMaps) -> FeatureMaps:
         conv, trim = self.conv, self.trim
         padding = trim if self.padded else 0
         result = self.norm(functional.conv2d(maps, conv.weight, None, conv.stride, padding, conv.dilation))

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from edge.clips import LabelStore, Span
+from edge.clips import LabelStore, SensorLabel
 from tests.clips.streams import EPOCH, feed, open_log
 from tests.sites import TestSite, wait_for
 
@@ -153,7 +153,7 @@ def test_every_clip_and_label_can_be_reached_with_its_status(site, review):
     button(page, "Show older clips").click()
     expect(page.locator("#clip-list .tile")).to_have_count(105)
     year_ago_s = EPOCH - 365 * 86400
-    spans = [Span("attic", count, year_ago_s, year_ago_s + 60) for count in range(55)]
+    spans = [SensorLabel("attic", count, year_ago_s, year_ago_s + 60) for count in range(55)]
     LabelStore(site.folder / "log").add(spans, "test")
     button(page, "Show older labels").click()
     expect(page.locator("#all-labels .health")).to_have_text([re.compile("Contradicts")] * 55)

@@ -34,7 +34,7 @@ def write_history(folder):
     busy[[history.KNOWN_S, history.OCCUPIED_S, history.OVER_CAPACITY_S]] = empty[history.KNOWN_S] = 3600
     busy[history.PERSON_S], busy[history.PEAK] = 3 * 3600, 3
     office, midnight_s, store = (
-        history.Place("office"),
+        history.RoomOrZone("office"),
         int(TUESDAY.timestamp()),
         history.HistoryStore(folder),
     )
