@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Meta
 
 from edge.errors import RadarEdgeError
-from edge.radar import Bounds, ChirpProfile, Mount, PointProfile, PointStep, RdiFrame
+from edge.radar import Bounds, ChirpProfile, Mount, PointProfile, PointStep, RdiFrame, first_profiles
 from edge.stream.packing import inflate_rdi, unpack_points, unpack_rdi
 
 CLIP_VERSION = 2  # of point clouds; clips of RDIs stay at 1, so that older trainers read them
@@ -83,7 +83,7 @@ class ClipInfo(msgspec.Struct, Generic[AnyProfile], frozen=True, kw_only=True):
     excluded_ranges_m: Annotated[tuple[tuple[float, float], ...], Meta(max_length=64)] = ()
     mount: Mount | None = None
     bounds: Bounds | None = None
-    body_bytes: int | None = None  # what follows the header in the file; older clips do not say
+    body_bytes: int | None = None  # what follows the header in the file; 0.1.0's clips do not say
 
     @property
     def skewed(self) -> bool:
@@ -157,6 +157,8 @@ def decode_info(data: bytes, name: str) -> tuple[ClipInfo, int]:
         header = data[_PREFIX.size : _PREFIX.size + min(length, _MAX_HEADER_BYTES)]
         kind: Any = ClipInfo[PointProfile] if version == 2 else ClipInfo[ChirpProfile]
         info = msgspec.json.decode(header, type=kind)
+        if version == 1 and info.body_bytes is None and first_profiles.has_whole_ramp(info.profile):
+            info = _with_true_ranges(info)
     except (ValueError, RecursionError) as error:
         raise _damaged(name, error) from error
     return msgspec.structs.replace(info, id=digest[:8].hex()), _PREFIX.size + length
@@ -181,6 +183,14 @@ def read_info(path: Path) -> ClipInfo:
     if not whole:
         raise CutOffClip(path, info)
     return info
+
+
+def _with_true_ranges(info: ClipInfo) -> ClipInfo:
+    """The excluded ranges grow with the range axis, so that they cover the same bins."""
+    profile = first_profiles.corrected(info.profile)
+    stretch = profile.range_resolution_m / info.profile.range_resolution_m
+    excluded_m = tuple((near_m * stretch, far_m * stretch) for near_m, far_m in info.excluded_ranges_m)
+    return msgspec.structs.replace(info, profile=profile, excluded_ranges_m=excluded_m)
 
 
 def _check_frames(info: ClipInfo, frames: list[LoggedFrame]) -> None:

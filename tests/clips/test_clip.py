@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from edge.clips import MAX_CLIP_BYTES, Clip, SensorLabel, decode_clip
-from edge.clips.clip import encode_clip
+from edge.clips.clip import decode_info, encode_clip
 from edge.clips.survey import Survey
 from edge.counting.classifier.grid import Grid
 from edge.errors import RadarEdgeError
@@ -128,3 +128,21 @@ def test_a_cut_off_clip_of_the_first_release_is_noticed_too(tmp_path):
     cut, whole = sorted(folder.glob("clips/*.clip"))
     cut.write_bytes(cut.read_bytes()[:-100])
     assert list(Survey(folder).paths.values()) == [whole]
+
+
+def test_clips_of_the_first_release_get_their_true_ranges_once():
+    released = Path(__file__).parents[1] / "released/files/log/clips/775d0c982103301b.clip"
+    stored = released.read_bytes()
+    clip = decode_clip(stored)
+    assert clip.info.profile.bandwidth_hz == pytest.approx(1e9 * 64 / 67.1125)
+    assert decode_clip(encode_clip(clip)).info.profile == clip.info.profile
+
+    def info_with(old, new):
+        header = stored[46 : 46 + int.from_bytes(stored[10:14], "little")].replace(old, new)
+        return decode_info(stored[:10] + len(header).to_bytes(4, "little") + bytes(32) + header, "")[0]
+
+    gated = info_with(b'"excluded_ranges_m":[]', b'"excluded_ranges_m":[[0,2]]')
+    assert gated.excluded_ranges_m[0] == pytest.approx((0, 2 * 67.1125 / 64))
+    assert info_with(b"[0,4095]", b"null").profile.bandwidth_hz == 1e9
+    assert info_with(b":1000000000.0", b":953622648.5").profile.bandwidth_hz == 953622648.5
+    assert info_with(b'"range_bins"', b'"body_bytes":9,"range_bins"').profile.bandwidth_hz == 1e9

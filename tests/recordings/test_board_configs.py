@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edge.errors import RadarEdgeError
+from edge.radar import first_profiles
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import FIRMWARE_CFG, open_recording, read_profile, write_recording
 from edge.recordings.board_config import is_board_config, read_board_config
-from edge.recordings.mcap import first_profiles
 from tests.ti_files import ROOM_CFG, write_cfg
 
 ROOM = read_profile(FIRMWARE_CFG / "iwr6843_room.cfg")

@@ -147,3 +147,21 @@ def test_a_sensor_that_counts_by_itself_is_shown(serve, connect):
         return (lobby["count"], lobby["model"], lobby["counts_locally"]) == (3, "own-12345678", True)
 
     wait_for(shown)
+
+
+def test_only_the_profile_of_its_own_capture_is_corrected(serve, connect, rdis, files):
+    service = serve()
+    released = msgspec.msgpack.decode((files / "rdi_header.msgpack").read_bytes())
+    payload = np.round(rdis[5] / np.abs(rdis[5]).max() * 32767).astype("<i2").tobytes()
+    for sensor, header, bandwidth_hz in (
+        ("capture", released, 1e9 * 64 / 67.1125),
+        ("third-party", dict(sorted(released.items())), 1e9),
+    ):
+        subscriber = connect(zmq.SUB, service.counts, f"rdi/{sensor}/".encode())
+        sender = connect(zmq.DEALER, service.stream)
+        for number in range(100):
+            fields = {"sensor": sensor, "sequence": number, "frame": number}
+            sender.send_multipart([msgspec.msgpack.encode(header | fields), payload])
+            if subscriber.poll(200):
+                break
+        assert next_message(subscriber)[1]["profile"]["bandwidth_hz"] == pytest.approx(bandwidth_hz)

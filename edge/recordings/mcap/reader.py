@@ -28,8 +28,7 @@ from mcap.records import (
 from mcap.stream_reader import StreamReader, breakup_chunk
 
 from edge.errors import RadarEdgeError
-from edge.radar import ChirpProfile, PointProfile
-from edge.recordings.mcap import first_profiles
+from edge.radar import ChirpProfile, PointProfile, first_profiles
 from edge.recordings.mcap.format import (
     CHIRPS_TOPIC,
     DECODERS,

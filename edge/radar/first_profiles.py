@@ -1,13 +1,20 @@
-"""Corrects the profiles that 0.1.0 stored, which followed the board configs too literally."""
+"""Corrects the profiles that 0.1.0 made, which followed the board configs too literally."""
 
 from msgspec.structs import replace
 
-from edge.radar import ChirpProfile, bgt60
+from edge.radar import bgt60
+from edge.radar.profile import ChirpProfile
+
+
+def has_whole_ramp(profile: ChirpProfile) -> bool:
+    """Whether it is as 0.1.0 copied it from an Infineon config. A sampled part is not in whole hertz."""
+    is_infineon = profile.adc_range == bgt60.ADC_RANGE and not profile.complex_samples
+    return is_infineon and profile.start_frequency_hz % 1 == profile.bandwidth_hz % 1 == 0
 
 
 def corrected(profile: ChirpProfile) -> ChirpProfile:
     """Infineon's sweep was the whole ramp, not its sampled part, and TI's antennas were mirrored."""
-    if profile.adc_range == bgt60.ADC_RANGE and not profile.complex_samples:
+    if has_whole_ramp(profile):
         return bgt60.with_sampled_sweep(profile)
     if profile.antenna_positions_m and profile.adc_range and profile.adc_range[0] < 0:
         first_left, first_up = profile.antenna_positions_m[0]
