@@ -10,12 +10,14 @@ from serial.tools.list_ports_common import ListPortInfo
 
 from edge.boards import board_profile
 from edge.boards.driver import BoardError, RefusalError
+from edge.boards.limits import ti_limits
 from edge.boards.settings import Dca1000Settings
 from edge.boards.ti.console import open_console
 from edge.boards.ti.dca1000_card import Code, open_card
 from edge.boards.ti.dca1000_card_emulator import Network
 from edge.errors import RadarEdgeError
 from edge.recordings import FIRMWARE_CFG
+from edge.recordings.board_config import read_board_config
 from tests.sites import wait_for
 from tests.ti_files import ROOM_CFG, write_cfg
 
@@ -195,6 +197,8 @@ def test_an_awr1642(rig, tmp_path):
     text = (FIRMWARE_CFG / "awr1843_room.cfg").read_text().replace("AWR1843", "AWR1642")
     text = text.replace("0 0 0 0 0 4", "0 0 0 0 0 2")
     changes = {"channelCfg": "15 3 0", "compRangeBiasAndRxChanPhase": "0" + " 1 0" * 8, "frameCfg": QUICK}
+    lacking = write_cfg(tmp_path / "b.cfg", "bpmCfg -1 0 0 1", base=text, calibData=None, **changes)
+    assert "needs calibData" in ti_limits(read_board_config(lacking), 25)[-1].detail
     rig = rig("awr1642", write_cfg(tmp_path / "a.cfg", "bpmCfg -1 0 0 1", base=text, **changes))
     assert rig.places(rig.take(2)) == [0, 1]
 

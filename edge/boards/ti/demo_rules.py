@@ -19,7 +19,7 @@ PROCESSING_COMMANDS = {
     "measureRangeBiasAndRxChanPhase": 3,
 }
 L3_KIB = {"68": 768, "18": 1024, "16": 768}
-_ALSO_MANDATORY = {"68": "bpmCfg", "18": "calibData", "16": "bpmCfg"}
+_ALSO_MANDATORY = {"68": ("bpmCfg",), "18": ("calibData",), "16": ("bpmCfg", "calibData")}
 _PER_DIRECTION = ("cfarCfg", "cfarFovCfg")
 
 
@@ -31,7 +31,7 @@ def setting_name(command: str, values: list[float]) -> str:
 
 
 def mandatory_settings(family: str) -> set[str]:
-    commands = (*PROCESSING_COMMANDS, _ALSO_MANDATORY[family])
+    commands = (*PROCESSING_COMMANDS, *_ALSO_MANDATORY[family])
     return {setting_name(command, [-1, direction]) for command in commands for direction in (0, 1)}
 
 
