@@ -4,7 +4,7 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Self
 
@@ -29,12 +29,14 @@ class LiveBoard:
 
     `dropped` counts those frames. Frame numbers jump over them, and over every loss and outage.
     `damaged_packets` has a running total for each cause, if the driver tells causes apart.
+    `on_idle` is called in the consumer's thread while it waits for a frame.
     """
 
     def __init__(self, driver: Driver, stop: threading.Event, wait_for_board: bool, backlog_s: float) -> None:
         self.profile = driver.profile
         self.dropped = 0
         self.damaged_packets: Mapping[str, int] = getattr(driver, "damaged_packets", {})
+        self.on_idle: Callable[[], None] = lambda: None
         self._driver = driver
         self._stop = stop
         self._wait_for_board = wait_for_board
@@ -57,8 +59,10 @@ class LiveBoard:
 
     def __iter__(self) -> Iterator[Frame | PointFrame]:
         while not self._stop.is_set() and (self._reader.is_alive() or not self._frames.empty()):
-            with suppress(queue.Empty):
+            try:
                 yield self._frames.get(timeout=POLL_S)
+            except queue.Empty:
+                self.on_idle()
         self._closing.set()
         if self._failure:
             raise self._failure

@@ -5,6 +5,7 @@ import threading
 
 import zmq
 
+from edge.boards.live import LiveBoard
 from edge.capture.sources import open_source
 from edge.capture.watchdog import Watchdog
 from edge.config.site import RecordingSource, SiteSettings
@@ -47,8 +48,10 @@ def _send_stream(source: Source, sender: StepSender, stop: threading.Event, watc
         sender.exchange(_WAIT_S)
         watchdog.beat()
 
+    sender.damaged_packets = getattr(source, "damaged_packets", {})
+    if isinstance(source, LiveBoard):
+        source.on_idle = sender.report_damage
     for frame in source:
-        sender.damaged_packets = getattr(source, "damaged_packets", {})
         sender.feed(frame)
         sender.exchange()
         watchdog.beat()

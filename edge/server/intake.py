@@ -10,11 +10,13 @@ import zmq
 from edge.server.roster import Roster
 from edge.server.sensor import Sensor
 from edge.stream import sockets
+from edge.stream.first_senders import with_true_profile
 from edge.stream.gatekeeper import Gatekeeper
 from edge.stream.messages import (
     VERSION,
     Buffer,
     ChunkMessage,
+    DamageMessage,
     EndMessage,
     MapsMessage,
     Message,
@@ -62,6 +64,7 @@ class Intake:
             peer = parts[0].bytes
             try:
                 message, payload = decode([part.buffer for part in parts[1:]])
+                message = with_true_profile(message, parts[1].buffer)
                 if self._gatekeeper and self._gatekeeper.sensor_of(parts[1]) != message.sensor:
                     detail = "This key may not use that name, or was revoked. Use the sensor's own."
                     self._reject(peer, message, "wrong_key", detail)
@@ -85,6 +88,9 @@ class Intake:
             self._accept_step(peer, message, payload)
         elif isinstance(message, ReportMessage):
             self._accept_report(peer, message)
+        elif isinstance(message, DamageMessage):
+            if sensor := self._claim(peer, message):
+                sensor.add_damaged(message.damaged_packets)
         elif not isinstance(message, EndMessage | MapsMessage | ChunkMessage):
             raise MessageError("malformed", f"serve takes no {type(message).__name__}")
         elif (sensor := self._roster.get(message.sensor)) is None or sensor.stream != message.stream:

@@ -122,7 +122,7 @@ class Sensor:
             if header.frame == last.frame and not step.fault:
                 step = replace(step, fault="repeated")
         self.totals.received += header.frames
-        self._add_damaged(header.damaged_packets)
+        self.add_damaged(header.damaged_packets)
         self.latest = Arrival(header, step, self._packed(header, step, payload), self.heard_s)
         self.queue.append(self.latest)
         if len(self.queue) > (LIVE_QUEUE_STEPS if header.live else REPLAY_CREDITS):
@@ -141,7 +141,7 @@ class Sensor:
             totals.dropped[cause] += max(
                 0, report.frames_dropped.get(cause, 0) - previous.frames_dropped.get(cause, 0)
             )
-        self._add_damaged(report.damaged_packets)
+        self.add_damaged(report.damaged_packets)
         self.report = report
         count = _reported_count(report)
         if own := report.view:
@@ -165,7 +165,7 @@ class Sensor:
             self._clock.step_s = self.covered_by.step_s
         return pack(step) if self._clock.is_step(step.number) else None
 
-    def _add_damaged(self, running_totals: Mapping[str, int]) -> None:
+    def add_damaged(self, running_totals: Mapping[str, int]) -> None:
         """A source's totals outlive a stream, and one that falls has started again from zero."""
         damaged = dict(self.totals.damaged_packets)  # a copy, since a scrape may be reading it
         for cause, total in running_totals.items():

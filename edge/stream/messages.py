@@ -141,6 +141,12 @@ class EndMessage(_Message, tag="end", kw_only=True, frozen=True):
     frames: Frames = 0  # those that came after the last step
 
 
+class DamageMessage(_Message, tag="damage", kw_only=True, frozen=True):
+    """A source's running totals, while it has no step to carry them."""
+
+    damaged_packets: Totals
+
+
 class Position(msgspec.Struct, frozen=True):
     """The fields of `edge.counting.Person`, with the bounds that a message must keep to."""
 
@@ -247,6 +253,7 @@ Message = (
     | RdiStepMessage
     | PointStepMessage
     | EndMessage
+    | DamageMessage
     | CountMessage
     | RefusalMessage
     | ReportMessage

@@ -15,6 +15,7 @@ from edge.stream.messages import (
     VERSION,
     Buffer,
     CountMessage,
+    DamageMessage,
     EndMessage,
     PointStepMessage,
     RdiStepMessage,
@@ -30,6 +31,7 @@ REPLAY_CREDITS = 32
 _LIVE_WAITING_STEPS = 2
 _MAX_BYTES_IN_FLIGHT = 8 * 1024 * 1024
 _GIVE_UP_AFTER_S = 1.0
+_DAMAGE_EVERY_S = 1.0
 
 
 class StepSender:
@@ -49,7 +51,7 @@ class StepSender:
         self._credits = LIVE_CREDITS if live else REPLAY_CREDITS
         self._waiting: deque[tuple[int, list[Buffer]]] = deque(maxlen=_LIVE_WAITING_STEPS if live else None)
         self._in_flight: deque[tuple[int, list[Buffer]]] = deque()
-        self._progress_s = time.monotonic()
+        self._progress_s = self._damage_sent_s = time.monotonic()
         self._warned = False
 
     @property
@@ -98,6 +100,17 @@ class StepSender:
             self._in_flight.clear()
         self._send_waiting()
         return results
+
+    def report_damage(self) -> None:
+        """Call it while the source gives no frames, as when all its packets are damaged."""
+        quiet_s = time.monotonic() - max(self._progress_s, self._damage_sent_s)
+        if quiet_s > _DAMAGE_EVERY_S and any((totals := dict(self.damaged_packets)).values()):
+            self._damage_sent_s = time.monotonic()
+            message = DamageMessage(
+                version=VERSION, sensor=self._link.sensor, stream=self._stream, damaged_packets=totals
+            )
+            self._link.send([encode(message)])
+            self.exchange()
 
     def end(self) -> None:
         sensor, frames = self._link.sensor, self._frames_since_step

@@ -32,6 +32,9 @@ CONFIGS = {
     .read_text()
     .replace("guiMonitor -1 0", "guiMonitor -1 1")
     .replace("64 0 50", "8 5 20"),
+    "xWR14xx": "dfeDataOutputMode 1\nchannelCfg 15 5 0\nadcCfg 2 1\nadcbufCfg 0 1 0 1\n"
+    "profileCfg 0 77 430 7 20 0 0 100 1 64 5333 0 0 30\nchirpCfg 0 1 0 0 0 0 0 1\n"
+    "frameCfg 0 1 24 0 25 1 0\nguiMonitor 1 0 0 0 0 0\npeakGrouping 1 0 0 1 56\nsensorStart\n",
     "IWRL6432": "sensorStop 0\nchannelCfg 7 3 0\nchirpComnCfg 20 0 0 128 4 30 0\nframeCfg 2 0 300 8 20 0\n"
     "guiMonitor 2 0 0\nbaudRate 1250000\nsensorStart 0 0 0 0\n",
 }

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from typer.testing import CliRunner
 
+from edge.boards.emulated import point_emulator
 from edge.capture.loop import capture
 from edge.cli.app import build_app
 from edge.clips import ClipFolder
@@ -117,6 +118,25 @@ class Board:
             if self.stop.wait(0.05):
                 return
             yield PointFrame(np.float32([[1, 3, 0, 0.5, 10]]), number, number / 20, time.time())
+
+
+def test_a_port_with_only_damaged_packets_is_unknown_and_shows_the_damage(tmp_path):
+    stop, (emulator, config) = threading.Event(), point_emulator(None, None, 1, 0)
+    emulator.damage = lambda packet: packet[:-9]
+    with emulator:
+        source = emulator.settings(config).model_dump(mode="json", exclude_none=True) | {"silence_s": 20}
+        with (
+            TestSite(tmp_path, sensors={"hall": {"source": source}}) as site,
+            Server(ConfigWatcher(site.path)) as server,
+            ThreadPoolExecutor() as pool,
+        ):
+            pool.submit(server.run, stop), pool.submit(capture, load_site(site.path), "hall", stop)
+            try:
+                wait_for(lambda: site.metric("damaged_packets_total", sensor="hall", cause="cut"))
+                (view,) = site.http.get("/api/sensors").json()["sensors"]
+                assert view["count"] is None and not view["connected"]
+            finally:
+                stop.set()
 
 
 def test_a_board_is_streamed_shown_logged_and_labelled(memories, tmp_path, monkeypatch):

@@ -19,11 +19,25 @@ def encode_packet(frame: PointFrame, counter: int, firmware: Firmware) -> bytes:
             struct.pack("<I3f96x", track, *position_m)
             for track, position_m in enumerate(frame.board_tracks_m)
         )
-    body = b"".join(struct.pack("<II", kind, len(payload)) + payload for kind, payload in payloads.items())
-    length = -(-(40 + len(body)) // 32) * 32
     version, platform = (0x05030002, 0xA6432) if firmware is Firmware.IWRL6432 else (0x03050004, 0xA6843)
-    header = struct.pack("<8I", version, length, platform, counter, 0, len(frame.points), len(payloads), 0)
-    return (_MAGIC + header + body).ljust(length, _PADDING)
+    return _packet(version, (platform, counter, 0, len(frame.points), len(payloads), 0), payloads)
+
+
+def encode_xwr14_packet(frame: PointFrame, counter: int, doppler_bin_m_s: float) -> bytes:
+    """The out-of-box demo of SDK 2: no subframe in the header, and integer points with speeds in bins."""
+    points, q = frame.points, 9
+    values = np.column_stack([np.zeros(len(points)), points[:, [3, 4, 0, 1, 2]]])  # the range bin stays 0
+    items = _quantised(values, (1, doppler_bin_m_s, 1, *[2.0**-q] * 3), "<u2,<i2,<u2,<i2,<i2,<i2")
+    payloads = {1: struct.pack("<2H", len(points), q) + items} if len(points) else {}
+    return _packet(0x02010004, (0xA1443, counter, 0, len(points), len(payloads)), payloads)
+
+
+def _packet(version: int, fields: tuple[int, ...], payloads: dict[int, bytes]) -> bytes:
+    """`fields` follow the length in the header."""
+    rest = struct.pack(f"<{len(fields)}I", *fields)
+    rest += b"".join(struct.pack("<II", kind, len(payload)) + payload for kind, payload in payloads.items())
+    length = -(-(16 + len(rest)) // 32) * 32
+    return (_MAGIC + struct.pack("<II", version, length) + rest).ljust(length, _PADDING)
 
 
 def _out_of_box(points: Points) -> dict[int, bytes]:
