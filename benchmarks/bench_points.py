@@ -78,7 +78,12 @@ def run() -> Report:
         memory = [_memory(Path(folder) / "a.dat", real, hours) for hours in (1, 24)]
     room = simulate_points(read_point_config(WALL_CONFIG).profile, 60, seed=0, people=4)
     crowd = b"".join(encode_packet(frame, frame.number, Firmware.PEOPLE_TRACKING) for frame in room)
-    rows, ratios = zip(_speed("Real, one sitter", real), _speed("Simulated, four people", crowd), strict=True)
+    dumps = {
+        "Real, one sitter": real,
+        "The same twice, which fills a block of a long dump": real * 2,
+        "Simulated, four people": crowd,
+    }
+    rows, ratios = zip(*(_speed(name, data) for name, data in dumps.items()), strict=True)
     return Report(
         "Parsing point clouds",
         [
@@ -86,8 +91,7 @@ def run() -> Report:
             "`struct.unpack` for each point. radaredge also checks each packet and decodes the tracks.",
             Table(["Dump", "Points a frame", "Baseline, µs a frame", "radaredge, µs a frame", "Ratio"], rows),
             verdict("At least 10× faster on each", min(ratios) >= 10),
-            "Memory to open and read the real dump, repeated. Points stay on disk. What grows is each "
-            "frame's number and time.",
+            "Memory to open and read the real dump, repeated. Points stay on disk.",
             Table(["Hours", "File, MB", "Peak of the process, MB"], memory),
         ],
     )

@@ -16,7 +16,8 @@ _FRAMES = cloud_frames(4)
 
 def _recording(path: Path) -> None:
     recording = open_recording(path)
-    assert (np.diff(recording.timeline.numbers) > 0).all() and (np.diff(recording.timestamps_s) > 0).all()
+    numbers, times_s, _ = recording.timeline.at(np.arange(len(recording)))
+    assert (np.diff(numbers) > 0).all() and (np.diff(times_s) > 0).all()
     assert all(are_possible(frame.points).all() for frame in recording[:50])
 
 

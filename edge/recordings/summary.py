@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
 from edge.errors import RadarEdgeError
 from edge.files import printable
@@ -125,7 +126,7 @@ def summarise(
         found, facts = _read_config(path, board)
     else:
         recording = open_recording(path, profile, board, frame_s=frame_s)
-        found, times_s = recording.profile, recording.timeline.times_s
+        found, times_s = recording.profile, recording.timeline.at(np.array([0, len(recording) - 1]))[1]
         facts = {
             "frames": len(recording),
             "duration_s": float(times_s[-1] - times_s[0]) + found.frame_period_s,

@@ -77,6 +77,18 @@ def test_numbers_keep_gaps_and_pass_restarts_and_damaged_counters(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("block_bytes", [300, 5000, 10**6])
+def test_frames_between_breaks_are_numbered_without_being_listed(tmp_path, monkeypatch, block_bytes):
+    monkeypatch.setattr(uart_dump, "_BLOCK_BYTES", block_bytes)
+    counters = [*range(100), 7777, 8, *range(102, 200), *range(250, 253), *range(260, 300), *range(100)]
+    recording = dump(tmp_path / "a.dat", packets_of([replace(FRAMES[2], number=n) for n in counters]))
+    expected = [*range(200), *range(250, 253), *range(260, 400)]
+    assert [frame.number for frame in recording] == expected
+    assert recording.timestamps_s == pytest.approx(np.array(expected) * 0.1)
+    assert [frame.number for frame in recording[1::2].between(19.5, 26.2)] == [195, 197, 199, 251, 260]
+    assert block_bytes < 10**6 or len(recording.timeline.numbers) < 40
+
+
 def test_an_unknown_tlv_is_skipped_unless_it_was_the_points():
     packet = packets_of(FRAMES)[1]
     for kind, kept, cause in ((1010, 1, "unknown_tlv"), (1020, 0, "impossible_length")):

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float64, Int64, Shaped
 
-from edge.recordings.recording import Timeline
+from edge.recordings.recording import SparseTimeline, Timeline
 
 Counters = Int64[np.ndarray, " frame"]
 Times = Float64[np.ndarray, " frame"]
@@ -13,6 +13,7 @@ MAX_COUNTER_STEP = 100_000
 # The clock overrules the counter where they differ by more than this.
 CLOCK_TOLERANCE_S = 1.0
 _MIN_INTERVAL_S = 1e-4
+_REPAIR_FRAMES = 5
 
 
 def count_steps(counters: Counters) -> Counters:
@@ -26,6 +27,22 @@ def counted_timeline(counters: Counters, frame_period_s: float) -> Timeline:
     """For frames that have no clock."""
     numbers = _numbers(count_steps(counters))
     return Timeline(numbers, numbers * frame_period_s)
+
+
+def near_breaks(counters: Counters, first_index: int) -> Int64[np.ndarray, "2 frame"]:
+    """The indices and counters of the frames at either end, and around each step that is not one."""
+    breaks = np.r_[True, np.diff(counters) != 1, True]
+    kept = np.flatnonzero(np.convolve(breaks, np.ones(_REPAIR_FRAMES + 1))[3:-3])
+    return np.array([first_index + kept, counters[kept]])
+
+
+def sparse_timeline(kept: Int64[np.ndarray, "2 frame"], frame_period_s: float) -> SparseTimeline:
+    """From `near_breaks`. A damaged counter stands out from its neighbours. Gaps and restarts stay."""
+    indices, counters = kept
+    # Without the frames that were left out, the counters have only the steps that are in question.
+    left_out = indices - np.arange(len(indices))
+    repaired = running_median(counters - indices, _REPAIR_FRAMES) + indices - left_out
+    return SparseTimeline(indices, _numbers(count_steps(repaired)) + left_out, frame_period_s)
 
 
 def clocked_timeline(counters: Counters, clock_s: Times, frame_period_s: float) -> Timeline:

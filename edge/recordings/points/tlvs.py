@@ -1,21 +1,21 @@
 """The payloads of TI's data port, each a type, a length and a value (TLV), decoded many at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 from jaxtyping import Int64, Shaped, UInt8
 
-from edge.radar.points import DOPPLER_M_S, INTENSITY, X_M, Y_M, Z_M, Points
+from edge.radar.points import Points
 
 Bytes = UInt8[np.ndarray, " byte"]
 Offsets = Int64[np.ndarray, " item"]
-Units = dict[str, np.ndarray]
 
 FLOAT_POINTS, SIDE_INFO, CARTESIAN_POINTS, SPHERICAL_POINTS, COMPRESSED_POINTS = 1, 7, 301, 1000, 1020
 TRACKS, IWRL6432_TRACKS = 1010, 308
-# SDK 1 and 2 send integers as type 1. No u32 equals the number that stands in for it.
-INTEGER_POINTS = -1
+# Stand-ins: for every higher type, for a place without a TLV, and for type 1 of SDK 1 and 2, in integers.
+HIGHEST_TYPE, NO_TLV, INTEGER_POINTS = range(1100, 1103)
 # The numbers that TI's demos use. What is not decoded here is skipped.
 KNOWN_TYPES = {
     INTEGER_POINTS,
@@ -34,11 +34,31 @@ KNOWN_TYPES = {
 
 @dataclass(frozen=True)
 class Payload:
-    """A `head` that holds units, then any number of `item`s. `decode` takes items and their units."""
+    """A `head` that holds units, then any number of `item`s, each followed by `unread_bytes`.
+
+    `columns` name the item's fields in the order of a point's. Where they run out, a point has ones.
+    `units` takes heads, and gives the first columns' units.
+    """
 
     head: np.dtype
     item: np.dtype
-    decode: Callable[[np.ndarray, Units], Points]
+    columns: str
+    units: Callable[[np.ndarray], Iterable[np.ndarray]] = lambda heads: ()
+    unread_bytes: int = 0
+
+    def decode(self, data: Bytes, offsets: Offsets, counts: Offsets) -> Points:
+        """The items of the payloads at `offsets`. They lie column by column, which is faster to work on."""
+        first, size = offsets + self.head.itemsize, self.item.itemsize + self.unread_bytes
+        items, names = read_at(data, item_offsets(first, counts, size), self.item), self.columns.split()
+        columns = np.empty((5, len(items)), np.float32)
+        columns[len(names) :] = 1
+        for column, name in zip(columns, names, strict=False):
+            column[:] = items[name]
+        for column, unit in zip(columns, self.units(read_at(data, offsets, self.head)), strict=False):
+            column *= unit.repeat(counts)
+        if names[0] == "range":
+            _to_cartesian(*columns[:3])
+        return columns.T
 
 
 def read_at(data: Bytes, offsets: Offsets, dtype: np.dtype) -> Shaped[np.ndarray, " item"]:
@@ -52,52 +72,29 @@ def read_at(data: Bytes, offsets: Offsets, dtype: np.dtype) -> Shaped[np.ndarray
 
 def item_offsets(first: Offsets, counts: Offsets, size: int) -> Offsets:
     """Where each item lies, for runs of `counts` items that start at `first`."""
-    return np.repeat(first - (np.cumsum(counts) - counts) * size, counts) + np.arange(
-        0, counts.sum() * size, size
-    )
+    edges = edges_of(counts)
+    offsets = (first - edges[:-1] * size).repeat(counts)
+    offsets += np.arange(0, edges[-1] * size, size)
+    return offsets
 
 
-def _columns(*columns: np.ndarray | float) -> Points:
-    points = np.empty((np.size(columns[0]), 5), np.float32)
-    for index, column in zip((X_M, Y_M, Z_M, DOPPLER_M_S, INTENSITY), columns, strict=True):
-        points[:, index] = column
-    return points
+def edges_of(counts: Offsets) -> Offsets:
+    """Where each run of `counts` items starts, and where the last ends."""
+    edges = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=edges[1:])
+    return edges
 
 
-def _from_angles(
-    range_m: np.ndarray, azimuth_rad: np.ndarray, elevation_rad: np.ndarray, *rest: np.ndarray | float
-) -> Points:
+def _to_cartesian(range_m: np.ndarray, azimuth_rad: np.ndarray, elevation_rad: np.ndarray) -> None:
+    """They become x, y and z."""
     level_m = range_m * np.cos(elevation_rad)
-    x_m, y_m = level_m * np.sin(azimuth_rad), level_m * np.cos(azimuth_rad)
-    return _columns(x_m, y_m, range_m * np.sin(elevation_rad), *rest)
+    np.multiply(range_m, np.sin(elevation_rad), out=elevation_rad)
+    np.multiply(level_m, np.sin(azimuth_rad), out=range_m)
+    np.multiply(level_m, np.cos(azimuth_rad), out=azimuth_rad)
 
 
-def _floats(items: np.ndarray, _: Units) -> Points:
-    return _columns(items["x"], items["y"], items["z"], items["doppler"], 1)
-
-
-def _integers(items: np.ndarray, units: Units) -> Points:
-    """Doppler stays in bins, because only the config gives their size."""
-    unit_m = np.exp2(-units["q"].astype(np.float32))
-    return _columns(*(items[axis] * unit_m for axis in "xyz"), items["doppler"], items["peak"])
-
-
-def _cartesian(items: np.ndarray, units: Units) -> Points:
-    position_m = (items[axis] * units["position"] for axis in "xyz")
-    return _columns(*position_m, items["doppler"] * units["doppler"], items["snr"] * units["snr"])
-
-
-def _spherical(items: np.ndarray, _: Units) -> Points:
-    return _from_angles(items["range"], items["azimuth"], items["elevation"], items["doppler"], 1)
-
-
-def _compressed(items: np.ndarray, units: Units) -> Points:
-    names = ("range", "azimuth", "elevation", "doppler", "snr")
-    return _from_angles(*(items[name].astype(np.float32) * units[name] for name in names))
-
-
-def _track(items: np.ndarray, _: Units) -> Points:
-    return _columns(items["x"], items["y"], items["z"], 0, 0)
+def _fields(names: str) -> Callable[[np.ndarray], Iterable[np.ndarray]]:
+    return itemgetter(*names.split())
 
 
 def _record(names: str, formats: str) -> np.dtype:
@@ -105,25 +102,30 @@ def _record(names: str, formats: str) -> np.dtype:
 
 
 _NO_HEAD = np.dtype([])
+_SPHERICAL = "range azimuth elevation doppler"
 POINT_PAYLOADS = {
-    FLOAT_POINTS: Payload(_NO_HEAD, _record("x y z doppler", "f4 f4 f4 f4"), _floats),
+    FLOAT_POINTS: Payload(_NO_HEAD, _record("x y z doppler", "f4 f4 f4 f4"), "x y z doppler"),
+    # Doppler stays in bins, because only the config gives their size.
     INTEGER_POINTS: Payload(
-        _record("count q", "u2 u2"), _record("range doppler peak x y z", "u2 i2 u2 i2 i2 i2"), _integers
+        _record("count q", "u2 u2"),
+        _record("range doppler peak x y z", "u2 i2 u2 i2 i2 i2"),
+        "x y z doppler peak",
+        lambda heads: [np.exp2(-heads["q"].astype(np.float32))] * 3,
     ),
     CARTESIAN_POINTS: Payload(
         _record("position doppler snr noise major minor", "f4 f4 f4 f4 u2 u2"),
         _record("x y z doppler snr noise", "i2 i2 i2 i2 u1 u1"),
-        _cartesian,
+        "x y z doppler snr",
+        _fields("position position position doppler snr"),
     ),
-    SPHERICAL_POINTS: Payload(
-        _NO_HEAD, _record("range azimuth elevation doppler", "f4 f4 f4 f4"), _spherical
-    ),
+    SPHERICAL_POINTS: Payload(_NO_HEAD, _record(_SPHERICAL, "f4 f4 f4 f4"), _SPHERICAL),
     COMPRESSED_POINTS: Payload(
         _record("elevation azimuth doppler range snr", "f4 f4 f4 f4 f4"),
         _record("elevation azimuth doppler range snr", "i1 i1 i2 u2 u2"),
-        _compressed,
+        f"{_SPHERICAL} snr",
+        _fields(f"{_SPHERICAL} snr"),
     ),
 }
-_TRACK = Payload(_NO_HEAD, _record("id x y z state", "u4 f4 f4 f4 V96"), _track)
+_TRACK = Payload(_NO_HEAD, _record("id x y z", "u4 f4 f4 f4"), "x y z", unread_bytes=96)
 TRACK_PAYLOADS = {TRACKS: _TRACK, IWRL6432_TRACKS: _TRACK}
 SIDE_INFO_ITEM = _record("snr noise", "i2 i2")  # in 0.1 dB

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from jaxtyping import Int64
 
 from edge.errors import RadarEdgeError
 from edge.radar import PointProfile
@@ -17,22 +18,26 @@ from edge.recordings.points import tlvs
 from edge.recordings.points.config import Firmware, PointConfig, read_point_config
 from edge.recordings.points.packets import Cloud, Packets, PacketStream, firmware_of, parse_packets
 from edge.recordings.points.parts import read_by_parts
-from edge.recordings.points.timing import Counters, counted_timeline, running_median
+from edge.recordings.points.timing import near_breaks, sparse_timeline
 from edge.recordings.recording import PointRecording, Recording
 
 # What TI's own configs set, for a dump that comes without one.
 USUAL_DOPPLER_BIN_M_S = 0.13
 _USUAL_PERIOD_S = {Firmware.PEOPLE_TRACKING: 0.055, Firmware.IWRL6432: 0.25}
 _OUT_OF_BOX_PERIOD_S = 0.1
-_BLOCK_BYTES = 2**19
+_BLOCK_BYTES = 2**21
 
 
 @dataclass
 class _Index:
-    """What one pass over the files finds. A block is a file, an offset and a size."""
+    """What one pass over the files finds. A block is a file, an offset and a size.
+
+    `frames` has each block's count of frames. Of their counters, it keeps only those near a break.
+    """
 
     blocks: list[tuple[Path, int, int]] = field(default_factory=list)
-    counters: list[np.ndarray] = field(default_factory=list)
+    frames: list[int] = field(default_factory=list)
+    counters: list[Int64[np.ndarray, "2 frame"]] = field(default_factory=list)
     damage: Counter[str] = field(default_factory=Counter)
     types: frozenset[int] = frozenset()
     platform: int = 0
@@ -42,7 +47,9 @@ class _Index:
         self.damage += packets.damage
         if headers := packets.headers.size:
             self.blocks.append(block)
-            self.counters.append(packets.headers["counter"].copy())
+            first = int(self.counters[-1][0, -1]) + 1 if self.counters else 0
+            self.counters.append(near_breaks(packets.headers["counter"].astype(np.int64), first))
+            self.frames.append(headers)
             self.types |= packets.types
             self.platform = self.platform or int(np.sort(packets.headers["platform"])[headers // 2])
             self.period_s = self.period_s or _cycle_period_s(packets.headers)
@@ -89,10 +96,8 @@ def open_uart_dump(
             packets = parse_packets(file.read(size), bin_m_s or USUAL_DOPPLER_BIN_M_S)
         return list(packets.clouds(has_tracker))
 
-    read = read_by_parts(path, [len(counters) for counters in index.counters], read_block)
-    counters = _repair(np.concatenate(index.counters, dtype=np.int64))
-    index.counters.clear()
-    return Recording(path, profile, counted_timeline(counters, profile.frame_period_s), read, files, notes)
+    timeline = sparse_timeline(np.concatenate(index.counters, axis=1), profile.frame_period_s)
+    return Recording(path, profile, timeline, read_by_parts(path, index.frames, read_block), files, notes)
 
 
 def _index_files(files: Sequence[Path], doppler_bin_m_s: float) -> _Index:
@@ -106,13 +111,6 @@ def _index_files(files: Sequence[Path], doppler_bin_m_s: float) -> _Index:
                 index.add((path, offset, packets.used_bytes), packets)
                 offset += packets.used_bytes
     return index
-
-
-def _repair(counters: Counters) -> Counters:
-    """A damaged counter stands out from its neighbours. Gaps and restarts are steps, and stay."""
-    positions = np.arange(len(counters))
-    counters -= positions
-    return running_median(counters, 5) + positions
 
 
 def _cycle_period_s(headers: np.ndarray) -> float | None:

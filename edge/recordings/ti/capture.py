@@ -74,6 +74,6 @@ def _find_frames(path: Path, layout: WordLayout) -> tuple[list[Path], StoredWord
     # Four loops always end where a group of words does.
     four_loops = 2 * layout.frame_bytes // layout.profile.chirps
     wanted = max(2, _CHECKED_WORDS // four_loops) * four_loops
-    whole = (words.copy() for words in stored.read(range(len(stored.timeline.numbers))) if words is not None)
+    whole = (words.copy() for words in stored.read(range(len(stored.timeline))) if words is not None)
     frames = itertools.islice(whole, -(-wanted * 2 // layout.frame_bytes))
     return parts, stored, np.concatenate([np.empty(0, np.int16), *frames])[:wanted]
