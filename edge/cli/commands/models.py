@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
@@ -71,7 +72,8 @@ def deploy(
 
     site = site_folders(config, store=store)
     models, given = ModelStore(site.need_store()), Path(version)
-    is_path = given.is_dir() or len(given.parts) > 1
+    # Under `sudo -u`, the working folder may be closed to us, and `Path.is_dir` then raises.
+    is_path = os.path.isdir(given) or len(given.parts) > 1  # noqa: PTH112
     folder = model_folder(given if is_path else models.find(version))
     if read_card(folder).task == TASK:
         load_counting_model(folder, "cpu")
