@@ -42,7 +42,7 @@ class TlvTable:
         return packets, offsets, self.edges.take(places + len(self)) - offsets
 
     def packets_with(self, kinds: list[int]) -> PerPacket:
-        return np.isin(self.kinds, kinds).any(axis=0)
+        return np.isin(self.kinds, kinds).sum(axis=0) > 0
 
 
 def find_tlvs(data: Bytes, starts: Offsets, headers: np.ndarray) -> tuple[TlvTable, PerPacket]:
