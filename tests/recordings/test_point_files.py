@@ -104,12 +104,15 @@ def test_a_cut_row_and_a_nan_cost_only_themselves(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("frame;time_s;x;y;z;doppler;intensity\n1;0,5;1;2;0;0;1.250\n", "line 2 has both , and ."),
+        ("frame;x;y;z;doppler\n8.030;1;2;0;0\n", "no whole number"),
+        ("frame,time_s,x,y,z,doppler\n1,,1,2,0,0\n2,,1,2,0,0\n", "--frame-s"),
         ("frame,time_s,x,y,z\n0,0,1,1,1\n", "no column named doppler"),
         (TEXT.splitlines()[0] + "\n", "no points"),
         (TEXT.splitlines()[0] + "\n\n0,0,1,1,1,0,1\n1,0.1,far,1,1,0,1\n2,0.2,1,1,1,0,1\n", "line 4"),
         (TEXT + "90000000,4950000,1,1,1,0,1\n", "limit"),
     ],
-    ids=["column", "empty", "word", "long"],
+    ids=["thousands", "frame", "times", "column", "empty", "word", "long"],
 )
 def test_a_bad_csv_is_refused_with_the_cause(tmp_path, text, cause):
     with pytest.raises(RadarEdgeError, match=cause):

@@ -37,6 +37,7 @@ _SPELLINGS = {
     "intensity": ("intensity", "snr"),
 }
 _DATE_COLUMNS = {"year": "y", "month": "m", "date": "d", "hour": "h", "minute": "m", "second": "s"}
+_TIME_COLUMNS = {"time_s", *_DATE_COLUMNS}
 _EARLIEST_UTC_S = 1e9
 
 Rows = dict[str, Float64[np.ndarray, " row"]]
@@ -144,7 +145,7 @@ def _read_rows(path: Path, header: Header, notes: list[str]) -> Rows:
         raise RadarEdgeError(
             f"{path} is over {MAX_BYTES >> 30} GiB, the limit for a CSV of points. Split it."
         )
-    lines = _DataLines(path, header, max(columns.values()), notes)
+    lines = _DataLines(path, header, list(columns.values()), notes)
     try:
         table = np.loadtxt(
             lines, delimiter=header.separator, quotechar='"', usecols=list(columns.values()), ndmin=2
@@ -157,9 +158,13 @@ def _read_rows(path: Path, header: Header, notes: list[str]) -> Rows:
             "Correct or remove it."
         ) from error
     rows = dict(zip(columns, table.T, strict=True))
+    if any(np.isnan(rows[name]).all() for name in rows.keys() & _TIME_COLUMNS):
+        rows = {name: values for name, values in rows.items() if name not in _TIME_COLUMNS}
     for name in rows.keys() - {"x", "y", "z", "doppler", "intensity"}:
         if not (np.abs(rows[name]) < 2**53).all():
             raise RadarEdgeError(f"{path} has a {name} that is missing or too large. Correct or remove it.")
+    if (rows["frame"] % 1).any():
+        raise RadarEdgeError(f"{path} has a frame that is no whole number. Remove any thousands separators.")
     if "date" in rows:
         rows["time_s"] = _seconds(rows)
     return rows
@@ -174,8 +179,8 @@ def _seconds(rows: Rows) -> Times:
 class _DataLines:
     """The rows of data: no empty rows, comments or repeats of the header. Empty cells become NaN."""
 
-    def __init__(self, path: Path, header: Header, last_column: int, notes: list[str]) -> None:
-        self._path, self._header, self._last_column, self._notes = path, header, last_column, notes
+    def __init__(self, path: Path, header: Header, columns: list[int], notes: list[str]) -> None:
+        self._path, self._header, self._columns, self._notes = path, header, columns, notes
         self.number = 0
 
     def __iter__(self) -> Iterator[str]:
@@ -187,13 +192,23 @@ class _DataLines:
                     header_line = line
                 elif self.number < self._header.line or line == header_line or is_blank:
                     continue
-                elif line[-1] != "\n" and not any(line.split(separator)[self._last_column :]):
+                elif line[-1] != "\n" and not any(line.split(separator)[max(self._columns) :]):
                     self._notes.append(f"{self._path} ends in the middle of a row, which is left out.")
                 else:
                     found = True
-                    line = line if separator == "," else line.replace(",", ".")
+                    line = line if separator == "," else self._with_decimal_points(line)
                     if separator * 2 in line or line.endswith(f"{separator}\n"):
                         line = separator.join(cell.strip() or "nan" for cell in line.split(separator))
                     yield line
         if not found:
             raise RadarEdgeError(f"{self._path} has a header but no points. Record it again.")
+
+    def _with_decimal_points(self, line: str) -> str:
+        if "," in line and "." in line:
+            cells = line.split(self._header.separator)
+            if {",", "."} <= set("".join(cells[column] for column in self._columns if column < len(cells))):
+                raise RadarEdgeError(
+                    f"{self._path} line {self.number} has both , and . in its numbers. "
+                    "Save it without thousands separators."
+                )
+        return line.replace(",", ".")
