@@ -118,7 +118,7 @@ def _check_model(site: SiteSettings, name: str, profile: Profile | None) -> str:
     own = {name: site.sensors[name].model} if name in site.sensors else {}
     model = ServingModels({SITE: site.model, **own}, site.provider).model_for(name)
     if profile:
-        sensor = site.sensors[name]
+        sensor, model = site.sensors[name], model.for_profile(profile)
         model.check_covers(profile, range_bins_of(profile, sensor.max_range_m), sensor.excluded_ranges_m)
     return f"{model.card.identity} on {model.provider}"
 

@@ -47,6 +47,7 @@ class TiUartDriver:
         self._one_port = self.config.firmware is Firmware.IWRL6432
         self.baud = _stated_baud(self.config) or (BAUD if self._one_port else DATA_BAUD)
         self._may_attach = True
+        self._silence_s = silence_limit_s(settings.silence_s, self.profile)
 
     def probe(self) -> str:
         devices = self._devices()
@@ -112,10 +113,7 @@ class TiUartDriver:
         return port
 
     def _frames(self, port: serial.Serial, stop: threading.Event) -> Iterator[tuple[int, Cloud]]:
-        period_s, limit_s = (
-            self.profile.frame_period_s,
-            silence_limit_s(self.settings.silence_s, self.profile),
-        )
+        period_s, limit_s = self.profile.frame_period_s, self._silence_s
         stream, heard_s, received, index, last_counter = self._stream(), time.monotonic(), 0, -1, None
         while not stop.wait(_GATHER_S):
             data = read_available(port)
@@ -139,21 +137,17 @@ class TiUartDriver:
 
     def _check_period(self, frames: Iterator[tuple[int, Cloud]]) -> Iterator[tuple[int, Cloud]]:
         """Another program may have started the board. Its packets show only one setting: the period."""
-        period_s, window_s = (
-            self.profile.frame_period_s,
-            silence_limit_s(self.settings.silence_s, self.profile),
-        )
         indices, times_s = [], []
         for index, cloud in frames:
             yield index, cloud
             indices.append(index)
             times_s.append(time.monotonic())
-            if times_s[-1] - times_s[0] > window_s and len(indices) >= 4:
+            if times_s[-1] - times_s[0] > self._silence_s and len(indices) >= 4:
                 break
         span = len(indices) // 4
         at_s, counted = np.array(times_s), np.array(indices)
         measured_s = np.median((at_s[span:] - at_s[:-span]) / (counted[span:] - counted[:-span]))
-        if not 1 / _PERIOD_TOLERANCE < measured_s / period_s < _PERIOD_TOLERANCE:
+        if not 1 / _PERIOD_TOLERANCE < measured_s / self.profile.frame_period_s < _PERIOD_TOLERANCE:
             self._may_attach = False
             raise BoardError(
                 f"The board was running another config, with frames every {measured_s * 1e3:.0f} ms. "
