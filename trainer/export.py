@@ -87,7 +87,8 @@ def _stored(value: torch.Tensor) -> torch.Tensor:
 
 
 def _on_cpu(module: torch.nn.Module) -> torch.nn.Module:
-    return copy.deepcopy(module).cpu().eval()
+    # Tracing a channels-last network with free axes is slow, and gives the same graph.
+    return copy.deepcopy(module).cpu().eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
 
 
 def _to_onnx(graph: Graph) -> onnx.ModelProto:

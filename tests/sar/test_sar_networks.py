@@ -67,8 +67,7 @@ def test_fixed_draws_have_the_statistics_of_fresh_ones(kind):
 
 @torch.no_grad()
 def test_the_shipped_export_has_the_statistics_of_torch(shipped, sea):
-    network = load_trained(None).network.cpu()
-    network.keep_size(False)
+    network = load_trained(None).network.for_inference()
     image = np.pad(model_input(sea[0].astype(np.float32), 20), shipped.details.margin_px)[None, None]
     torch.manual_seed(0)
     scale, offset = network.calibration

@@ -34,7 +34,7 @@ def web_page(site: SiteView, config: ConfigWatcher, has_key: Callable[[str], boo
         *retraining.routes,
         versions_route(site, disk),
     ]
-    with closing(retraining), every(SAMPLE_S, lambda: history.record(site.results()), "RecentCounts"):
+    with closing(retraining), every(SAMPLE_S, lambda: history.record(site.results()), "Recent counts"):
         yield routes
 
 

@@ -23,8 +23,7 @@ class MonteCarloNetwork(nn.Module):
     def __init__(self, network: SarNetwork) -> None:
         super().__init__()
         details = network.details
-        network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
-        network.keep_size(False)
+        network = network.for_inference()
         self.classes = len(details.classes)
         self.outputs = ["probability", "aleatoric", "epistemic", *["box"] * details.regresses_boxes]
         self.trunk = network.trunk
@@ -101,5 +100,5 @@ class _ShiftedNoise(nn.Module):
         self.biases = nn.Buffer(bias + bias_sigma * torch.randn(draws, len(bias), generator=random))
 
     def forward(self, maps: FeatureMaps, draw: int) -> FeatureMaps:
-        noise = self.noise[draw * self.shift :][: self.mean.numel()].view_as(self.mean)
+        noise = self.noise[draw * self.shift : draw * self.shift + self.mean.numel()].view_as(self.mean)
         return functional.conv2d(maps, self.mean + self.sigma * noise, self.biases[draw], 1, self.padding)

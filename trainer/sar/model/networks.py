@@ -1,5 +1,8 @@
 """The three networks. Each is a deterministic trunk, then a head that is Bayesian or plain."""
 
+import copy
+from typing import Any
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -34,9 +37,10 @@ class SarNetwork(nn.Module):
         self.norms_frozen = False
         build = {"detector": _detector, "compact": _compact, "paper": _paper}[details.network]
         self.trunk, self.head = build(details)
+        for block in self._blocks():
+            block.padded = details.regresses_boxes  # so that training spends nothing on a crop's context
         # A scale for all logits and an offset for the targets', fitted after training and applied on export.
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
-        self.keep_size(True)
 
     def forward(self, image: FeatureMaps) -> FeatureMaps:
         with fast_maths(image.device):
@@ -48,11 +52,16 @@ class SarNetwork(nn.Module):
         self.trunk.train(mode and not self.norms_frozen)
         return self
 
-    def keep_size(self, keep: bool) -> None:
-        """Pad each of a detector's layers, so that training spends nothing on a crop's context."""
-        for block in self.modules():
-            if isinstance(block, _Block):
-                block.padded = keep and self.details.regresses_boxes
+    def for_inference(self) -> "SarNetwork":
+        """A copy on the CPU, unpadded. Batch norms are folded in, which also speeds up the export."""
+        network = copy.deepcopy(self).cpu().eval()
+        for block in network._blocks():
+            block.conv, block.norm = nn.utils.fuse_conv_bn_eval(block.conv, block.norm), nn.Identity()
+            block.padded = False
+        return network.requires_grad_(False)
+
+    def _blocks(self) -> list[Any]:
+        return [layer for layer in self.trunk if isinstance(layer, _Block)]
 
 
 class _Block(nn.Module):
@@ -61,7 +70,7 @@ class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, 2 + stride, stride, dilation=dilation, bias=False)
-        self.norm = nn.BatchNorm2d(outputs)
+        self.norm: nn.Module = nn.BatchNorm2d(outputs)
         self.residual = inputs == outputs and stride == 1
         self.trim = dilation
         self.padded = False
@@ -69,7 +78,7 @@ class _Block(nn.Module):
     def forward(self, maps: FeatureMaps) -> FeatureMaps:
         conv, trim = self.conv, self.trim
         padding = trim if self.padded else 0
-        result = self.norm(functional.conv2d(maps, conv.weight, None, conv.stride, padding, conv.dilation))
+        result = self.norm(functional.conv2d(maps, conv.weight, conv.bias, conv.stride, padding, conv.dilation))
         if self.residual:
             result = result + (maps if self.padded else maps[:, :, trim:-trim, trim:-trim])
         return result.relu()
