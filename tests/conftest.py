@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -18,6 +19,24 @@ settings.load_profile("seeded")
 
 # Test workers already fill the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# These start first, so that no worker ends the run alone on one of them.
+SLOW_FILES = (
+    "test_whole_loop",
+    "test_calibrate",
+    "test_retrain",
+    "test_sar_feedback",
+    "test_sar_training",
+    "test_train_and_evaluate",
+    "test_mqtt",
+    "test_serve",
+    "test_package",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
+    gc.freeze()  # or every full collection walks all of torch
 
 
 @pytest.fixture(scope="session")

@@ -94,6 +94,7 @@ class Broker:
 def broker(tmp_path, certificate):
     broker = Broker(tmp_path, certificate)
     yield broker
+    broker.observer.disconnect()  # or its loop sleeps for a second first
     broker.observer.loop_stop()
     broker.kill()
 

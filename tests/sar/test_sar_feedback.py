@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 import shutil
 
 import msgspec
@@ -18,7 +19,6 @@ from trainer.sar.data.atlas import Example
 from trainer.sar.feedback import comparison
 from trainer.sar.feedback import rounds as feedback
 from trainer.sar.feedback.comparison import cross_validate
-from trainer.sar.feedback.release import GateScenes, release_candidate
 from trainer.sar.feedback.rounds import FeedbackSettings, feed_back
 from trainer.sar.feedback.selection import METHODS, ScannedScene, scan_examples, select_windows, window_truth
 from trainer.sar.model.draws import detector_of
@@ -118,21 +118,14 @@ def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, tmp_path):
     assert card.scores == {"base_lost": 0}
 
 
-def test_the_gate_counts_what_earlier_runs_lost_on_the_base(tmp_path):
+def test_the_gate_refuses_a_model_that_is_no_better_and_counts_what_earlier_runs_lost(sar, tmp_path):
     serving = shutil.copytree(SHIPPED_MODEL, tmp_path / "serving")
     write_card(serving, msgspec.structs.replace(read_card(serving), scores={"base_lost": 0.011}))
-    trial = GateScenes(serving, [scene(0)], [scene(1)], [])
-    outcome = release_candidate(load_trained(None), trial, ModelStore(tmp_path / "store"), None)
-    assert (
-        "100.0% → 100.0% on 1 samples, after 1.1 lost in earlier runs | **fail**"
-        in outcome.decision.markdown()
-    )
-
-
-def test_the_gate_refuses_a_model_that_is_no_better(sar, tmp_path):
     site, base = write_coco(tmp_path / "site", 4), write_coco(tmp_path / "base", 2, 50)
-    options = ["--folds", 2, "--rounds", 1, "--steps", 1, "--batch-size", 1]
+    options = ["--model", serving, "--folds", 2, "--rounds", 1, "--steps", 1, "--batch-size", 1]
     output = sar("feedback", site, "--store", tmp_path / "store", "--base", base, *options)
+    assert re.search(r"Better on held-out groups \|[^|]*\| \*\*fail", output)
+    assert "100.0% → 100.0% on 2 samples, after 1.1 lost in earlier runs | **fail**" in output
     assert "| Before feedback | 4 of 4 | 0 |" in output
     assert output.count("(control)") == 2
     assert "The gate refused" in output

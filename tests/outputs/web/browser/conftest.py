@@ -12,7 +12,9 @@ QUIET = (
 
 @pytest.fixture(scope="package")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    # The shell opens a page with a fifth of the work.
+    names = "chromium-headless-shell", "chromium", "chromium-browser"
+    if not (chromium := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip("install chromium to test the page")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
