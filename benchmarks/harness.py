@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.cores import usable_cores
+from edge.processes import usable_cores
 
 
 class Unavailable(Exception):

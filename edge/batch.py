@@ -14,11 +14,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from edge.cores import usable_cores
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, discard_scratch, refuse_inputs_as_outputs, refuse_overwrite
+from edge.files import discard_scratch, refuse_inputs_as_outputs, refuse_overwrite, write_file
 from edge.network import is_loopback
-from edge.processes import ProcessPool
+from edge.processes import ProcessPool, usable_cores
 from edge.progress import progress_bar
 
 log = logging.getLogger(__name__)
@@ -140,8 +139,7 @@ class _Journal:
 
     def write(self, index: int, done: bool = False, result: object = None) -> None:
         if path := self._path(index):
-            with atomic_file(path) as scratch:
-                scratch.write_bytes(msgspec.msgpack.encode(_Entry(self._fingerprints[index], done, result)))
+            write_file(path, msgspec.msgpack.encode(_Entry(self._fingerprints[index], done, result)))
 
     def clear(self) -> None:
         for path in filter(None, map(self._path, range(len(self._jobs)))):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -37,6 +37,13 @@ def refuse_inputs_as_outputs(outputs: Iterable[Path | None], *inputs: Iterable[P
             )
 
 
+def check_outputs(outputs: Sequence[Path | None], force: bool, *inputs: Iterable[Path | None]) -> None:
+    """Raise if an output is one of the inputs, or exists and `force` is off."""
+    refuse_inputs_as_outputs(outputs, *inputs)
+    for output in filter(None, outputs):
+        refuse_overwrite(output, force)
+
+
 def check_picture_name(path: Path) -> None:
     if path.suffix.lower() not in _PICTURE_SUFFIXES:
         raise RadarEdgeError(f"{path} names no picture format. End it in {', '.join(_PICTURE_SUFFIXES)}.")
@@ -59,6 +66,11 @@ def atomic_file(path: Path, public: bool = False) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: bytes, public: bool = False) -> None:
+    with atomic_file(path, public) as scratch:
+        scratch.write_bytes(content)
 
 
 @contextmanager

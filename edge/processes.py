@@ -13,10 +13,15 @@ from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
-from edge.cores import usable_cores
-
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+
+def usable_cores() -> int:
+    """The cores that this process may use. A container or taskset can limit them."""
+    from loky import cpu_count  # slow to load
+
+    return int(cpu_count())
 
 
 class ProcessPool(ProcessPoolExecutor):

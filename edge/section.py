@@ -1,6 +1,18 @@
-"""The base of each part of a settings file."""
+"""The base of each part of a settings file, and paths that are relative to that file."""
 
-from pydantic import BaseModel, ConfigDict, model_validator
+import os.path
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+
+
+def beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    # Path.expanduser raises for an unknown user; this leaves the path to be reported as missing.
+    return Path((info.context or {}).get("folder", ""), os.path.expanduser(path))  # noqa: PTH111
+
+
+LocalPath = Annotated[Path, AfterValidator(beside_the_file)]
 
 
 class Section(BaseModel):

@@ -25,6 +25,10 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _FILLERS = datetime(2000, 1, 1, 0), datetime(2004, 3, 2, 1)
 
 
+class DateAlone(RadarEdgeError):
+    """A date that has no time of day."""
+
+
 @lru_cache(maxsize=32)
 def zone_named(name: str | None) -> tzinfo:
     """The time zone with this name, in any letter case. By default, the machine's own."""
@@ -77,7 +81,7 @@ class TimeReader:
             moment = self._parse(" ".join(text.split()))
             return (moment if moment.tzinfo else self._localise(moment)).timestamp()
         except RadarEdgeError as error:
-            raise RadarEdgeError(f"{where}: {text[:_MAX_LETTERS]!r} {error}") from None
+            raise type(error)(f"{where}: {text[:_MAX_LETTERS]!r} {error}") from None
         except (ValueError, ArithmeticError, OSError) as error:
             raise RadarEdgeError(
                 f"{where}: {text[:_MAX_LETTERS]!r} is not a date and time. Write it like 2027-01-31 14:05."
@@ -98,11 +102,10 @@ class TimeReader:
             with suppress(ValueError):  # a hundredth of dateutil's time, for what most counters write
                 return datetime.fromisoformat(text)
         first, second = (parser.parse(text, default=filler, tzinfos=_offset_s) for filler in _FILLERS)
+        if first.date() != second.date():
+            raise RadarEdgeError("lacks the year, month or day. Write it like 2027-01-31 14:05.")
         if first != second:
-            lacking = (
-                "has no time of day" if first.date() == second.date() else "lacks the year, month or day"
-            )
-            raise RadarEdgeError(f"{lacking}. Write it like 2027-01-31 14:05.")
+            raise DateAlone("has no time of day. Write it like 2027-01-31 14:05.")
         return first
 
     def _year_first(self, date: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """Training's progress, in memory and in one safetensors file."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,6 +30,12 @@ class TrainingState:
         elif self.best_score is None or score >= self.best_score:
             self.best_epoch, self.best_score = self.epochs_done, score
             self.best_weights = {name: value.clone() for name, value in model.state_dict().items()}
+
+
+def checkpoint_beside(folder: Path, work: object) -> Path:
+    """Named after `work`'s repr, so that no other run resumes it."""
+    digest = hashlib.sha256(repr(work).encode()).hexdigest()
+    return folder.resolve().with_name(f"{folder.resolve().name}.{digest[:8]}.checkpoint")
 
 
 def save_checkpoint(

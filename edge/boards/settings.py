@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from edge.local_path import LocalPath
 from edge.recordings.board_config import locate_config
+from edge.section import LocalPath
 
 UdpPort = Annotated[int, Field(ge=1, le=65535)]
 

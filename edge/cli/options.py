@@ -1,20 +1,18 @@
 """Options that several commands share."""
 
-from enum import StrEnum
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 from edge.config.site_folders import DEFAULT_CONFIG
 
-
-class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-
-
-Order = Annotated[DateOrder | None, typer.Option(case_sensitive=False, help="How to read 01/02/2027.")]
+Order = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(case_sensitive=False, help="How to read 01/02/2027.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace outputs that exist.")]
 Profile = Annotated[
     Path | None,
@@ -32,10 +30,6 @@ Model = Annotated[
 MaxRange = Annotated[
     float | None, typer.Option("--max-range-m", min=0.1, help="Crop the maps at this range.")
 ]
-MinRange = Annotated[float, typer.Option("--min-range-m", min=0, help="Leave out what is nearer.")]
-FromTime = Annotated[float | None, typer.Option("--from-s", help="Begin at this time of the recording.")]
-ToTime = Annotated[float | None, typer.Option("--to-s", help="End at this time of the recording.")]
-NoMti = Annotated[bool, typer.Option("--no-mti", help="Keep echoes that do not move, such as walls.")]
 Config = Annotated[Path, typer.Option("--config", "-c", help="The site's YAML file.")]
 OptionalConfig = Annotated[
     Path | None,
@@ -47,3 +41,24 @@ Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, help="Processes for a batch.", show_default="one a core")
 ]
 Cluster = Annotated[str | None, typer.Option("--cluster", help="Run a batch on this Dask scheduler.")]
+
+Command = Callable[..., None]
+
+
+def group(name: str, build: Callable[..., object]) -> Callable[[Command], Command]:
+    """Gives a command the keyword parameters of `build`, whose result reaches it as the argument `name`."""
+
+    def decorate(command: Command) -> Command:
+        added = inspect.signature(build).parameters
+        own = [one for one in inspect.signature(command).parameters.values() if one.name != name]
+
+        @functools.wraps(command)
+        def wrapper(**values: Any) -> None:
+            values[name] = build(**{key: values.pop(key) for key in added})
+            command(**values)
+
+        wrapper.__signature__ = inspect.Signature([*own, *added.values()])  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {one.name: one.annotation for one in (*own, *added.values())}
+        return wrapper
+
+    return decorate

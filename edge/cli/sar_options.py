@@ -1,12 +1,11 @@
 """Options that the SAR commands of edge and trainer share."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
+
+from edge.cli import options
 
 _READING = "Reading scenes"
 
@@ -46,16 +45,4 @@ def _read_options(
     return ReadOptions(scale, band, nodata, pixel_m)
 
 
-def reads_scenes(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the options above, which reach it as one keyword argument, `read`."""
-    added = inspect.signature(_read_options).parameters
-    own = [one for one in inspect.signature(command).parameters.values() if one.name != "read"]
-
-    @functools.wraps(command)
-    def wrapper(**values: Any) -> None:
-        read = _read_options(**{name: values.pop(name) for name in added})
-        command(**values, read=read)
-
-    wrapper.__signature__ = inspect.Signature([*own, *added.values()])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {one.name: one.annotation for one in (*own, *added.values())}
-    return wrapper
+reads_scenes = options.group("read", _read_options)

@@ -38,6 +38,7 @@ _Name = Annotated[str, Meta(min_length=1, max_length=200)]
 _Utc = Annotated[float, Meta(ge=0, le=1e11)]
 _Finite = Annotated[float, Meta(ge=-1e11, le=1e11)]
 _Scale = Annotated[float, Meta(ge=0, le=1e30)]
+_Polygons = Annotated[str, Meta(pattern="^(MULTI)?POLYGON ")]
 _Count = Annotated[int, Meta(ge=0, le=1000)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 
@@ -83,12 +84,22 @@ class ClipInfo(msgspec.Struct, Generic[AnyProfile], frozen=True, kw_only=True):
     excluded_ranges_m: Annotated[tuple[tuple[float, float], ...], Meta(max_length=64)] = ()
     mount: Mount | None = None
     bounds: Bounds | None = None
+    area_wkt: _Polygons | None = None  # the floor on which people were counted
     body_bytes: int | None = None  # what follows the header in the file; 0.1.0's clips do not say
 
     @property
     def skewed(self) -> bool:
         """The sensor's clock was too far from the server's for labels to be matched to its frames."""
         return abs(self.skew_s) > MAX_SKEW_S
+
+    @property
+    def area(self) -> Any:
+        import shapely  # slow to load
+
+        area = shapely.from_wkt(self.area_wkt, on_invalid="ignore")
+        if self.area_wkt is not None and area is None:
+            raise RadarEdgeError(f"The area of clip {self.id} is damaged. Copy it again, or delete it.")
+        return area
 
     @property
     def shape(self) -> tuple[int, int, int, int]:

@@ -24,7 +24,7 @@ from edge.clips.clip import (
 )
 from edge.clips.labels import CLIPS_FOLDER, LABELS_FILE, LabelStore
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, scratch_in
+from edge.files import scratch_in, write_file
 
 log = logging.getLogger(__name__)
 
@@ -120,8 +120,7 @@ class ClipFolder:
                 raise ClipRefused("erased", "The clip overlaps a period that was erased, so it is not kept.")
             if not path.exists():
                 self._make_room(len(data))
-                with atomic_file(path) as scratch:
-                    scratch.write_bytes(data)
+                write_file(path, data)
                 self._make_room(0)
         return info
 

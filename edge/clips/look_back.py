@@ -44,6 +44,7 @@ class Surroundings(NamedTuple):
     excluded_ranges_m: tuple[tuple[float, float], ...] = ()
     mount: Mount | None = None
     bounds: Bounds | None = None
+    area_wkt: str | None = None
 
 
 @dataclass(slots=True)

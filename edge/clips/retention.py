@@ -11,7 +11,7 @@ from edge.clips.folder import ClipFolder
 from edge.clips.labels import CLIPS_FOLDER
 from edge.clips.settings import FrameLogSettings
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file
+from edge.files import write_file
 
 log = logging.getLogger(__name__)
 
@@ -55,17 +55,12 @@ class FormerLogs:
 
     def _note(self, folder: Path, keep_days: float) -> None:
         ClipFolder(folder).create()
-        _write(folder / KEEP_DAYS_FILE, keep_days)
+        write_file(folder / KEEP_DAYS_FILE, msgspec.json.encode(keep_days) + b"\n")
         if folder not in (listed := self._listed()):
-            _write(self._list, sorted(map(str, {*listed, folder})))
+            write_file(self._list, msgspec.json.encode(sorted(map(str, {*listed, folder}))) + b"\n")
 
 
 def _keep_days(folder: Path) -> float:
     if not (path := folder / KEEP_DAYS_FILE).exists():
         return _DEFAULT.keep_days  # release 0.1.0 did not write it
     return msgspec.json.decode(path.read_bytes(), type=Annotated[float, msgspec.Meta(gt=0)])
-
-
-def _write(path: Path, value: object) -> None:
-    with atomic_file(path) as scratch:
-        scratch.write_bytes(msgspec.json.encode(value) + b"\n")

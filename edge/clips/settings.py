@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from edge.local_path import LocalPath
+from edge.section import LocalPath, Section
 
 
-class FrameLogSettings(BaseModel):
+class FrameLogSettings(Section):
     """`clips_per_hour` limits a sensor's uncertain and count-change clips. A rate of 0 logs none."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     folder: LocalPath = Field(Path("log"), validate_default=True)
     budget_mb: float = Field(2000, gt=0)

@@ -11,7 +11,7 @@ import msgspec
 from pydantic import ValidationError
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file
+from edge.files import write_file
 from edge.rooms.settings import RoomPlan, RoomSettings
 
 log = logging.getLogger(__name__)
@@ -55,8 +55,7 @@ class Drawings:
             drawn = {key: _Drawn(new, old[key]) for key, new in plan_of(plan).items() if new != old[key]}
             rooms = self._rooms | {name: drawn}
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic_file(self.path) as scratch:
-                scratch.write_bytes(msgspec.json.encode(_File(VERSION, rooms)))
+            write_file(self.path, msgspec.json.encode(_File(VERSION, rooms)))
             self._rooms = rooms
 
     def _over_room(self, name: str, written: RoomSettings) -> RoomSettings:

@@ -19,11 +19,10 @@ from edge.boards.settings import BoardSettings
 from edge.clips.settings import FrameLogSettings
 from edge.config.strict_yaml import load_settings
 from edge.errors import RadarEdgeError
-from edge.local_path import LocalPath, beside_the_file
 from edge.names import name_key
 from edge.network import is_loopback
 from edge.rooms.settings import Name, RoomSettings, distinct_names
-from edge.section import Section
+from edge.section import LocalPath, Section, beside_the_file
 from edge.stream.keys import KeyFolder
 from edge.times import zone_named
 

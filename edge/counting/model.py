@@ -137,11 +137,12 @@ def count_frames(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step
     models = [model.for_profile(memory.profile) for memory, _ in frames]
     for own in dict.fromkeys(models):
         indices = [index for index, each in enumerate(models) if each is own]
-        counts.update(zip(indices, _count(own, [frames[index] for index in indices]), strict=True))
+        counts.update(zip(indices, count_steps(own, [frames[index] for index in indices]), strict=True))
     return [counts[index] for index in range(len(frames))]
 
 
-def _count(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step]]) -> list[Count]:
+def count_steps(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step]]) -> list[Count]:
+    """`count_frames` for a model that `for_profile` has already chosen."""
     taken: list[tuple[Any, int]] = []
     inputs = []
     for memory, step in frames:

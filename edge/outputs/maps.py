@@ -5,7 +5,7 @@ from jaxtyping import Float32
 
 from edge.radar import ChirpProfile, Mount, PointStep, Profile, RdiFrame, Step
 from edge.radar.points import DOPPLER_M_S, Z_M
-from edge.stream.messages import VERSION, MapsMessage
+from edge.stream.messages import MapsMessage
 
 SPAN_DB = 48
 
@@ -35,7 +35,6 @@ def _from_above(sensor: str, step: PointStep, tilt_deg: float, side: int) -> tup
     points, _ = np.histogramdd(np.column_stack([still, floor_m]), (2, side, side), edges)
     pixels = np.minimum(96 * np.log2(1 + points), 255).astype(np.uint8)
     header = MapsMessage(
-        version=VERSION,
         sensor=sensor,
         stream="",
         view="above",
@@ -64,7 +63,6 @@ def _range_doppler(
     pixels = np.clip(decibels * (255 / SPAN_DB), 0, 255).astype(np.uint8)
     macro_m_s, micro_m_s = profile.velocity_axis_m_s, profile.micro_velocity_axis_m_s
     header = MapsMessage(
-        version=VERSION,
         sensor=sensor,
         stream="",
         rows=pixels.shape[1],

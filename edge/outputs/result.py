@@ -8,7 +8,7 @@ import msgspec
 
 from edge.counting import Count
 from edge.radar import Step
-from edge.stream.messages import VERSION, CountMessage, Position, StepMessage
+from edge.stream.messages import CountMessage, Position, StepMessage
 
 
 class Arrival(NamedTuple):
@@ -49,7 +49,6 @@ class Result:
         """What `count` and `report` messages have in common."""
         count = self.count
         return {
-            "version": VERSION,
             "sensor": self.sensor,
             "count": count.count,
             "confidence": count.confidence,

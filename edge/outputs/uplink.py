@@ -1,6 +1,5 @@
 """A sensor that counts by itself reports to the site's server, within a small budget of bytes."""
 
-import logging
 import math
 import time
 import uuid
@@ -17,23 +16,18 @@ from edge.stream.keys import KeyFolder
 from edge.stream.link import Link
 from edge.stream.messages import (
     MAX_ANSWER_CHARACTERS,
-    VERSION,
-    Buffer,
-    ChunkMessage,
+    MapsMessage,
     ReceiptMessage,
     RefusalMessage,
     ReportMessage,
     RequestMessage,
-    encode,
 )
-
-log = logging.getLogger(__name__)
+from edge.stream.outgoing import OutgoingStream
 
 TICK_S = 0.2
 BUDGET_BYTES_S = 4500
 _HEARTBEAT_S = 0.5
-_OVERHEAD_BYTES = 200  # CURVE, TCP and IP, with the acknowledgement
-_CHUNK_BYTES = 2400
+_BURST_BYTES = 1000
 _MAPS_SIDE = 32
 _RESEND_S = 3.0
 _REMEMBERED_REQUESTS = 64
@@ -44,14 +38,14 @@ class Uplink:
 
     def __init__(self, context: zmq.Context, settings: UplinkSettings, site: SiteView) -> None:
         keys = KeyFolder(settings.keys) if settings.keys else None
-        self._new_reporter = lambda name: _Reporter(Link(context, settings.address, name, keys), name, site)
+        self._new_reporter = lambda name: _Reporter(Link(context, settings.address, name, keys), site)
         self._site = site
         self._reporters = {result.sensor: self._new_reporter(result.sensor) for result in site.results()}
 
     def tick(self) -> None:
         sensors = {sensor.result.sensor: sensor for sensor in self._site.sensors()}
         for name in self._reporters.keys() - sensors.keys():
-            self._reporters.pop(name).link.close()
+            self._reporters.pop(name).close()
         for name, reporter in self._reporters.items():
             reporter.tick(sensors[name])
         for name in sensors.keys() - self._reporters.keys():
@@ -59,52 +53,55 @@ class Uplink:
 
     def close(self) -> None:
         for reporter in self._reporters.values():
-            reporter.link.close()
+            reporter.close()
 
 
 class _Reporter:
     """Reports go first; maps and clips share what is left of the budget."""
 
-    def __init__(self, link: Link, sensor: str, site: SiteView) -> None:
-        self.link = link
-        self._sensor, self._site = sensor, site
-        self._stream = uuid.uuid4().hex
-        self._allowance_bytes = 0.0
+    def __init__(self, link: Link, site: SiteView) -> None:
+        self._stream = OutgoingStream(link, credits=1, patience_s=_RESEND_S)
+        self._sensor, self._site = link.sensor, site
+        self._allowed_bytes = 0.0  # what the stream may have sent by now
         self._ticked_s = time.monotonic()
         self._reported: object = None
-        self._reported_s = self._chunk_sent_s = -math.inf
+        self._reported_s = -math.inf
         self._maps_wanted = self._chunk_went_last = False
-        self._refusal = ""
         self._jobs: dict[str, Future] = {}  # by request id, so that a repeated request is done once
         self._unanswered: set[str] = set()
-        self._outbox = Outbox(site.frame_log, sensor) if site.frame_log else None
-        self._offset_bytes = 0
+        self._outbox = Outbox(site.frame_log, link.sensor, self._stream) if site.frame_log else None
 
     def tick(self, sensor: SensorState) -> None:
-        now_s = time.monotonic()
-        self._allowance_bytes = min(1000, self._allowance_bytes + (now_s - self._ticked_s) * BUDGET_BYTES_S)
+        now_s, stream = time.monotonic(), self._stream
+        earned_bytes = (now_s - self._ticked_s) * BUDGET_BYTES_S
+        self._allowed_bytes = min(self._allowed_bytes + earned_bytes, stream.sent_bytes + _BURST_BYTES)
         self._ticked_s = now_s
         self._read_replies()
         self._report(sensor, now_s)
-        if self._allowance_bytes > 0:
+        if self._outbox:
+            self._outbox.queue_next_chunk()
+        if stream.sent_bytes < self._allowed_bytes:
             # They take turns, so that an open page does not hold a clip back.
             maps_turn = self._maps_wanted and self._chunk_went_last
-            self._chunk_went_last = not maps_turn and self._send_chunk(now_s)
+            self._chunk_went_last = not maps_turn and stream.flush()
             if not self._chunk_went_last:
                 self._send_maps()
 
+    def close(self) -> None:
+        self._stream.end()
+        self._stream.link.close()
+
     def _read_replies(self) -> None:
-        for message in self.link.receive():
+        for message in self._stream.replies():
             match message:
                 case RequestMessage(want="maps"):
                     self._maps_wanted = True
                 case RequestMessage():
                     self._take_request(message)
                 case ReceiptMessage() if self._outbox:
-                    self._take_receipt(self._outbox, message)
-                case RefusalMessage() if message.detail != self._refusal:
-                    self._refusal = message.detail
-                    log.warning("The site's server says: %s", message.detail)
+                    self._outbox.take_receipt(message)
+                case RefusalMessage():
+                    self._stream.warn_of(message)
 
     def _take_request(self, request: RequestMessage) -> None:
         key = request.id or uuid.uuid4().hex  # release 0.1.0 gives no id, and asks once
@@ -125,23 +122,16 @@ class _Reporter:
             return self._outbox.add_recent(request.start_utc_s)
         return frame_log.erase_once(self._sensor, request.start_utc_s, request.end_utc_s)
 
-    def _take_receipt(self, outbox: Outbox, receipt: ReceiptMessage) -> None:
-        if (clip := outbox.first()) and receipt.clip == clip[0]:
-            self._offset_bytes, self._chunk_sent_s = receipt.offset_bytes, -math.inf
-            if self._offset_bytes >= len(clip[1]):
-                outbox.remove_first()
-                self._offset_bytes = 0
-
     def _report(self, sensor: SensorState, now_s: float) -> None:
         result, totals = sensor.result, sensor.totals
         state = result.count.count, result.count.reason
         answers = {key: _answer(self._jobs[key]) for key in self._unanswered if self._jobs[key].done()}
         if state == self._reported and not answers and now_s - self._reported_s < _HEARTBEAT_S:
             return
-        report = ReportMessage(
+        sent = self._stream.send(
+            ReportMessage,
             **result.message_fields(),
             model=sensor.model.identity,
-            stream=self._stream,
             sent_utc_s=time.time(),
             connected=result.connected,
             provider=sensor.model.provider,
@@ -153,35 +143,14 @@ class _Reporter:
             answers=answers,
             view=sensor.view,
         )
-        if self._send([encode(report)]):
+        if sent:
             self._reported, self._reported_s = state, now_s
             self._unanswered -= answers.keys()
 
     def _send_maps(self) -> None:
         if self._maps_wanted and (drawn := self._site.maps(self._sensor, _MAPS_SIDE)):
-            header = msgspec.structs.replace(drawn[0], stream=self._stream)
-            self._maps_wanted = not self._send([encode(header), drawn[1]])
-
-    def _send_chunk(self, now_s: float) -> bool:
-        if now_s - self._chunk_sent_s < _RESEND_S or not (first := self._outbox and self._outbox.first()):
-            return False
-        clip, data = first
-        self._offset_bytes = min(self._offset_bytes, len(data))  # the last clip may have been erased midway
-        header = ChunkMessage(
-            version=VERSION,
-            sensor=self._sensor,
-            stream=self._stream,
-            clip=clip,
-            size_bytes=len(data),
-            offset_bytes=self._offset_bytes,
-        )
-        self._chunk_sent_s = now_s
-        return self._send([encode(header), data[self._offset_bytes : self._offset_bytes + _CHUNK_BYTES]])
-
-    def _send(self, parts: list[Buffer]) -> bool:
-        if sent := self.link.send(parts):
-            self._allowance_bytes -= sum(map(len, parts)) + _OVERHEAD_BYTES
-        return sent
+            header, pixels = drawn
+            self._maps_wanted = not self._stream.send(MapsMessage, pixels, **msgspec.structs.asdict(header))
 
 
 def _answer(job: Future) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
@@ -14,6 +14,7 @@ from edge.files import atomic_file
 
 MAX_TABLE_BYTES = 64 * 2**20
 _MAX_TITLE_ROWS = 50
+_SNIFFED_CHARACTERS = 4000
 _LOCALES = {".": "en", ",": "de"}  # by decimal mark
 # A spreadsheet runs text that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -66,15 +67,12 @@ def find_header(path: Path, known: Sequence[str]) -> Header:
     """The first line that names the most of `known`. Only the start of the file is read."""
     if not path.is_file():
         raise RadarEdgeError(f"{path} is not a file. Check the path, and give a CSV file.")
-    lines, candidates = _read_lines(path, csv.field_size_limit()), []
-    # The column names show the separator. Dialect sniffers are misled by titles and decimal commas.
-    for separator in ",;\t|":
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        rows = islice(filter(any, reader), _MAX_TITLE_ROWS + 1)
-        candidates += [Header(separator, reader.line_num, _names(cells)) for cells in rows]
-    if not candidates:
+    lines = _read_lines(path, csv.field_size_limit())
+    reader = csv.reader(lines, delimiter=(separator := _separator(lines, known)), skipinitialspace=True)
+    rows = islice(filter(any, reader), _MAX_TITLE_ROWS + 1)
+    if not (candidates := [Header(separator, reader.line_num, _names(cells)) for cells in rows]):
         raise RadarEdgeError(f"{path} is empty. It needs a header line, and rows under it.")
-    return max(candidates, key=lambda header: (len({*known} & {*header.names}), -header.line))
+    return max(candidates, key=lambda header: len({*known} & {*header.names}))
 
 
 def header_of(path: Path, known: Sequence[str]) -> list[str]:
@@ -134,6 +132,15 @@ def write_table(
 def as_text(cell: str) -> str:
     """Keep a spreadsheet from running the cell as a formula. `Row.text` undoes this."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _separator(lines: Sequence[str], known: Sequence[str]) -> str:
+    """By CleverCSV. It starts at the first line with two known names, as a long title could mislead it."""
+    from clevercsv import Sniffer  # slow to load
+
+    table = dropwhile(lambda line: len({*known} & {*re.findall(r"\w+", line.casefold())}) < 2, lines)
+    sample = "".join(list(table) or lines)[:_SNIFFED_CHARACTERS].replace("\0", "")
+    return getattr(Sniffer().sniff(sample, list(",;\t|")), "delimiter", "") or ","
 
 
 def _read_lines(path: Path, characters: int = -1) -> list[str]:

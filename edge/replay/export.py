@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, refuse_overwrite
+from edge.files import atomic_file, refuse_overwrite, write_file
 from edge.progress import progress_bar
 from edge.radar import PointProfile
 from edge.recordings.inputs import refuse_recording_as_output
@@ -119,6 +119,5 @@ def _write_rdis(recording: Recording, selection: Selection, path: Path, axes_pat
         "mti": selection.mti,
         "profile": profile,
     }
-    with atomic_file(axes_path) as scratch:
-        scratch.write_bytes(msgspec.json.encode(axes))
+    write_file(axes_path, msgspec.json.encode(axes))
     return f"{path}: float32 {shape} (frame, antenna, channel, doppler, range)"

@@ -117,9 +117,9 @@ def named_recordings(paths: Iterable[Path]) -> Iterator[tuple[str, Path]]:
             yield name if uses[name] == 1 else "_".join(each.relative_to(path).parts), each
 
 
-def recording_inputs(task: ReplayTask) -> list[Path]:
+def recording_inputs(task: ReplayTask) -> Iterator[Path]:
     """The files whose change means that the task must run again."""
-    return list(recording_files([task.recording], task.profile, task.board))
+    return recording_files([task.recording], task.profile, task.board)
 
 
 def describe_count(count: Count) -> str:

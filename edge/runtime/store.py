@@ -16,8 +16,8 @@ from typing import Annotated
 import msgspec
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, atomic_folder, scratch_in
-from edge.runtime.card import CARD_FILE, GRAPH_FILE, ModelCard, read_card
+from edge.files import atomic_folder, refuse_overwrite, scratch_in, write_file
+from edge.runtime.card import CARD_FILE, GRAPH_FILE, MODEL_FILES, ModelCard, read_card
 from edge.runtime.checksums import verify_checksums
 from edge.runtime.copying import copy_model, match_or_repair
 from edge.runtime.model import Model
@@ -139,8 +139,7 @@ class ModelStore:
                     report = (model / REPORT_FILE).read_text(encoding="utf-8", errors="replace")
                 if report is not None:
                     # Owner-only, as it names labelled times. No checksum lists it, so serving can do without.
-                    with atomic_file(scratch / REPORT_FILE) as file:
-                        file.write_text(report, encoding="utf-8")
+                    write_file(scratch / REPORT_FILE, report.encode())
         return name
 
     def deploy(
@@ -181,8 +180,7 @@ class ModelStore:
 
     def save_report(self, text: str) -> Path:
         path = self.root / "reports" / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}.md"
-        with atomic_file(path) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+        write_file(path, text.encode())
         return path
 
     def _names(self) -> list[str]:
@@ -231,8 +229,11 @@ class ModelStore:
             deployments = self._read()
             yield deployments
             deployments.sensors = {name: history for name, history in deployments.sensors.items() if history}
-            with atomic_file(self.root / CURRENT_FILE, public=True) as scratch:
-                scratch.write_bytes(msgspec.json.format(msgspec.json.encode(deployments)) + b"\n")
+            write_file(
+                self.root / CURRENT_FILE,
+                msgspec.json.format(msgspec.json.encode(deployments)) + b"\n",
+                public=True,
+            )
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -248,6 +249,16 @@ class ModelStore:
 def is_model(path: Path) -> bool:
     """Whether the folder is a model, even a damaged one. Any other is a store, perhaps still empty."""
     return (path / CARD_FILE).exists() or (path / GRAPH_FILE).exists()
+
+
+def refuse_model_overwrite(folder: Path, force: bool) -> None:
+    """Even --force replaces only a model, since the whole folder goes."""
+    names = {entry.name for entry in folder.iterdir()} if folder.is_dir() else set()
+    if folder.is_file() or names - {*MODEL_FILES, REPORT_FILE}:
+        raise RadarEdgeError(
+            f"{folder} is not a model, or also holds files other than a model's. Choose another --out."
+        )
+    refuse_overwrite(folder, force)
 
 
 def model_folder(path: Path, sensor: str | None = None) -> Path:

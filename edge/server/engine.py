@@ -6,7 +6,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from edge.counting import Count, CountingModel, SensorMemory, count_frames
+from edge.counting import Count, CountingModel, SensorMemory
+from edge.counting.model import count_steps
 from edge.errors import RadarEdgeError
 from edge.outputs.result import Arrival, Result
 from edge.server.intake import Intake
@@ -92,7 +93,7 @@ class Engine:
                     profile, setup.excluded_ranges_m, *setup.placement(profile), setup.area
                 )
             steps.append((sensor.memory, arrival.step))
-        counts = count_frames(model, steps)
+        counts = count_steps(model, steps)
         model_s = (time.monotonic() - started_s) / len(batch)
         return [
             self._answer(sensor, arrival._replace(counted_s=started_s, model_s=model_s), count, model)

@@ -5,13 +5,12 @@ import logging
 import uuid
 from collections.abc import Iterable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from typing import Any
 
 from edge.clips import MAX_CLIP_BYTES, FrameLog
 from edge.clips.folder import ClipRefused
 from edge.errors import RadarEdgeError
-from edge.stream.messages import VERSION, Buffer, ChunkMessage, MessageError, ReportMessage, RequestMessage
+from edge.stream.messages import Buffer, ChunkMessage, MessageError, ReportMessage
 
 log = logging.getLogger(__name__)
 
@@ -39,16 +38,13 @@ class Requests:
         """`periods` are all that were ever erased. Each new stream is told of them all."""
         self._erasures = {f"{start}-{end}": (start, end) for start, end in periods}
 
-    def exchange(self, report: ReportMessage) -> list[RequestMessage]:
-        """Take a report's answers, and return the requests to send in reply."""
+    def exchange(self, report: ReportMessage) -> list[dict[str, Any]]:
+        """Take a report's answers, and return the fields of the requests to send in reply."""
         wanted = [*self._clip_requests(report), *self._erase_requests(report)]
         if self.maps_wanted:
             self.maps_wanted = False
             wanted.append({"want": "maps"})
-        return [
-            RequestMessage(version=VERSION, sensor=report.sensor, stream=report.stream, **fields)
-            for fields in wanted
-        ]
+        return wanted
 
     def _clip_requests(self, report: ReportMessage) -> list[dict[str, Any]]:
         wanted = []
@@ -86,56 +82,37 @@ class Requests:
         return list(itertools.islice(waiting, _ERASURES_PER_REPORT))
 
 
-@dataclass
-class _Transfer:
-    clip: str
-    size_bytes: int
-    skew_s: float
-    data: bytearray = field(default_factory=bytearray)
-    due: bool = False  # it is whole, and the sensor waits to hear that it is stored
-    done: bool = False
-    warned: bool = False
-
-
 class ClipInbox:
-    """Each sensor sends one clip at a time, and keeps it until the last receipt, which follows the write."""
+    """Gathers one sensor's clip. The sensor keeps it until the last receipt, which follows the write."""
 
-    def __init__(self, frame_log: FrameLog) -> None:
-        self._frame_log = frame_log
-        self._transfers: dict[str, _Transfer] = {}
+    def __init__(self) -> None:
+        self._clip = "", 0  # its id and size
+        self._data = bytearray()
+        self._import: Future | None = None
 
-    def add(self, chunk: ChunkMessage, payload: Buffer, skew_s: float) -> int | None:
-        """Returns where the next chunk must start, or None while the clip waits to be stored."""
+    def add(self, chunk: ChunkMessage, payload: Buffer, frame_log: FrameLog, skew_s: float) -> int | None:
+        """Returns where the next chunk must start, or None while the log's thread stores a clip."""
         if not chunk.offset_bytes + len(payload) <= chunk.size_bytes <= MAX_CLIP_BYTES:
             raise MessageError(
                 "malformed", f"a chunk overruns its clip, or the limit of {MAX_CLIP_BYTES} bytes"
             )
-        transfer = self._transfers.get(chunk.sensor)
-        if transfer is None or (transfer.clip, transfer.size_bytes) != (chunk.clip, chunk.size_bytes):
-            transfer = self._transfers[chunk.sensor] = _Transfer(chunk.clip, chunk.size_bytes, skew_s)
-        if transfer.done:
-            transfer.data.clear()
-            return transfer.size_bytes
-        if payload and chunk.offset_bytes == len(transfer.data):
-            transfer.data += payload
-        transfer.due = len(transfer.data) == transfer.size_bytes
-        return None if transfer.due else len(transfer.data)
+        if self._import and not self._import.done():
+            return None
+        if self._clip != (chunk.clip, chunk.size_bytes):
+            self._clip, self._data, self._import = (chunk.clip, chunk.size_bytes), bytearray(), None
+        if self._import and _is_final(self._import.exception()):
+            self._data.clear()
+            return chunk.size_bytes
+        if chunk.offset_bytes == len(self._data):
+            self._data += payload
+        if len(self._data) < chunk.size_bytes:
+            return len(self._data)
+        self._import = frame_log.submit(
+            lambda: frame_log.import_clip(bytes(self._data), chunk.sensor, skew_s)
+        )
+        return None
 
-    def store_whole_clips(self) -> None:
-        """It checks and writes them, so call it off the counting thread."""
-        for sensor, transfer in list(self._transfers.items()):
-            if not transfer.due or transfer.done:
-                continue
-            transfer.due = False
-            try:
-                self._frame_log.import_clip(bytes(transfer.data), sensor, transfer.skew_s)
-                transfer.done = True
-            except (RadarEdgeError, OSError) as error:
-                # A full disk or budget may pass, so the sensor's next resend brings another try.
-                transfer.done = isinstance(error, ClipRefused) and error.cause != "budget"
-                if transfer.done or not transfer.warned:
-                    log.warning("A clip from %s was not stored: %s", sensor, error)
-                transfer.warned = True
 
-    def forget(self, sensor: str) -> None:
-        self._transfers.pop(sensor, None)
+def _is_final(error: BaseException | None) -> bool:
+    """A full disk or budget may pass, so the sensor's next resend then brings another try."""
+    return error is None or (isinstance(error, ClipRefused) and error.cause != "budget")

@@ -4,16 +4,17 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 import zmq
 
+from edge.clips import FrameLog
 from edge.server.roster import Roster
 from edge.server.sensor import Sensor
 from edge.stream import sockets
 from edge.stream.first_senders import with_true_profile
 from edge.stream.gatekeeper import Gatekeeper
 from edge.stream.messages import (
-    VERSION,
     Buffer,
     ChunkMessage,
     DamageMessage,
@@ -24,6 +25,7 @@ from edge.stream.messages import (
     ReceiptMessage,
     RefusalMessage,
     ReportMessage,
+    RequestMessage,
     StepMessage,
     decode,
     encode,
@@ -52,7 +54,7 @@ class Intake:
         # Sensors with queued steps, longest waiting first.
         self.waiting: dict[Sensor, None] = {}
         self.on_report: Callable[[Sensor], None] = lambda sensor: None
-        self.on_chunk: Callable[[ChunkMessage, Buffer, float], int | None] = lambda *_: None
+        self.frame_log: FrameLog | None = None  # for the clips of sensors that count by themselves
         self._roster = roster
         self._gatekeeper = gatekeeper
         self._logged_s = dict.fromkeys(REJECTIONS, -math.inf)
@@ -78,10 +80,10 @@ class Intake:
         sockets.send(self.socket, [peer, encoded])
 
     def refuse(self, peer: bytes, message: Message, reason: str, detail: str) -> None:
-        refusal = RefusalMessage(
-            version=VERSION, sensor=message.sensor, stream=message.stream, reason=reason, detail=detail
-        )
-        self.reply(peer, encode(refusal))
+        self._reply_to(peer, message, RefusalMessage, reason=reason, detail=detail)
+
+    def _reply_to(self, peer: bytes, message: Message, kind: type[Message], **fields: Any) -> None:
+        self.reply(peer, encode(kind(sensor=message.sensor, stream=message.stream, **fields)))
 
     def _accept(self, peer: bytes, message: Message, payload: Buffer) -> None:
         if isinstance(message, StepMessage):
@@ -101,15 +103,10 @@ class Intake:
             if len(payload) != 2 * message.rows * message.columns:
                 raise MessageError("malformed", "the payload is not two maps of rows × columns")
             sensor.maps, sensor.maps_s = (message, bytes(payload)), time.monotonic()
-        elif (offset_bytes := self.on_chunk(message, payload, sensor.skew_s)) is not None:
-            receipt = ReceiptMessage(
-                version=VERSION,
-                sensor=sensor.name,
-                stream=message.stream,
-                clip=message.clip,
-                offset_bytes=offset_bytes,
-            )
-            self.reply(peer, encode(receipt))
+        elif self.frame_log:
+            offset_bytes = sensor.inbox.add(message, payload, self.frame_log, sensor.skew_s)
+            if offset_bytes is not None:
+                self._reply_to(peer, message, ReceiptMessage, clip=message.clip, offset_bytes=offset_bytes)
 
     def _accept_step(self, peer: bytes, header: StepMessage, payload: Buffer) -> None:
         step = header.unpack(payload)
@@ -135,8 +132,8 @@ class Intake:
             return
         sensor.hear(peer, report.sent_utc_s)
         sensor.take_report(report)
-        for request in sensor.requests.exchange(report):
-            self.reply(peer, encode(request))
+        for fields in sensor.requests.exchange(report):
+            self._reply_to(peer, report, RequestMessage, **fields)
         self.on_report(sensor)
 
     def _claim(self, peer: bytes, message: Message) -> Sensor | None:

@@ -14,7 +14,7 @@ from edge.outputs.result import Arrival, Result
 from edge.outputs.site_view import DROP_REASONS, FrameTotals
 from edge.radar import Profile, Step
 from edge.radar.step import StepClock
-from edge.server.fleet import Requests
+from edge.server.fleet import ClipInbox, Requests
 from edge.server.setup import SensorSetup, remounted
 from edge.stream.messages import (
     MAX_CAUSES,
@@ -61,7 +61,7 @@ class Sensor:
         self.report: ReportMessage | None = None
         self.maps: tuple[MapsMessage, bytes] | None = None
         self.maps_s = -math.inf
-        self.requests = Requests()
+        self.requests, self.inbox = Requests(), ClipInbox()
 
     @property
     def profile(self) -> Profile | None:

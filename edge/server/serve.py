@@ -29,7 +29,6 @@ from edge.outputs.web import web_page
 from edge.outputs.web.reports import ReportsApi
 from edge.outputs.web.rooms import RoomsApi
 from edge.server.engine import Engine
-from edge.server.fleet import ClipInbox
 from edge.server.intake import Intake
 from edge.server.models import SITE, ServingModels
 from edge.server.rooms import Rooms
@@ -115,12 +114,10 @@ class Server:
         self.site = RunningSite(roster, models, FrameLog(settings.log) if settings.log else None, self._rooms)
         self._metrics = metrics = SiteMetrics(self.site, self._intake.rejected)
         metrics.flag("config_refused", "1 while the site's file does not load.", lambda: self._config.refused)
-        self._inbox = None
         if frame_log := self.site.frame_log:
             stack.callback(frame_log.close)
             metrics.registry.register(frame_log)
-            self._inbox = ClipInbox(frame_log)
-            self._intake.on_chunk = self._inbox.add
+            self._intake.frame_log = frame_log
         former_logs = FormerLogs(self._config.path, settings.log)
         stack.enter_context(every(_EXPIRY_S, former_logs.expire, "Expiring old clips", at_once=True))
         self._open_integrations(stack, context, settings)
@@ -183,7 +180,7 @@ class Server:
                 result.count,
                 result.model,
                 sensor.skew_s,
-                Surroundings(tuple(setup.excluded_ranges_m), *setup.placement(profile)),
+                Surroundings(tuple(setup.excluded_ranges_m), *setup.placement(profile), setup.area_wkt),
                 arrival.packed,
             )
 
@@ -213,11 +210,9 @@ class Server:
         self.site.models.sources = _model_sources(self._config.settings)
         profiles = {sensor.name: sensor.profile for sensor in self.site.roster}
         self.site.models.refresh(dict.fromkeys(self._config.settings.sensors) | profiles)
-        if self._inbox and self.site.frame_log:
-            self._inbox.store_whole_clips()
+        if self.site.frame_log:
             self.site.pass_on_erasures()
             for name in self._sensor_names - profiles.keys():
-                self._inbox.forget(name)
                 self.site.frame_log.forget(name)
         self._sensor_names = set(profiles)
 

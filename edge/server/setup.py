@@ -5,15 +5,16 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import shapely
 from msgspec.structs import replace
 
-from edge.counting import Person
+from edge.counting import Person, SensorMemory
 from edge.counting.evidence.grid import RANGE_STEP_M, open_ranges
 from edge.counting.memory import evidence_for
-from edge.radar import Bounds, Mount, PointProfile, Profile
+from edge.radar import Bounds, Mount, Profile
 from edge.radar.mount import FieldOfView
 from edge.rooms.geometry import RoomGeometry
 
@@ -39,6 +40,10 @@ class SensorSetup:
         beyond = [] if self.max_range_m is None else [(self.max_range_m + RANGE_STEP_M, math.inf)]
         return [*self.excluded_ranges_m, *beyond]
 
+    @cached_property
+    def area_wkt(self) -> str | None:
+        return None if self.area is None else self.area.wkt
+
     def within(self, room: RoomGeometry | None) -> "SensorSetup":
         if room is None:
             return self
@@ -46,19 +51,12 @@ class SensorSetup:
         bounds = Bounds(x_from_m, x_to_m, y_from_m, y_to_m)
         return dataclasses.replace(self, bounds=bounds, area=room.counted_area)
 
-    def placement(self, profile: Profile) -> tuple[Mount | None, Bounds | None]:
+    def placement(self, profile: Profile) -> tuple[Mount, Bounds | None]:
         """The user's mount over the board config's. The config's bounds hold while the sensor stays put."""
-        stated, bounds = (
-            (profile.mount, profile.bounds) if isinstance(profile, PointProfile) else (None, None)
-        )
-        old = stated or Mount()
-        new = replace(old, **self.mount)
-        if self.bounds:
-            return new, self.bounds
-        if not self.mount:
-            return stated, bounds
+        stated = SensorMemory(profile).floor
+        old, new = stated.mount, replace(stated.mount, **self.mount)
         moved = (new.x_m, new.y_m, new.facing_deg) != (old.x_m, old.y_m, old.facing_deg)
-        return new, None if moved else bounds
+        return new, self.bounds or (None if moved else stated.bounds)
 
     def expected_view(self) -> FieldOfView:
         """Of a sensor that has not said what it is."""
@@ -66,7 +64,7 @@ class SensorSetup:
 
     def view(self, profile: Profile, range_bins: int | None, model_locates: bool) -> FieldOfView:
         evidence = evidence_for(profile, range_bins, self.excluded_ranges_m)
-        mount = self.placement(profile)[0] or Mount()
+        mount = self.placement(profile)[0]
         return FieldOfView(mount, self._ranges_m(evidence.watched), model_locates and evidence.has_angle)
 
     def _ranges_m(self, watched_cells: np.ndarray) -> tuple[tuple[float, float], ...]:

@@ -10,7 +10,7 @@ import zmq
 from zmq.utils import z85
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file
+from edge.files import write_file
 
 Role = Literal["sensors", "readers"]
 TokenKind = Literal["operator", "read-only"]
@@ -36,7 +36,7 @@ class KeyFolder:
         made = _create_pair(self.path, "server")
         for kind in ("operator", "read-only"):
             if not (path := self.path / f"{kind}.token").exists():
-                _write_private(path, secrets.token_urlsafe(32).encode())
+                write_file(path, f"{secrets.token_urlsafe(32)}\n".encode())
                 made.append(path)
         return made
 
@@ -81,14 +81,9 @@ def _create_pair(folder: Path, stem: str) -> list[Path]:
     if public_path.exists():
         return []
     public, secret = zmq.curve_keypair()
-    _write_private(secret_path, secret)
-    _write_private(public_path, public)
+    write_file(secret_path, secret + b"\n")
+    write_file(public_path, public + b"\n")
     return [public_path, secret_path]
-
-
-def _write_private(path: Path, content: bytes) -> None:
-    with atomic_file(path) as scratch:
-        scratch.write_bytes(content + b"\n")
 
 
 def _read(path: Path) -> str:

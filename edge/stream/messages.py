@@ -54,7 +54,7 @@ def _as_malformed() -> Iterator[None]:
 
 
 class _Message(msgspec.Struct, tag_field="type", kw_only=True, frozen=True):
-    version: int
+    version: int = VERSION
     sensor: SensorName
     stream: Text
 

@@ -13,9 +13,9 @@ from edge.errors import RadarEdgeError
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.recordings import write_recording
 from edge.recordings.labels import Label, read_labels
+from edge.runtime.store import refuse_model_overwrite
 from edge.simulation import WALKING, random_site, simulate_room
 from tests.counting import ghost_site
-from trainer.cli.train import refuse_model_overwrite
 from trainer.counting.data.recorded import open_labelled, recorded_spans
 from trainer.counting.data.takes import takes_of
 from trainer.counting.evaluate.evaluation import evaluate_models

@@ -36,7 +36,8 @@ def test_a_time_outside_the_recording_and_a_faulty_frame_are_refused(path):
     with pytest.raises(RadarEdgeError, match=r"runs from 0\.00 to 5\.88 s"):
         find_moment(path, 9, None, None)
     moment = find_moment(path, 1, None, None)
-    steps = list(moment.steps)
+    steps = list(moment.steps(0.25))
     assert steps[-1].time_s == pytest.approx(1)
+    faulty = replace(moment, steps=lambda _: [replace(steps[0], fault="covered")])
     with pytest.raises(RadarEdgeError, match="the frame is covered"):
-        explain(load_counting_model(), replace(moment, steps=[replace(steps[0], fault="covered")]), 1, 1, 0)
+        explain(load_counting_model(), faulty, 1, 1, 0)

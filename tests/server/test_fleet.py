@@ -38,6 +38,7 @@ class Fleet:
         self.clock_s, self.sent_bytes = time.monotonic(), []
         clock = SimpleNamespace(monotonic=lambda: self.clock_s, time=time.time)
         monkeypatch.setattr("edge.outputs.uplink.time", clock)
+        monkeypatch.setattr("edge.stream.outgoing.time", clock)
         real_send = Link.send
 
         def lossy_send(link, parts):
@@ -56,8 +57,7 @@ class Fleet:
         self.local, self.server = site("local"), site("server")
         self.address = f"ipc://{folder}/up"
         self.intake = Intake(sockets.bind(self.context, zmq.ROUTER, self.address), self.server.roster)
-        self.inbox = ClipInbox(self.server.frame_log)
-        self.intake.on_chunk = self.inbox.add
+        self.intake.frame_log = self.server.frame_log
         self.sensor = self.local.roster.get("lobby")
         self.sensor.begin("s")
         self.sensor.latest = SimpleNamespace(
@@ -85,7 +85,6 @@ class Fleet:
         self.uplink.tick()
         self.intake.socket.poll(5)
         self.intake.read()
-        self.inbox.store_whole_clips()
         self.server.pass_on_erasures()
         self.server.maps("lobby")
 
@@ -167,9 +166,19 @@ def test_erasing_on_the_server_reaches_a_sensor_that_was_away(fleet):
     assert not local.folder.clips()
 
 
+def test_a_clip_starts_again_when_the_server_has_lost_its_first_half(fleet):
+    fleet.see()
+    fleet.correct(3)
+    sensor = fleet.server.roster.get("lobby")
+    fleet.until(lambda: len(sensor.inbox._data) > 5000)
+    sensor.inbox = ClipInbox()
+    fleet.until(lambda: not fleet.owed())
+    assert len(fleet.server.frame_log.folder.clips()) == 1
+
+
 def test_a_chunk_past_the_limit_is_refused():
     with pytest.raises(MessageError, match="limit"):
-        ClipInbox(None).add(SimpleNamespace(offset_bytes=0, size_bytes=10**9), b"x", 0)
+        ClipInbox().add(SimpleNamespace(offset_bytes=0, size_bytes=10**9), b"x", None, 0)
 
 
 def test_the_sites_server_shows_a_sensor_that_counts_by_itself(tmp_path):

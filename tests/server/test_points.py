@@ -49,7 +49,7 @@ def memories(monkeypatch):
 
     monkeypatch.setattr(CountingModel, "check_covers", lambda *_: None)
     monkeypatch.setattr("edge.server.engine.SensorMemory", lambda *given: made.append(given) or given)
-    monkeypatch.setattr("edge.server.engine.count_frames", lambda _, steps: [count(s) for _, s in steps])
+    monkeypatch.setattr("edge.server.engine.count_steps", lambda _, steps: [count(s) for _, s in steps])
     return made
 
 

@@ -51,7 +51,7 @@ def calibrate(
     from edge.files import refuse_inputs_as_outputs
     from edge.recordings.inputs import recording_files
     from edge.recordings.labels import read_labels
-    from trainer.cli.train import refuse_model_overwrite
+    from edge.runtime.store import refuse_model_overwrite
     from trainer.counting.data.recorded import recorded_spans
 
     refuse_model_overwrite(out, force)

@@ -9,7 +9,7 @@ import typer
 
 from edge.cli.options import Board, Cluster, Force, Jobs, Profile
 from edge.config.site_folders import means_shipped
-from edge.files import check_picture_name, refuse_inputs_as_outputs, refuse_overwrite
+from edge.files import check_outputs, check_picture_name
 
 commands = typer.Typer()
 log = logging.getLogger(__name__)
@@ -45,10 +45,8 @@ def evaluate(
     rows = read_labels(labels)
     if plot:
         check_picture_name(plot)
-        refuse_inputs_as_outputs(
-            [plot], [labels, *(model or [])], recording_files({row.recording for row in rows}, profile, board)
-        )
-        refuse_overwrite(plot, force)
+        read = recording_files({row.recording for row in rows}, profile, board)
+        check_outputs([plot], force, [labels, *(model or [])], read)
     paths = [None if means_shipped(path) else path for path in model or []] or [None]
     journal = Path.cwd() if os.access(Path.cwd(), os.W_OK) else None
     evaluation = evaluate_models(rows, paths, Workers(jobs, cluster), profile, journal, board)

@@ -1,9 +1,8 @@
 """radaredge retrain and explain"""
 
 import json
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,20 +16,8 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Seed = Annotated[int, typer.Option(min=0, max=10**6)]
-
-
-class Method(StrEnum):
-    best = "best"
-    equal = "equal"
-    probability = "probability"
-    masked = "masked"
-    localised = "localised"
-    cells = "cells"
-
-
-class Mode(StrEnum):
-    regular = "regular"
-    stability = "stability"
+_Method = Literal["best", "equal", "probability", "masked", "localised", "cells"]
+_Mode = Literal["regular", "stability"]
 
 
 @commands.command(rich_help_panel="Models")
@@ -44,8 +31,8 @@ def retrain(
     config: options.OptionalConfig = None,
     sensor: Annotated[list[str] | None, typer.Option(help="Only for this sensor; may be repeated.")] = None,
     if_new: Annotated[bool, typer.Option("--if-new", help="Do nothing unless labels are new.")] = False,
-    weighting: Annotated[Method, typer.Option(help="How errors weigh; best tries each.")] = Method.best,
-    mode: Annotated[Mode, typer.Option(help="Stability adds the LAR and noise losses.")] = Mode.regular,
+    weighting: Annotated[_Method, typer.Option(help="How errors weigh; best tries each.")] = "best",
+    mode: Annotated[_Mode, typer.Option(help="Stability adds the LAR and noise losses.")] = "regular",
     rounds: Annotated[int, typer.Option(min=1, max=100)] = 3,
     steps: Annotated[int, typer.Option(min=1, max=10**6, help="Batches a round.")] = 120,
     learning_rate: Annotated[float, typer.Option(min=0, max=1, help="At its peak in each round.")] = 5e-4,
@@ -74,8 +61,8 @@ def retrain(
     from trainer.counting.learning.weighting import WEIGHTINGS
     from trainer.counting.workflows import retrain as retraining
 
-    weightings = WEIGHTINGS if weighting is Method.best else [weighting.value]
-    losses = Losses("plain", stability=True) if mode is Mode.stability else Losses()
+    weightings = WEIGHTINGS if weighting == "best" else [weighting]
+    losses = Losses("plain", stability=True) if mode == "stability" else Losses()
     tuning = Tuning(weightings, losses, rounds, steps, learning_rate, seed)
     try:
         for result in retraining.retrain(site, CandidateSettings(tuning, scenes, latency_ms / 1e3, jobs)):
@@ -122,7 +109,13 @@ def explain(
     serving = load_counting_model(site.model_for(moment.sensor, model), "cpu")
     explanation = explain_moment(serving, moment, truth, samples, seed)
     save(explanation, out)
-    typer.echo(f"{summary(explanation)}\nWrote {out}.")
+    typer.echo(summary(explanation))
+    if (logged := moment.logged) and logged.count != explanation.reported.count:
+        typer.echo(
+            f"At the time, serve reported {'unknown' if logged.count is None else logged.count}. "
+            "It had seen more than the clip holds, or used another model."
+        )
+    typer.echo(f"Wrote {out}.")
 
 
 def _as_text(result: "Retraining") -> str:

@@ -71,6 +71,7 @@ def train(
     items = read_labelled(data, images)
     _check_out(out, force, items)
 
+    from trainer.checkpoint import checkpoint_beside
     from trainer.sar import training
     from trainer.sar.data.corpus import class_names, read_examples
     from trainer.sar.model.networks import check_geometry
@@ -90,7 +91,8 @@ def train(
     classes = class_names(items)
     check_geometry(settings.details(classes))
     examples = read_examples(items, settings.details(classes), read)
-    checkpoint = training.checkpoint_beside(out, examples, (settings, read))
+    labels = [(example.sha256, example.boxes.tolist(), example.classes.tolist()) for example in examples]
+    checkpoint = checkpoint_beside(out, (labels, (settings, read)))
     if trials > 1:
         from trainer.sar.search import search
 
@@ -229,11 +231,11 @@ def familiarise(
 
 
 def _check_out(out: Path, force: bool, items: "list[Labelled]", models: Sequence[Path | None] = ()) -> None:
-    """The folder is replaced whole, so even --force takes only an earlier model's."""
-    from edge.files import refuse_inputs_as_outputs, refuse_overwrite
-    from edge.runtime.card import CARD_FILE
+    from edge.files import refuse_inputs_as_outputs
+    from edge.runtime.store import is_model, refuse_model_overwrite
 
-    refuse_overwrite(out, force)
-    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / CARD_FILE).exists()):
-        raise RadarEdgeError(f"{out} is not a model, so --force will not replace it. Choose another --out.")
-    refuse_inputs_as_outputs([out], models, (path for item in items for path in (item.image, item.source)))
+    if is_model(out):
+        refuse_inputs_as_outputs(
+            [out], models, (path for item in items for path in (item.image, item.source))
+        )
+    refuse_model_overwrite(out, force)

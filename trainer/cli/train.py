@@ -2,15 +2,14 @@
 
 import logging
 import math
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from edge.cli.options import Board, Force, Jobs, Profile
 from edge.errors import RadarEdgeError
-from edge.files import refuse_inputs_as_outputs, refuse_overwrite
+from edge.files import refuse_inputs_as_outputs
 
 if TYPE_CHECKING:
     from edge import radar
@@ -19,28 +18,10 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _SHIPPED: "dict[str, Kind]" = {"shipped": "chirps", "shipped-points": "points"}
-_MODEL_FILES = {"card.json", "model.onnx", "weights.safetensors", "report.md"}
-
-
-class Network(StrEnum):
-    COMPACT = "compact"
-    TWO_BRANCH = "two-branch"
-
-
-class Lar(StrEnum):
-    PLAIN = "plain"
-    CIRCULAR = "circular"
 
 
 def _option(panel: str, text: str, **limits: float) -> typer.models.OptionInfo:
     return typer.Option(help=text, rich_help_panel=panel, **limits)  # type: ignore[call-overload]
-
-
-def refuse_model_overwrite(out: Path, force: bool) -> None:
-    """Even --force replaces only a model, since the whole folder goes."""
-    if out.is_file() or (out.is_dir() and {entry.name for entry in out.iterdir()} - _MODEL_FILES):
-        raise RadarEdgeError(f"{out} holds something other than a model. Name a new folder with --out.")
-    refuse_overwrite(out, force)
 
 
 @commands.command(rich_help_panel="Models")
@@ -64,11 +45,17 @@ def train(
     start: Annotated[
         Path | None, _option("Network", "Fine-tune this model instead of the shipped one.")
     ] = None,
-    network: Annotated[Network | None, _option("Network", "Start from a fresh network of this kind.")] = None,
+    network: Annotated[
+        Literal["compact", "two-branch"] | None,
+        _option("Network", "Start from a fresh network of this kind."),
+    ] = None,
     width: Annotated[
         int | None, _option("Network", "Start from a fresh network this wide.", min=1, max=512)
     ] = None,
-    lar: Annotated[Lar | None, _option("Method", "Add the LAR loss, with this distance of labels.")] = None,
+    lar: Annotated[
+        Literal["plain", "circular"] | None,
+        _option("Method", "Add the LAR loss, with this distance of labels."),
+    ] = None,
     stability: Annotated[bool, _option("Method", "Add the two stability losses.")] = False,
     augment: Annotated[bool, _option("Method", "Flip, shift and vary the inputs.")] = True,
     pairs: Annotated[
@@ -101,13 +88,14 @@ def train(
         raise RadarEdgeError(
             "--start continues a network, and --network and --width make a new one. Drop one."
         )
-    refuse_model_overwrite(out, force)
 
     from edge.counting import SHIPPED_MODEL
     from edge.recordings.inputs import recording_files
     from edge.recordings.labels import read_labels
+    from edge.runtime.store import refuse_model_overwrite
     from trainer.counting.data.recorded import recorded_spans
 
+    refuse_model_overwrite(out, force)
     rows = read_labels(labels) if labels else []
     kinds = [_SHIPPED[str(path)] for path in simulate or [] if str(path) in _SHIPPED and not path.exists()]
     paths = [path for path in simulate or [] if str(path) not in _SHIPPED or path.exists()]
@@ -124,9 +112,9 @@ def train(
         logging.getLogger("trainer").setLevel(logging.ERROR)
     plan = TrainingPlan(
         start=start,
-        network=network and network.value,
+        network=network,
         width=width,
-        losses=Losses(lar and lar.value, stability),  # type: ignore[arg-type]
+        losses=Losses(lar, stability),
         augment=augment,
         pairs=pairs,
         epochs=epochs or TrainingPlan.epochs,
@@ -136,17 +124,7 @@ def train(
         max_seconds=60 * (max_minutes or math.inf),
         seed=seed,
     )
-    changed = (
-        spans,
-        paths,
-        start,
-        width,
-        lar,
-        stability,
-        steps,
-        learning_rate,
-        network is Network.TWO_BRANCH,
-    )
+    changed = spans, paths, start, width, lar, stability, steps, learning_rate, network == "two-branch"
     if len(kinds) == 1 and augment and not any(changed):
         card = rebuild_shipped(kinds[0], out, scenes, epochs, plan, jobs)
     else:

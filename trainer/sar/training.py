@@ -1,6 +1,5 @@
 """Trains a SAR network on labelled examples, and exports it as a model folder."""
 
-import hashlib
 import logging
 import math
 from collections.abc import Sequence
@@ -132,13 +131,6 @@ def train(
 
 def statistics_of(examples: Sequence[Example]) -> list[Statistics]:
     return [scene_statistics(Scene.of(example.amplitude), example.boxes) for example in examples]
-
-
-def checkpoint_beside(folder: Path, examples: Sequence[Example], recipe: object) -> Path:
-    """Named after the data and `recipe`'s repr, so that only the same command resumes it."""
-    data = [(example.sha256, example.boxes.tolist(), example.classes.tolist()) for example in examples]
-    digest = hashlib.sha256(repr((data, recipe)).encode()).hexdigest()[:8]
-    return folder.resolve().with_name(f"{folder.resolve().name}.{digest}.checkpoint")
 
 
 def _steps(examples: Sequence[Example], settings: SarSettings) -> int:

@@ -1,6 +1,5 @@
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,14 +9,7 @@ from edge.errors import RadarEdgeError
 
 commands = typer.Typer()
 
-
-class Board(StrEnum):
-    IWR6843 = "iwr6843"
-    IWR6843_UART = "iwr6843-uart"
-    AWR1843 = "awr1843"
-    AWR1642 = "awr1642"
-    BGT60TR13C = "bgt60tr13c"
-    BGT60TR13C_SERIAL = "bgt60tr13c-serial"
+BoardName = Literal["iwr6843", "iwr6843-uart", "awr1843", "awr1642", "bgt60tr13c", "bgt60tr13c-serial"]
 
 
 @commands.command(rich_help_panel="Boards")
@@ -72,7 +64,7 @@ def record(
 
 @commands.command(rich_help_panel="Boards")
 def emulate(
-    board: Annotated[Board, typer.Argument(case_sensitive=False)],
+    board: Annotated[BoardName, typer.Argument(case_sensitive=False)],
     site: Annotated[
         Path | None, typer.Option(help="Write the site file here.", show_default="stdout")
     ] = None,
@@ -94,16 +86,14 @@ def emulate(
     from edge.boards.emulated import create_emulator, feed_for, point_emulator
     from edge.boards.emulator import Emulator
     from edge.boards.ti.dca1000_card_emulator import Network
-    from edge.files import atomic_file, refuse_inputs_as_outputs, refuse_overwrite
+    from edge.files import check_outputs, write_file
     from edge.recordings.inputs import recording_files
 
     if recording and people is not None:
         raise RadarEdgeError("--people is for the simulated room. Leave it out, or leave out --recording.")
-    if site:
-        refuse_inputs_as_outputs([site], recording_files([recording] if recording else [], profile))
-        refuse_overwrite(site, force)
+    check_outputs([site], force, recording_files([recording] if recording else [], profile))
     emulator: Emulator[Any]
-    if board is not Board.IWR6843_UART:
+    if board != "iwr6843-uart":
         source, config = feed_for(board, recording, profile, people, seed)
         emulator = create_emulator(board, source, config, Network(loss=loss))
     elif loss:
@@ -112,13 +102,12 @@ def emulate(
         emulator, config = point_emulator(recording, profile, people, seed)
     with emulator:
         settings = emulator.settings(config.absolute()).model_dump(mode="json", exclude_none=True)
-        text = yaml.safe_dump({"sensors": {board.value: {"source": settings}}}, sort_keys=False)
+        text = yaml.safe_dump({"sensors": {board: {"source": settings}}}, sort_keys=False)
         if site:
-            with atomic_file(site, public=True) as scratch:
-                scratch.write_text(text, encoding="utf-8")
+            write_file(site, text.encode(), public=True)
         else:
             typer.echo(text)
-        prefix = f"PYTHONPATH={emulator.folder} " if board is Board.BGT60TR13C else ""
+        prefix = f"PYTHONPATH={emulator.folder} " if board == "bgt60tr13c" else ""
         typer.echo(f"Emulating {emulator.profile.describe()}. In another terminal:", err=True)
         typer.echo(f"  {prefix}radaredge run -c {site or 'SITE.yaml'}", err=True)
         while not emulator.failure and not stop.wait(0.25):

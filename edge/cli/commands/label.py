@@ -18,7 +18,6 @@ _SHORTEST_S = 0.25
 _TIME = "2027-01-31 14:05, with or without an offset; 14:05 for today; now; -10m or +5m from now."
 Start = Annotated[str | None, typer.Option("--from", help=f"Such as {_TIME}")]
 End = Annotated[str | None, typer.Option("--to", help="Likewise.", show_default="now")]
-Sensor = Annotated[str | None, typer.Option(help="The sensor's name.")]
 Zone = Annotated[
     str | None,
     typer.Option(help="For times without an offset: UTC, Europe/Berlin.", show_default="the site's"),
@@ -30,7 +29,7 @@ def label(
     table: Annotated[
         Path | None, typer.Argument(metavar="[CSV]", help="A spreadsheet's spans or a door counter's log.")
     ] = None,
-    sensor: Sensor = None,
+    sensor: Annotated[str | None, typer.Option(help="The sensor's name.")] = None,
     count: Annotated[int | None, typer.Option(min=0, help="How many people were there.")] = None,
     start: Start = None,
     end: End = None,
@@ -60,7 +59,7 @@ def label(
         return typer.echo(actions.listing(folder, sensor), nl=False)
     if undo:
         return typer.echo(actions.undo(folder, undo))
-    times = TimeReader(zone_named(timezone or site.timezone), date_order.value if date_order else None)
+    times = TimeReader(zone_named(timezone or site.timezone), date_order)
     known = actions.known_sensors(folder, site.sensors)
     if table:
         spans = read_spans(table, times, sensor, count, known)
@@ -102,7 +101,7 @@ def erase(
     if not (sensor or room or start or end) or (sensor and room):
         raise RadarEdgeError("Say what to erase: --sensor or --room, a period with --from and --to, or both.")
     site = site_folders(config, log)
-    times = TimeReader(zone_named(timezone or site.timezone), date_order.value if date_order else None)
+    times = TimeReader(zone_named(timezone or site.timezone), date_order)
     period = times.typed(start, "--from") if start else 0.0, times.typed(end, "--to") if end else math.inf
     if not period[0] < min(period[1], time.time()):
         raise RadarEdgeError("The period must start in the past, and end after it starts. Check both times.")

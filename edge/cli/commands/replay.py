@@ -39,9 +39,7 @@ def replay(
     tilt_deg: Annotated[
         float | None, typer.Option(min=-90, max=90, help="How far it looks down: 90 on a ceiling.")
     ] = None,
-    frame_s: Annotated[
-        float | None, typer.Option(help="The frame period of points that come with no usable times.")
-    ] = None,
+    frame_s: options.FramePeriod = None,
     config: Annotated[
         Path | None, typer.Option("--config", "-c", help="Apply this site's settings and rooms.")
     ] = None,
@@ -116,9 +114,8 @@ def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool)
     import msgspec
 
     from edge.counting import SHIPPED_MODEL
-    from edge.files import refuse_inputs_as_outputs, refuse_overwrite
-    from edge.recordings.inputs import recording_files
-    from edge.replay.report import run_replay
+    from edge.files import check_outputs
+    from edge.replay.report import recording_inputs, run_replay
 
     def show(line: "FrameLine", words: str) -> None:
         text = (
@@ -135,10 +132,7 @@ def _replay_one(task: "ReplayTask", json: bool, summary_only: bool, force: bool)
 
     if task.csv_path and task.plot_path and task.csv_path.resolve() == task.plot_path.resolve():
         raise RadarEdgeError(f"--csv and --plot both name {task.csv_path}. Give each its own file.")
-    read = recording_files([task.recording], task.profile, task.board)
-    refuse_inputs_as_outputs(task.outputs, read, [task.model or SHIPPED_MODEL])
-    for output in task.outputs:
-        refuse_overwrite(output, force)
+    check_outputs(task.outputs, force, recording_inputs(task), [task.model or SHIPPED_MODEL])
     summary = run_replay(task, None if summary_only else show)
     sys.stdout.flush()
     typer.echo(

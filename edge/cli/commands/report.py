@@ -1,8 +1,7 @@
 import time
 from datetime import timedelta
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -13,8 +12,6 @@ if TYPE_CHECKING:
     from edge.times import TimeReader
 
 commands = typer.Typer()
-
-Step = StrEnum("Step", {name: name for name in ("5min", "hour", "day", "week", "month")})  # type: ignore[misc]
 
 
 @commands.command(rich_help_panel="Service")
@@ -30,7 +27,8 @@ def report(
     room: Annotated[str | None, typer.Option(help="Only this room, also by weekday and hour.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Also write a row for each room, zone and step.")] = None,
     step: Annotated[
-        Step | None, typer.Option(case_sensitive=False, help="Of the rows.", show_default="by the period")
+        Literal["5min", "hour", "day", "week", "month"] | None,
+        typer.Option(case_sensitive=False, help="Of the rows.", show_default="by the period"),
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print what the page's API gives.")] = False,
     date_order: options.Order = None,
@@ -41,7 +39,7 @@ def report(
 
     from edge.config.drawings import Drawings
     from edge.config.site import load_site, rooms_folder_of
-    from edge.files import atomic_file, refuse_inputs_as_outputs, refuse_overwrite
+    from edge.files import atomic_file, check_outputs
     from edge.names import name_key
     from edge.outputs.history.calendar import day_of, midnight_utc_s
     from edge.outputs.history.report import Report
@@ -59,14 +57,13 @@ def report(
         if not (alike := [name for name in known if name_key(name) == name_key(room)]):
             raise RadarEdgeError(f"There is no room named {room!r}, only {', '.join(known)}.")
         room = room if room in alike else alike[0]
-    times = TimeReader(zone, date_order.value if date_order else None)
+    times = TimeReader(zone, date_order)
     end_utc_s = _utc_s(times, end, "--to", days_on=1) if end else time.time()
     week_ago_utc_s = midnight_utc_s(day_of(end_utc_s - 1, zone) - timedelta(6), zone)
     period = _utc_s(times, start, "--from", days_on=0) if start else week_ago_utc_s, end_utc_s
-    result = Report(store, Drawings(folder).over(site.rooms), zone, period, step and step.value, room)  # type: ignore[arg-type]
+    result = Report(store, Drawings(folder).over(site.rooms), zone, period, step, room)
     if csv:
-        refuse_inputs_as_outputs([csv], [config, folder])
-        refuse_overwrite(csv, force)
+        check_outputs([csv], force, [config, folder])
         with atomic_file(csv) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
             file.writelines(csv_parts(result))
     typer.echo(msgspec.json.encode(result.as_json()) if json else describe(result))
@@ -75,11 +72,10 @@ def report(
 def _utc_s(times: "TimeReader", text: str, where: str, days_on: int) -> float:
     """A date alone stands for the midnight that is `days_on` after its start."""
     from edge.outputs.history.calendar import day_of, midnight_utc_s
+    from edge.times import DateAlone
 
     try:
         return times.typed(text, where)
-    except RadarEdgeError as error:
-        if "has no time of day" not in str(error):
-            raise
-    day = day_of(times.utc_s(f"{text} 12:00", where), times.zone)
+    except DateAlone:
+        day = day_of(times.utc_s(f"{text} 12:00", where), times.zone)
     return midnight_utc_s(day + timedelta(days_on), times.zone)

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge.cli import options, sar_options
-from edge.cores import usable_cores
 from edge.errors import RadarEdgeError
 
 if TYPE_CHECKING:
@@ -114,6 +113,7 @@ def evaluate(
 
 def _choose_model(model: Path | None, provider: "Provider", scenes: int, jobs: int | None) -> "ModelChoice":
     """A store is resolved now, so that a deployment cannot split a batch between two versions."""
+    from edge.processes import usable_cores
     from edge.runtime import model_folder
     from edge.sar import SHIPPED_MODEL, Detector
     from edge.sar.scanning.model_choice import ModelChoice

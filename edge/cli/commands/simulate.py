@@ -1,8 +1,7 @@
 import math
 import re
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,12 +11,6 @@ from edge.errors import RadarEdgeError
 commands = typer.Typer()
 
 _TIME = r"([0-9]+(?:\.[0-9]+)?)"
-
-
-class Activity(StrEnum):
-    WALKING = "walking"
-    MIXED = "mixed"
-    BREATHING = "breathing"
 
 
 @commands.command(rich_help_panel="Recordings")
@@ -35,7 +28,10 @@ def simulate(
         int | None,
         typer.Option(min=1, max=100_000, help="In a set.", show_default="one for each --people, or 9"),
     ] = None,
-    activity: Annotated[Activity | None, typer.Option(help="What people do.", show_default="varies")] = None,
+    activity: Annotated[
+        Literal["walking", "mixed", "breathing"] | None,
+        typer.Option(help="What people do.", show_default="varies"),
+    ] = None,
     room: Annotated[
         int | None, typer.Option(min=0, help="Keep to this room.", show_default="a new one for each scene")
     ] = None,
@@ -70,9 +66,7 @@ def simulate(
     refuse_inputs_as_outputs(
         [out, *([out.with_suffix(".labels.csv"), *later_parts(out)] if single else [])], [profile]
     )
-    habits = (
-        dict(zip(Activity, (WALKING, MIXED, ONLY_BREATHING), strict=True))[activity] if activity else None
-    )
+    habits = {"walking": WALKING, "mixed": MIXED, "breathing": ONLY_BREATHING}.get(activity or "")
     faults = [Fault(*_fault(text)) for text in fault or []]
     if points and faults:
         raise RadarEdgeError("--fault describes faults of chirps. Leave it out, or leave out --points.")

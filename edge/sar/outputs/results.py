@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.files import atomic_file
+from edge.files import atomic_file, write_file
 from edge.recordings.tables import write_table
 from edge.sar.boxes import centres
 from edge.sar.details import SarDetails
@@ -89,8 +89,7 @@ def write_csv(path: Path, detections: list[ReportedTarget]) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    with atomic_file(path, public=True) as scratch:
-        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+    write_file(path, msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n", public=True)
 
 
 def write_geojson(path: Path, detections: list[ReportedTarget], georeference: Georeference) -> None:

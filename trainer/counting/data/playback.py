@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from edge.counting import Count, CountingModel, count_frames
+from edge.counting import Count, CountingModel
+from edge.counting.model import count_steps
 from edge.radar import Step
 from trainer.counting.data.spans import Setup
 
@@ -21,7 +22,7 @@ class Playback:
         self.output: Any = None
 
     def count(self, step: Step) -> Count:
-        return count_frames(self.model, [(self.memory, step)])[0]
+        return count_steps(self.model, [(self.memory, step)])[0]
 
     def _run_and_keep(self, inputs: np.ndarray) -> np.ndarray:
         outputs = self._run(inputs)

@@ -12,7 +12,7 @@ from pathlib import Path
 from edge.counting.coverage import check_countable
 from edge.errors import RadarEdgeError
 from edge.files import sha256_of
-from edge.radar import Step
+from edge.radar.step import STEP_S, Step
 from edge.recordings import open_recording
 from edge.recordings.labels import Label
 from edge.recordings.recording import AnyRecording
@@ -59,9 +59,9 @@ class LabelledRecording:
             for each in self._in_order
         ]
 
-    def steps(self, start_s: float, end_s: float) -> Iterator[tuple[float, Step]]:
+    def steps(self, start_s: float, end_s: float, step_s: float = STEP_S) -> Iterator[tuple[float, Step]]:
         frames = self.recording.between(start_s, end_s)
-        return ((step.time_s, step) for step in received_steps(self.recording.profile, frames))
+        return ((step.time_s, step) for step in received_steps(self.recording.profile, frames, step_s))
 
     def sha256(self, start_s: float = 0, end_s: float = math.inf) -> list[str]:
         return self._sha256

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from edge.clips import ClipInfo
 from edge.counting import HISTORY_S, SensorMemory
@@ -20,10 +20,11 @@ class Setup(NamedTuple):
     excluded_ranges_m: RangeGates = ()
     mount: Mount | None = None
     bounds: Bounds | None = None
+    area: Any = None
 
     @classmethod
     def of_clip(cls, info: ClipInfo) -> "Setup":
-        return cls(info.profile, info.excluded_ranges_m, info.mount, info.bounds)
+        return cls(info.profile, info.excluded_ranges_m, info.mount, info.bounds, info.area)
 
     def new_memory(self) -> SensorMemory:
         return SensorMemory(*self)

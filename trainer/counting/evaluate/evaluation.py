@@ -12,6 +12,7 @@ import numpy as np
 from edge.batch import Job, Workers, run_batch
 from edge.counting import MAX_COUNT, Count, CountingModel, load_counting_model
 from edge.counting.tracking.detections import detect
+from edge.errors import RadarEdgeError
 from edge.radar import PointProfile, RdiFrame
 from edge.recordings.labels import Label
 from trainer.counting.data.playback import Playback, count_given
@@ -61,6 +62,8 @@ def evaluate_models(
 ) -> Evaluation:
     """None in `paths` is the shipped model. With a `journal` folder, an interrupted run resumes."""
     models = [load_counting_model(path, "cpu") for path in paths]
+    if len({model.step_s for model in models}) > 1:
+        raise RadarEdgeError("These models read steps of different lengths. Evaluate each by itself.")
     profiles = list(dict.fromkeys(each.recording.profile for each in open_labelled(labels, profile, board)))
     for each, model in itertools.product(profiles, models):
         model.check_covers(each)
@@ -122,7 +125,7 @@ def score_recording(
     )
     positions = {path: LabelledPositions(path) for path in _positions(labels)}
     end_s = max(span.end_s for span in labelled.spans)
-    for time_s, step in labelled.steps(0, end_s):
+    for time_s, step in labelled.steps(0, end_s, playbacks[0].model.step_s):
         counts = [playback.count(step) for playback in playbacks]
         if not (label := labelled.label_at(time_s)):
             continue

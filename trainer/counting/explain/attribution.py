@@ -44,7 +44,7 @@ def explain(model: CountingModel, moment: Moment, truth: int | None, samples: in
         raise RadarEdgeError(f"{model.card.identity} reads raw maps, which `explain` does not draw.")
     model.check_covers(moment.setup.profile)
     playback = Playback(model, moment.setup)
-    counts = [playback.count(step) for step in moment.steps]
+    counts = [playback.count(step) for step in moment.steps(playback.model.step_s)]
     if not counts or counts[-1] is not playback.memory.latest:
         cause = counts[-1].reason if counts else "lost"
         raise RadarEdgeError(

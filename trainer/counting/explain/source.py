@@ -1,11 +1,13 @@
 """The frame that `explain` is pointed at, with its history and its label."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from edge.clips import Clip, read_clip
+from edge.clips.clip import LoggedFrame
 from edge.clips.folder import is_log
 from edge.clips.survey import Survey
 from edge.config.site_folders import SiteFolders
@@ -19,13 +21,17 @@ from trainer.counting.data.spans import Setup
 
 @dataclass(frozen=True)
 class Moment:
-    """`steps` begin with the history, and end with the frame to explain."""
+    """`steps` takes a step's length. They begin with the history, and end with the frame to explain.
+
+    `logged` is a clip's own record of that frame, with the count that serve gave it.
+    """
 
     title: str
     setup: Setup
-    steps: Iterable[Step]
+    steps: Callable[[float], Iterable[Step]]
     sensor: str | None = None
     label: int | None = None
+    logged: LoggedFrame | None = None
 
 
 def find_moment(source: str, at_s: float | None, log: Path | None, profile: Path | None) -> Moment:
@@ -43,7 +49,7 @@ def _in_recording(recording: AnyRecording, at_s: float | None) -> Moment:
     times_s = recording.timestamps_s
     at_s = _within(at_s, float(times_s[0]), float(times_s[-1]), recording.path)
     # From the start, as in `replay`: the tracker's count depends on all that came before.
-    steps = received_steps(recording.profile, recording.between(None, at_s + 1e-6))
+    steps = partial(received_steps, recording.profile, recording.between(None, at_s + 1e-6))
     return Moment(f"{recording.path.name} at {at_s:.2f} s", Setup(recording.profile), steps)
 
 
@@ -60,7 +66,9 @@ def _in_clip(clip: Clip, at_s: float | None, survey: Survey | None) -> Moment:
     at_s = _within(at_s, 0, info.end_utc_s - info.start_utc_s, f"Clip {info.id}")
     frames = [frame for frame in clip.frames if frame.utc_s <= info.start_utc_s + at_s + 1e-3]
     title, label = f"{info.sensor}, clip {info.id} at {at_s:.2f} s", labels.get(frames[-1].utc_s)
-    return Moment(title, Setup.of_clip(info), map(clip.step, frames), info.sensor, label)
+    return Moment(
+        title, Setup.of_clip(info), lambda _: map(clip.step, frames), info.sensor, label, frames[-1]
+    )
 
 
 def _within(at_s: float | None, first_s: float, last_s: float, name: object) -> float:

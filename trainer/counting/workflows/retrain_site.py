@@ -10,7 +10,7 @@ from typing import NamedTuple
 from edge.clips.survey import Survey
 from edge.config.site_folders import SiteFolders
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file
+from edge.files import write_file
 from edge.recordings.labels import read_labels
 from edge.runtime import ModelStore
 from trainer.counting.data.logged import logged_spans
@@ -47,8 +47,7 @@ class LabelledSite:
         return path.is_file() and path.read_bytes().strip() == fingerprint.encode()
 
     def note_tried(self, fingerprint: str) -> None:
-        with atomic_file(self.store.root / _LAST_TRIED_FILE, public=True) as scratch:
-            scratch.write_text(f"{fingerprint}\n", encoding="ascii")
+        write_file(self.store.root / _LAST_TRIED_FILE, f"{fingerprint}\n".encode(), public=True)
 
 
 class Cohort(NamedTuple):

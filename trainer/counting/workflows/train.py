@@ -1,6 +1,5 @@
 """Build a counting model from labelled recordings, from the simulator, or from both."""
 
-import hashlib
 import itertools
 import logging
 import math
@@ -12,16 +11,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from edge.cores import usable_cores
 from edge.counting import load_counting_model
 from edge.counting.coverage import Envelope, check_countable, envelope_of, shortfalls
 from edge.counting.details import RAW_RECIPE
 from edge.errors import RadarEdgeError
-from edge.processes import map_ahead
+from edge.processes import map_ahead, usable_cores
 from edge.radar import ChirpProfile, PointProfile, Profile
 from edge.radar.step import STEP_S
 from edge.runtime import ModelCard
 from trainer import distributed
+from trainer.checkpoint import checkpoint_beside
 from trainer.counting.data.crowds import crowds_of
 from trainer.counting.data.spans import Span, hashes_of
 from trainer.counting.data.split import Split, split
@@ -140,16 +139,10 @@ def rebuild_shipped(
     if distributed.world_size() > 1:
         raise RadarEdgeError("The shipped model is built in one process. Run this without torchrun.")
     effort = Effort(scenes or Effort.scenes, epochs or Effort.epochs, plan.max_seconds, plan.seed)
-    checkpoint = _checkpoint_path(folder, (kind, effort))
+    checkpoint = checkpoint_beside(folder, (kind, effort))
     card = build_shipped(kind, folder, replace(effort, processes=processes), checkpoint)
     checkpoint.unlink(missing_ok=True)
     return card
-
-
-def _checkpoint_path(folder: Path, work: object) -> Path:
-    """Named after the work, so that another run never resumes it."""
-    digest = hashlib.sha256(repr(work).encode()).hexdigest()
-    return folder.resolve().with_name(f"{folder.resolve().name}.{digest[:8]}.checkpoint")
 
 
 @dataclass(frozen=True)
@@ -202,7 +195,7 @@ class _Run:
         labels = [
             (span.sha256(), span.start_s, span.end_s, span.count, span.group) for span in self.material.spans
         ]
-        return _checkpoint_path(self.folder, (labels, replace(self.material, spans=()), self.plan))
+        return checkpoint_beside(self.folder, (labels, replace(self.material, spans=()), self.plan))
 
     @property
     def description(self) -> str:

@@ -1,7 +1,5 @@
 """Fixes a Bayesian network's Monte Carlo weight samples (draws), so that it can be exported."""
 
-import copy
-
 import numpy as np
 import torch
 from jaxtyping import Float

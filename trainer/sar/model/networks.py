@@ -78,7 +78,9 @@ class _Block(nn.Module):
     def forward(self, maps: FeatureMaps) -> FeatureMaps:
         conv, trim = self.conv, self.trim
         padding = trim if self.padded else 0
-        result = self.norm(functional.conv2d(maps, conv.weight, conv.bias, conv.stride, padding, conv.dilation))
+        result = self.norm(
+            functional.conv2d(maps, conv.weight, conv.bias, conv.stride, padding, conv.dilation)
+        )
         if self.residual:
             result = result + (maps if self.padded else maps[:, :, trim:-trim, trim:-trim])
         return result.relu()
