@@ -7,7 +7,7 @@ import threading
 
 
 def discard_stdout() -> None:
-    """After its reader has gone."""
+    """Send further output nowhere, once the program that read it has closed the pipe."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

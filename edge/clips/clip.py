@@ -108,7 +108,7 @@ class ClipInfo(msgspec.Struct, Generic[AnyProfile], frozen=True, kw_only=True):
 
 
 class CutOffClip(RadarEdgeError):
-    """Its frames cannot be used, but `info` still says whose they are, so that they can be erased."""
+    """A half-copied clip. Its `info` still names the sensor and period, so that it can be erased."""
 
     def __init__(self, path: Path, info: ClipInfo) -> None:
         super().__init__(f"{path} is half copied. Copy it again, or delete it.")

@@ -93,7 +93,7 @@ class ClipFolder:
         return list(known.values())
 
     def clips(self, sensor: str | None = None) -> list[ClipInfo]:
-        """Oldest first."""
+        """The header of each readable clip, oldest first."""
         infos = [file.info for file in self.files() if file.info and sensor in (None, file.info.sensor)]
         return sorted(infos, key=lambda info: (info.start_utc_s, info.id))
 

@@ -48,7 +48,7 @@ class _Stream:
 
 
 class FrameLog:
-    """Also a Prometheus collector. Every method but `save_recent` may be called from any thread."""
+    """Keeps clips and gives metrics on them. Any thread may call any method but `save_recent`."""
 
     def __init__(self, settings: FrameLogSettings) -> None:
         self.folder = ClipFolder(settings.folder, settings.budget_mb * 1e6, settings.keep_days * 86400)
@@ -82,7 +82,7 @@ class FrameLog:
         surroundings: Surroundings = Surroundings(),  # noqa: B008 (it is immutable)
         packed: bytes | None = None,
     ) -> None:
-        """For every counted step, with its bytes from the wire if it has them. It waits for nothing."""
+        """Hand the log a counted step, with its bytes from the wire if known. It never blocks."""
         if step.fault:
             return
         if (stream := self._streams.get(sensor)) is None:

@@ -39,7 +39,7 @@ class Outbox:
         return self._frame_log.submit(add)
 
     def queue_next_chunk(self) -> None:
-        """Of the oldest clip owed, once the last has its receipt. An erased or expired clip is dropped."""
+        """Queue part of the oldest clip, once the last part has its receipt. Erased clips are dropped."""
         if not self._ids:
             return
         try:

@@ -20,7 +20,7 @@ _DEFAULT = FrameLogSettings.model_validate({})
 
 
 class FormerLogs:
-    """With `log: off`, the site file names neither the folder nor keep_days, so both are noted on disk.
+    """Notes each log's folder and keep_days on disk, since with `log: off` the site file names neither.
 
     The folders are listed beside the site file or, if that is read-only, in the working folder.
     Each log holds its own keep_days, since several sites may share it.

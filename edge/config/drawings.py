@@ -33,7 +33,7 @@ class _File(msgspec.Struct):
 
 
 class Drawings:
-    """Any thread may use it."""
+    """The room plans that were drawn on the page. Any thread may use it."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME

@@ -151,7 +151,7 @@ class MqttSettings(Section):
 
     @property
     def uses_tls(self) -> bool:
-        """By default, whenever a password would leave this machine."""
+        """Whether to connect over TLS: by default, whenever a password would leave this machine."""
         has_password = bool(self.password or self.password_file)
         return has_password and not is_loopback(self.host) if self.tls is None else self.tls
 
@@ -256,7 +256,7 @@ def _in_its_room(name: str, sensor: SensorSettings, rooms: dict[str, RoomSetting
 
 
 def rooms_folder_of(site: SiteSettings, path: Path) -> Path:
-    """By default beside the frame log, since the site's file may lie where serve cannot write."""
+    """Where history and drawings are kept: by default beside the log, where serve can write."""
     return site.rooms_folder or (site.log.folder if site.log else path.absolute()).parent / "rooms"
 
 

@@ -19,7 +19,7 @@ DROP_REASONS = ("source", "capture", "overload", "refused")
 
 @dataclass(slots=True)
 class FrameTotals:
-    """One sensor's frames since serve started. Those between steps share the fate of the next step."""
+    """One sensor's frames since serve started. A frame between steps is tallied with the next step."""
 
     received: int = 0
     counted: int = 0
@@ -67,7 +67,7 @@ class RoomLayout:
 
 
 class SiteView(Protocol):
-    """Any thread may call it."""
+    """The running site's sensors, rooms, models and log. Any thread may call it."""
 
     @property
     def frame_log(self) -> FrameLog | None: ...

@@ -22,7 +22,7 @@ _PEAK_POWER = 1e12  # NoiseGate expects the large numbers of a quantised map
 
 
 class Cfar:
-    """A point's intensity is its power as a ratio to the noise at its range."""
+    """A constant false alarm rate (CFAR) detector. A point's intensity is its signal-to-noise ratio."""
 
     def __init__(self, profile: ChirpProfile, range_m: Float[np.ndarray, " range"], mti: bool) -> None:
         self._profile, self._range_m, self._mti = profile, range_m, mti
@@ -34,7 +34,7 @@ class Cfar:
         self.has_angle = self._beamformer.aperture > 0
 
     def points(self, macro: Map, power: Power) -> Points:
-        """One for each peak. Without an angle, they lie straight ahead."""
+        """A point for each peak of the map. Without an angle, they lie straight ahead."""
         if not power.any():
             return np.zeros((0, 5), np.float32)
         snr = self._snr(macro, power) if len(power) > 1 else self._snr_along_range(power)

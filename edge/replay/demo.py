@@ -23,7 +23,7 @@ _PRINTED_SENSOR = "demo"
 
 
 def run_demo(seconds: float, port: int, stop: threading.Event, say: Callable[[str], None]) -> None:
-    """It runs until `stop` if `seconds` is 0, and leaves nothing behind."""
+    """Run the demo for `seconds`, or until `stop` if that is 0. It leaves no file behind."""
     next_line_s = 1.0
 
     def report(results: list[Result]) -> None:

@@ -18,7 +18,7 @@ _ONE_LOOP_MICRO_FRAMES = 32
 
 
 class MapMaker:
-    """Feed it a recording's frames, in order."""
+    """Makes the maps of a recording's frames, which must come in order."""
 
     def __init__(self, profile: ChirpProfile, selection: Selection) -> None:
         self._bins, self._mti = selection.range_bins(profile), selection.mti
@@ -57,7 +57,7 @@ class MapMaker:
 
 
 class OneLoopMapMaker(MapMaker):
-    """With one chirp a frame, the macro map has one row, and MTI subtracts the frame before."""
+    """For one chirp a frame. The macro map has one row; subtracting the last frame removes static echoes."""
 
     def __init__(self, profile: ChirpProfile, selection: Selection) -> None:
         frames = min(_ONE_LOOP_MICRO_FRAMES, MAX_SAMPLES_PER_FRAME // (profile.antennas * profile.samples))
@@ -82,7 +82,7 @@ class OneLoopMapMaker(MapMaker):
 
 
 def power_of(values: Map) -> Float32[np.ndarray, "doppler range"]:
-    """Summed over the antennas."""
+    """Each cell's power, summed over the antennas."""
     return np.einsum("apdr,apdr->dr", values, values)
 
 

@@ -41,7 +41,7 @@ class FrameLine(msgspec.Struct):
         self.entered, self.left = room.entered, room.left
 
     def cells(self) -> dict[str, object]:
-        """Its columns in a table, which cannot hold the list of `people`."""
+        """The line as CSV columns, which leave out the list of `people`."""
         cells = msgspec.structs.asdict(self)
         del cells["people"]
         for key in ("zones", "entered", "left"):

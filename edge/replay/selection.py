@@ -13,7 +13,7 @@ from edge.recordings.recording import AnyRecording
 
 @dataclass(frozen=True)
 class Selection:
-    """Times are on the recording's own clock. Without `mti`, echoes that do not move are kept."""
+    """Times are on the recording's own clock. `mti` (moving target indication) removes static echoes."""
 
     from_s: float | None = None
     to_s: float | None = None

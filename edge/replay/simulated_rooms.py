@@ -16,7 +16,7 @@ def mount_of(site: Site) -> dict[str, float]:
 
 
 def room_of(site: Site, zone_names: tuple[str, str]) -> dict[str, Any]:
-    """Its zones are the left and the right half."""
+    """The room's outline and door, with its left and right halves as zones."""
     plan, middle_m = FloorPlan(site), site.width_m / 2
     ends = [plan.door + side * plan.outward * _DOOR_WIDTH_M / 2 for side in (1j, -1j)]
 

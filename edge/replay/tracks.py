@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def counts_of(recording: AnyRecording, selection: Selection, model: Path | None) -> Iterator[Count | None]:
-    """One for each frame of the span: None if the shipped model cannot count it. A named model must."""
+    """A count for each selected frame. If the shipped model does not cover them, each is None."""
     profile, counter = recording.profile, load_counting_model(model, "cpu")
     excluded_m = ((0.0, selection.min_range_m),) if selection.min_range_m else ()
     try:

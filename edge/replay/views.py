@@ -55,7 +55,7 @@ class PointViewer:
 
 
 class ChirpViewer:
-    """It can be played once."""
+    """Gives the views of a recording of chirps. It can be played only once."""
 
     def __init__(self, recording: AnyRecording, selection: Selection) -> None:
         profile = recording.profile

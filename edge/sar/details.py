@@ -17,7 +17,7 @@ _DETECTOR_CORE_PX = 64
 
 
 class Gaussian(msgspec.Struct, frozen=True):
-    """Over 16 statistics. (x − mean) @ whitening has unit covariance; the matrix is stored row by row."""
+    """A Gaussian over 16 statistics. (x − mean) @ whitening, stored row by row, has unit covariance."""
 
     mean: Annotated[tuple[float, ...], msgspec.Meta(min_length=16, max_length=16)]
     whitening: Annotated[tuple[float, ...], msgspec.Meta(min_length=256, max_length=256)]

@@ -32,7 +32,7 @@ _NEARLY_ALL = 0.99
 
 @dataclass(frozen=True)
 class ScanOptions:
-    """Without `undecided_above`, the threshold in the model's card applies."""
+    """How to scan a file. Without `undecided_above`, the threshold in the model's card applies."""
 
     model: ModelChoice
     read: ReadOptions = ReadOptions()  # noqa: RUF009 (frozen)

@@ -29,7 +29,7 @@ class Requests:
         self._answered: set[str] = set()
 
     def ask_for_clip(self, since_utc_s: float) -> Future[None]:
-        """The future is done once the sensor has the clip on its disk. Cancel it to stop asking."""
+        """Ask for the last 30 s. The future is done once the sensor has stored them; cancel it to stop."""
         kept: Future[None] = Future()
         self._clips[uuid.uuid4().hex[:16]] = since_utc_s, kept
         return kept

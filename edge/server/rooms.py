@@ -18,7 +18,7 @@ from edge.server.setup import SensorSetup
 
 
 class Rooms:
-    """Any thread may call `states`, `layouts` and `draw`. The rest is for the counting thread."""
+    """A site's rooms. Any thread may call `states`, `layouts` and `draw`; only counting calls the rest."""
 
     def __init__(self, roster: Roster, drawings: Drawings) -> None:
         self._roster, self._drawings = roster, drawings

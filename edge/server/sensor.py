@@ -33,7 +33,7 @@ REASONS = (*UNKNOWN_REASONS, "never_connected", "stale", "ended", "not_covered",
 
 
 class Sensor:
-    """Only the counting thread writes here, `requests` apart. Times without `utc` are monotonic."""
+    """A sensor's state. Only the counting thread writes it, `requests` apart. Plain times are monotonic."""
 
     def __init__(self, name: str) -> None:
         self.name = name

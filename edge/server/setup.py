@@ -36,7 +36,7 @@ class SensorSetup:
 
     @property
     def unwatched_ranges_m(self) -> Ranges:
-        """With what lies beyond `max_range_m`, which a step of points does not show."""
+        """The excluded ranges and all beyond `max_range_m`, since a step of points states no reach."""
         beyond = [] if self.max_range_m is None else [(self.max_range_m + RANGE_STEP_M, math.inf)]
         return [*self.excluded_ranges_m, *beyond]
 
@@ -59,7 +59,7 @@ class SensorSetup:
         return new, self.bounds or (None if moved else stated.bounds)
 
     def expected_view(self) -> FieldOfView:
-        """Of a sensor that has not said what it is."""
+        """The field of view to assume until the sensor has sent its profile."""
         return FieldOfView(Mount(**self.mount), self._ranges_m(open_ranges(self.excluded_ranges_m)), False)
 
     def view(self, profile: Profile, range_bins: int | None, model_locates: bool) -> FieldOfView:
@@ -74,7 +74,7 @@ class SensorSetup:
 
 
 def remounted(person: Person, old: Mount, new: Mount) -> Person:
-    """Someone whom a sensor placed by the `old` mount, in the axes of the `new` one."""
+    """Move a person's position from the axes of the `old` mount to those of the `new` one."""
     if person.x_m is None or person.y_m is None or old == new:
         return person
     turn = cmath.rect(1, math.radians(old.facing_deg - new.facing_deg))

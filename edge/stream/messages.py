@@ -79,7 +79,7 @@ class _StepHeader(_Message, kw_only=True, frozen=True):
 
 
 class RdiMessage(_StepHeader, tag="rdi", kw_only=True, frozen=True):
-    """Any frame's RDIs. Its payload is little-endian int16, (antenna, 4, doppler, range)."""
+    """Any frame's range-Doppler images (RDIs), as little-endian int16 (antenna, 4, doppler, range)."""
 
     profile: ChirpProfile
     range_bins: Annotated[int, Meta(ge=1)]
@@ -234,7 +234,7 @@ class RequestMessage(_Message, tag="request", kw_only=True, frozen=True):
 
 
 class ChunkMessage(_Message, tag="chunk", kw_only=True, frozen=True):
-    """Its payload is part of a clip's file."""
+    """A piece of a clip's file, which is its payload, starting at `offset_bytes`."""
 
     clip: Text
     size_bytes: Index

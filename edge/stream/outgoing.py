@@ -42,7 +42,7 @@ class OutgoingStream:
         return len(self._waiting) + len(self._in_flight)
 
     def send(self, kind: type[Message], *payload: Buffer, **fields: Any) -> bool:
-        """At once, without a credit. False if serve is away."""
+        """Send a message at once, without a credit. Returns False if serve is away."""
         return self._send(self._parts(kind, payload, fields))
 
     def queue(self, position: int, kind: type[Message], *payload: Buffer, **fields: Any) -> None:

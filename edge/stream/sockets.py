@@ -26,7 +26,7 @@ def is_local(address: str) -> bool:
 def bind(
     context: zmq.Context, kind: int, address: str, keys: KeyFolder | None = None, role: Role = "sensors"
 ) -> zmq.Socket:
-    """With keys, only those of `role` may connect; the context then needs a `Gatekeeper`."""
+    """A listening socket. With keys, only those of `role` may connect, as a `Gatekeeper` decides."""
     if keys is None and not is_local(address):
         raise RadarEdgeError(
             f"{address} is open to the network, which needs keys. Run `radaredge keys` and set `keys`, "

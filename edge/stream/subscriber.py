@@ -12,7 +12,7 @@ from edge.stream.messages import CountMessage, RdiMessage, decode, topic
 
 
 class Subscriber:
-    """It sees what is published after it has connected. `reader` names its key in the folder `keys`."""
+    """Receives what serve publishes from now on. `reader` names its key in the folder `keys`."""
 
     def __init__(self, address: str, keys: Path | str | None = None, reader: str = "") -> None:
         folder = KeyFolder(Path(keys)) if keys else None

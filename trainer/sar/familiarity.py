@@ -34,7 +34,7 @@ _ADDED_VARIANCE = 0.01
 
 
 def scene_statistics(scene: Scene, boxes: Boxes) -> Statistics:
-    """Of the patches that a scan would judge: some over the scene, and some around its targets."""
+    """Texture statistics of the patches that a scan judges: over the scene, and around its targets."""
     statistics = statistics_at(scene, np.r_[patch_centres(scene), centres(boxes)[:_MOST_TARGETS_A_SCENE]])
     return statistics[np.isfinite(statistics).all(1)]
 
@@ -57,7 +57,7 @@ def fit_familiarity(scenes: Sequence[Statistics], seed: int) -> Familiarity | No
 
 
 def extended(familiarity: Familiarity, scenes: Sequence[Statistics], seed: int) -> Familiarity:
-    """With one more Gaussian, for scenes that the model has been trained on since."""
+    """Add one Gaussian, for scenes that the model has been trained on since."""
     statistics = np.concatenate(scenes)
     if len(statistics) < 2:
         return familiarity

@@ -17,13 +17,13 @@ def day_of(utc_s: float, zone: tzinfo) -> date:
 
 
 def hour_start_utc_s(utc_s: float, zone: tzinfo) -> int:
-    """Some zones' hours start at half past UTC's."""
+    """When the local hour began. In some zones that is half past the hour in UTC."""
     local = datetime.fromtimestamp(int(utc_s), zone)
     return int(utc_s) - local.minute * 60 - local.second
 
 
 def first_day(period: CalendarUnit, day: date) -> date:
-    """Of the period that holds `day`. A week starts on Monday."""
+    """The first day of the period that holds `day`. A week starts on Monday."""
     if period == "week":
         return day - timedelta(day.weekday())
     return day if period == "day" else day.replace(day=1, month=1 if period == "year" else day.month)

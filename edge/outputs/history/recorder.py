@@ -31,7 +31,7 @@ _LONGEST_GAP_S = 2.0
 
 
 class Recorder:
-    """One thread may `sample` while another calls `flush`."""
+    """Sums the rooms' use in memory. One thread may `sample` while another calls `flush`."""
 
     def __init__(self, store: HistoryStore, zone: tzinfo) -> None:
         self.failing = False

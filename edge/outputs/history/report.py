@@ -74,11 +74,11 @@ class Report:
 
     @property
     def starts(self) -> list[str]:
-        """Of each step, in local time with its offset."""
+        """When each row of the series starts, in local time with its offset."""
         return [self._local[slot].isoformat() for slot in self._firsts]
 
     def places(self) -> Iterator[tuple[RoomOrZone, Use]]:
-        """One at a time, since a year of them all is large. Those with no history come last."""
+        """Each room's and zone's use, one at a time to save memory. Those with no history come last."""
         unseen = dict.fromkeys(
             RoomOrZone(name, zone) for name, each in self._listed.items() for zone in ("", *each.zones)
         )

@@ -41,7 +41,7 @@ class CountLabels(msgspec.Struct):
 
 
 class RetrainRun:
-    """One run, in a process of its own, which yields the processor to counting."""
+    """One run of `retrain`, in a process of its own, at a lower priority than counting."""
 
     def __init__(self, arguments: list[str]) -> None:
         self._started_utc_s = time.time()

@@ -173,7 +173,7 @@ class FloorMap(PointMap):
 
 
 class EchoFloorMap(FloorMap):
-    """For CFAR points, whose powers are known. The overview closes in on the floor that has echoes."""
+    """A floor map of the power of detected points. The overview zooms in on where the echoes are."""
 
     def add(self, seen: Content) -> None:
         np.add.at(self._total, self._cells(seen.points), seen.points[:, INTENSITY])

@@ -37,7 +37,7 @@ class PlotAxis(NamedTuple):
     def around(
         cls, label: str, values: Float[np.ndarray, " value"], cell: float, *shown: float
     ) -> "PlotAxis":
-        """Wide enough for `shown` and all but the stray values. Cells widen so that there are at most 200."""
+        """An axis of at most 200 cells that covers `shown`, and all but the outliers of `values`."""
         ends = [*shown, *(np.quantile(values, [0.002, 0.998]) if len(values) else ())]
         low, high = min(ends), max(ends)
         cell = max(cell, (high - low) / 200)
@@ -49,7 +49,7 @@ class PlotAxis(NamedTuple):
         return np.linspace(self.low, self.high, self.cells + 1)
 
     def cell_of(self, values: Float[np.ndarray, " value"]) -> Int64[np.ndarray, " value"]:
-        """Counted from 1. Values below the scale get 0, and those above it `cells` + 1."""
+        """Each value's cell, from 1. Values below the axis get 0, and those above it `cells` + 1."""
         place = (values - self.low) * (self.cells / (self.high - self.low)) + 1
         return place.clip(0, self.cells + 1).astype(int)
 
@@ -58,7 +58,7 @@ class PlotAxis(NamedTuple):
 
 
 def sample_points(span: AnyRecording, selection: Selection) -> Points:
-    """From frames all through the span: a point cloud's profile does not say how far or fast it sees."""
+    """Points from all through the span, to size the axes: a point cloud's profile states no limits."""
     points = np.concatenate([frame.points for frame in span[:: 1 + len(span) // _SAMPLED_FRAMES]])
     return selection.within_range(points[np.isfinite(points).all(axis=1)])
 
@@ -79,7 +79,7 @@ def in_room(points: Points, mount: Mount) -> Float[np.ndarray, "point 3"]:
 
 
 def decibels(power: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."]:
-    """Over the median, which in most maps is the noise."""
+    """Power in dB over the median, which in most maps is the noise."""
     measured = power[power > 0]
     return 10 * np.log10(np.maximum(power / (np.median(measured) if measured.size else 1), 1e-3))
 

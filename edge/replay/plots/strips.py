@@ -16,7 +16,7 @@ _STATE_COLOURS = {"valid": "tab:green", "no points": "tab:blue", "lost": "0.4"}
 
 
 class Strip:
-    """In a long recording, frames share a column, which keeps the largest value of each row."""
+    """Values against time. In a long recording, frames share a column, which keeps their maximum."""
 
     def __init__(self, span: AnyRecording, rows: PlotAxis) -> None:
         times_s = span.timestamps_s

@@ -43,7 +43,7 @@ class ChipScores:
 
 
 def class_indices(names: Sequence[str], details: SarDetails) -> Int[np.ndarray, " name"]:
-    """-1 for a class that the model does not know."""
+    """Each name's index among the model's classes, or -1 if it has no such class."""
     known = {name_key(name): index for index, name in enumerate(details.classes)}
     if len(details.classes) == 2:
         known["0"] = 1  # YOLO labels without a list of names

@@ -55,7 +55,7 @@ class ImageFinder:
 
 
 class NameOnly(ImageFinder):
-    """For a caller that has the images already."""
+    """Gives an image's name without looking for it, for a caller that has the images already."""
 
     def find(self, label_file: Path, name: str | None = None) -> Path:
         return Path((name or label_file.name).replace("\\", "/"))

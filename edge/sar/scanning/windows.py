@@ -64,7 +64,7 @@ class TileScanner:
     masked: WindowFlags | None = None
 
     def tiles(self, plan: list[tuple[slice, slice]]) -> Iterator[Tile | None]:
-        """None stands for a tile with nothing to scan."""
+        """Scan each tile of the plan. One that is all blank or masked gives None."""
         return itertools.starmap(self._scan, plan)
 
     def _scan(self, rows: slice, columns: slice) -> Tile | None:

@@ -25,7 +25,7 @@ Layer = tuple[Take, int]
 
 
 def crowds_of(takes: Sequence[Take], most: int, random: np.random.Generator) -> list[Take]:
-    """Of 2 to `most` people, and in all about twice as long as the takes of one person."""
+    """Overlay takes of one person into crowds of 2 to `most`, for about twice as many steps in all."""
     alone = [take for take in takes if {*take.counts} - {None} == {1}]
     steps = min(2 * sum(len(take.labelled) for take in alone), _MOST_STEPS)
     backgrounds: dict[object, GridPower] = {}

@@ -30,7 +30,7 @@ class LoggedRun:
     end_utc_s: float = -math.inf
 
     def steps(self, start_s: float, end_s: float) -> Iterator[tuple[float, Step]]:
-        """In order, each once."""
+        """The period's steps in order, each once even where clips overlap."""
         reached_s = -math.inf
         for info in self._clips_meeting(start_s, end_s):
             try:

@@ -12,7 +12,7 @@ from trainer.counting.data.spans import Setup
 
 
 class Playback:
-    """It keeps the graph's latest `input` and `output`, which serve throws away."""
+    """Counts one sensor's steps as serve does, and keeps the graph's latest `input` and `output`."""
 
     def __init__(self, model: CountingModel, setup: Setup) -> None:
         model = model.for_profile(setup.profile)

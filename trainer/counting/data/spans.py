@@ -39,10 +39,10 @@ class StepSource(Protocol):
     def setup(self) -> Setup: ...
 
     def steps(self, start_s: float, end_s: float) -> Iterator[tuple[float, Step]]:
-        """As serve received them, each with its time on the clock that spans use."""
+        """The period's steps as serve received them, each with its time on the spans' clock."""
 
     def sha256(self, start_s: float, end_s: float) -> list[str]:
-        """Of the files that hold this time."""
+        """The checksums of the files that hold this period."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,7 @@ def takes_of(spans: Iterable[Span]) -> list[Take]:
 def simulated_takes(
     series: SceneSeries, indices: range, processes: int | None, most_s: float = math.inf
 ) -> list[Take]:
-    """Fewer, if they take longer than `most_s`."""
+    """Simulate these scenes, or as many of them as fit into `most_s`."""
     if not indices:
         return []
     log.info("Simulating %d scenes", len(indices))  # a log file gets no bar

@@ -60,7 +60,7 @@ def evaluate_models(
     journal: Path | None = None,
     board: str | None = None,
 ) -> Evaluation:
-    """None in `paths` is the shipped model. With a `journal` folder, an interrupted run resumes."""
+    """Score each model; None is the shipped one. With a `journal` folder, an interrupted run resumes."""
     models = [load_counting_model(path, "cpu") for path in paths]
     if len({model.step_s for model in models}) > 1:
         raise RadarEdgeError("These models read steps of different lengths. Evaluate each by itself.")

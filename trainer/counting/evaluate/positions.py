@@ -35,7 +35,7 @@ class LabelledPositions:
         self._places_m = np.split(table[:, 1:], firsts[1:])
 
     def at(self, time_s: float) -> FloorPlaces | None:
-        """Those of the nearest time, if that is within half a step."""
+        """The positions labelled nearest to this time, if that is within half a step."""
         after = int(self._times_s.searchsorted(time_s))
         gaps_s = {
             i: abs(self._times_s[i] - time_s) for i in (after - 1, after) if 0 <= i < len(self._times_s)

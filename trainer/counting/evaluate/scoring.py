@@ -69,7 +69,7 @@ class Scores(msgspec.Struct):
 
 
 def scores_of(tallies: Iterable[tuple[str, Tally]]) -> Scores:
-    """From (group, tally) pairs, in which a group may appear several times."""
+    """The scores of (group, tally) pairs, in which a group may appear several times."""
     pairs = list(tallies)
     size = max(len(tally.confusion) for _, tally in pairs)
     by_group: dict[str, Int64[np.ndarray, "truth count"]] = defaultdict(lambda: _grown([[0, 0]], size))

@@ -17,7 +17,7 @@ _AZIMUTH_EDGES = np.linspace(-1, 1, AZIMUTH_CELLS + 1)
 
 
 def draw(explanation: Explanation) -> Figure:
-    """Without an angle, each range is drawn as a ring."""
+    """Draw the explanation's panels. Without an angle, each range is a ring."""
     panels: list[tuple[str, Any, str, str]] = [
         ("Echoes in this step", explanation.echoes, "Greys", "Level"),
         ("Where the network sees people", explanation.people_map, "Greens", "People in a cell"),

@@ -21,7 +21,7 @@ LabelDistance = Literal["plain", "circular"]
 
 @dataclass(frozen=True)
 class Losses:
-    """Which terms join the main loss. With both, they are the four losses of stability training."""
+    """Which terms join the main loss. Both together give the paper's stability training."""
 
     lar: LabelDistance | None = None
     stability: bool = False

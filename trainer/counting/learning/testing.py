@@ -30,7 +30,7 @@ def lacking(split: Split) -> str | None:
 
 
 def tested_sensors(test: Sequence[Span]) -> list[str | None]:
-    """Those whose test spans show two counts or more."""
+    """The sensors whose test spans show two counts or more."""
     counts = defaultdict(set)
     for span in test:
         counts[span.source.sensor].add(span.count)
@@ -40,7 +40,7 @@ def tested_sensors(test: Sequence[Span]) -> list[str | None]:
 def recorded_units(
     test: Sequence[Span], in_use: CountingModel | None, candidate: CountingModel
 ) -> dict[str | None, list[Unit]]:
-    """By sensor, with counts as serve reports them. With no model in use, the commonest count stands in."""
+    """Both models' correct counts, by sensor. With no model in use, the commonest count stands in."""
     seconds = seconds_by_count(test)
     commonest, by_group = max(seconds, key=lambda count: seconds[count]), _has_enough_groups(test)
     rows: dict[str | None, dict[object, list[tuple[bool, bool]]]] = defaultdict(lambda: defaultdict(list))
@@ -58,7 +58,7 @@ def recorded_units(
 
 
 def take_units(takes: Sequence[Take], start: TrainableDetector, candidate: TrainableDetector) -> list[Unit]:
-    """For simulated scenes and synthesised crowds, a unit each."""
+    """Both models' correct counts on simulated scenes or crowds, as one unit for each take."""
     before, after = (
         [hits(run, model.tracker) for run in corrected(detected(model.network, takes), model.room)]
         for model in (start, candidate)

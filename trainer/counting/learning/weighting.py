@@ -50,7 +50,7 @@ def miscounted(runs: Sequence[Detected]) -> list[StepIndex]:
 def weighted(
     curriculum: Curriculum, network: Detector, errors: Sequence[StepIndex], method: str, seed: int
 ) -> Curriculum:
-    """Weights are computed for a subset of the errors. The rest get their mean."""
+    """The curriculum with its errors weighted. Only some weights are computed; the rest get their mean."""
     if method == "equal" or not errors:
         return curriculum
     takes, device = curriculum.recorded, next(network.parameters()).device

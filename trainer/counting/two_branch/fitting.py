@@ -32,7 +32,7 @@ class RawExamples(NamedTuple):
 
     @classmethod
     def of(cls, examples: Iterable[RawExample], shape: tuple[int, ...]) -> "RawExamples":
-        """In a scratch file, since an hour of raw maps takes gigabytes."""
+        """Gather examples in a scratch file, since an hour of raw maps takes gigabytes."""
         counts = []
         with tempfile.TemporaryFile() as file:
             for maps, count in examples:
@@ -98,7 +98,7 @@ def accuracy(network: TwoBranchNetwork, examples: RawExamples) -> float:
 
 
 def augmented(maps: RawMaps) -> RawMaps:
-    """Half are mirrored about the row of zero speed, and each moves a little farther away."""
+    """Mirror half of the maps about zero speed, and shift each a little in range."""
     mirrored = maps.flip(2).roll(1 - maps.shape[2] % 2, dims=2)
     maps = torch.where(torch.rand(len(maps), 1, 1, 1, device=maps.device) < 0.5, mirrored, maps)
     here = torch.arange(maps.shape[-1], device=maps.device)

@@ -34,7 +34,7 @@ class Retraining:
 
 
 def retrain(site: LabelledSite, effort: CandidateSettings) -> Iterator[Retraining]:
-    """One candidate for each version that serves labelled sensors."""
+    """Train and judge a candidate for each version that serves labelled sensors."""
     ready, waiting = [], []
     for cohort in cohorts_of(site):
         in_use = _model_in_use(site, cohort)

@@ -1,4 +1,4 @@
-"""A site's labelled data, from recordings and from the log, and whom it trains. No torch."""
+"""A site's labelled data, from recordings and from the log, and the sensors that it is for. No torch."""
 
 import hashlib
 from collections import defaultdict

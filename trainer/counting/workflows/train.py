@@ -62,7 +62,7 @@ class TrainingData:
     also_covers: Sequence[Envelope] = ()
 
     def with_shipped(self, kinds: Sequence[Kind]) -> "TrainingData":
-        """Also with profiles from all that the shipped model of each kind covers."""
+        """Add simulated profiles from all that the shipped model of each kind covers."""
         random, profiles = np.random.default_rng(0), list(self.simulated)
         if "chirps" in kinds:
             profiles += [random_profile(random) for _ in range(_SHIPPED_PROFILES)]

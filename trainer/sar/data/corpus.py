@@ -22,7 +22,7 @@ _CLUTTER_WINDOWS = 1.8
 
 
 def class_names(items: Sequence[Labelled]) -> tuple[str, ...]:
-    """Clutter first. Names that differ only in case are one class."""
+    """The labels' classes, after clutter. Names that differ only in case are one class."""
     names = {name.casefold(): name for item in reversed(items) for name in item.names}
     names.pop(CLUTTER, None)
     if not names:

@@ -56,12 +56,12 @@ class Crops:
 
 
 def spread(like: Tensor, *shape: int) -> Tensor:
-    """Uniform from -1 to 1."""
+    """Uniform random numbers from -1 to 1, one for each row of `like`."""
     return torch.rand(len(like), *shape, device=like.device) * 2 - 1
 
 
 def factor(most: float, like: Tensor, *shape: int) -> Tensor:
-    """From 1 / most to most."""
+    """Random factors from 1 / `most` to `most`, one for each row of `like`."""
     return (math.log(most) * spread(like, *shape)).exp()
 
 

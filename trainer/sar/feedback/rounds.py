@@ -172,7 +172,7 @@ def fed_back_model(
     method: WindowChoice,
     settings: FeedbackSettings,
 ) -> Trained:
-    """It keeps the first training's calibration and undecided threshold, and none of its scores."""
+    """Fine-tune on all but `held_out`. The calibration and undecided threshold stay; the scores go."""
     scenes = without(scenes, held_out)
     log.info("Feeding back %d scenes in %d rounds", len(scenes), settings.rounds)
     network = feed_back(first.network, scenes, method, settings)
