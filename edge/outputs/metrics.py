@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Gauge, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -105,9 +106,7 @@ class SiteMetrics(Collector):
 
 
 def _rooms(rooms: list[RoomState]) -> list[Metric]:
-    def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
-        return GaugeMetricFamily(f"radaredge_{name}", meaning, labels=["room", *labels])
-
+    gauge = partial(_gauge, subject="room")
     of_rooms = {
         "count": gauge("room_people", "People in the room; absent while unknown."),
         "occupied": gauge("room_occupied", "1 while someone is in the room, and for hold_s after."),
@@ -135,8 +134,8 @@ def _rooms(rooms: list[RoomState]) -> list[Metric]:
     return [*of_rooms.values(), *of_zones.values(), unknown, crossings]
 
 
-def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"radaredge_{name}", meaning, labels=["sensor", *labels])
+def _gauge(name: str, meaning: str, *labels: str, subject: str = "sensor") -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"radaredge_{name}", meaning, labels=[subject, *labels])
 
 
 def _counter(name: str, meaning: str, *labels: str) -> CounterMetricFamily:

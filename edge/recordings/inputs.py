@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edge.errors import RadarEdgeError
-from edge.files import refuse_inputs_as_outputs
 from edge.recordings.board_config import configs_in, locate_config
 from edge.recordings.formats import open_recording
 from edge.recordings.infineon.reader import find_sensor_folder
 from edge.recordings.mcap.format import first_part, later_parts
-from edge.recordings.recording import AnyRecording
 
 
 def recording_files(
@@ -31,8 +29,3 @@ def recording_files(
         yield from configs_in(files[0].parent)
         if sensor_folder := find_sensor_folder(path):
             yield sensor_folder
-
-
-def refuse_recording_as_output(outputs: list[Path], recording: AnyRecording, model: Path | None) -> None:
-    """For a recording that is already open."""
-    refuse_inputs_as_outputs(outputs, recording.files, recording_files([recording.path]), [model])

@@ -4,15 +4,16 @@ import logging
 from collections import Counter
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, refuse_overwrite, write_file
+from edge.files import atomic_file, check_outputs, write_file
 from edge.progress import progress_bar
 from edge.radar import PointProfile
-from edge.recordings.inputs import refuse_recording_as_output
+from edge.recordings.inputs import recording_files
 from edge.recordings.notes import open_with_notes
 from edge.recordings.points.table import COLUMNS
 from edge.recordings.points.timing import CLOCK_TOLERANCE_S
@@ -28,21 +29,18 @@ def export(
     recording: AnyRecording | str | PathLike[str],
     out: str | PathLike[str],
     *,
-    from_s: float | None = None,
-    to_s: float | None = None,
-    min_range_m: float = 0.0,
-    max_range_m: float | None = None,
-    mti: bool = True,
     model: str | PathLike[str] | None = None,
     force: bool = False,
+    **part: Any,
 ) -> str:
-    """Write maps (.npy), points (.csv), or points, tracks and counts (.mcap), and say what was written."""
-    selection = Selection(from_s, to_s, min_range_m, max_range_m, mti)
+    """Write maps (.npy), points (.csv), or points, tracks and counts (.mcap), and say what was written.
+
+    `part` takes the fields of `Selection`.
+    """
+    selection = Selection(**part)
     opened = recording if isinstance(recording, Recording) else open_with_notes(Path(recording))
     paths, model = output_paths(opened, Path(out)), None if model is None else Path(model)
-    refuse_recording_as_output(paths, opened, model)
-    for path in paths:
-        refuse_overwrite(path, force)
+    check_outputs(paths, force, opened.files, recording_files([opened.path]), [model])
     suffix = paths[0].suffix.lower()
     if model and suffix != ".mcap":
         raise RadarEdgeError("Only an .mcap holds tracks and counts. Leave out --model.")

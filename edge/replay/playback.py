@@ -9,6 +9,7 @@ import zmq
 
 from edge.capture.pacing import in_real_time
 from edge.counting import Count, CountingModel
+from edge.counting.evidence.grid import RangeGates
 from edge.errors import RadarEdgeError
 from edge.outputs.result import Result
 from edge.radar import Source
@@ -18,7 +19,7 @@ from edge.rooms.settings import RoomSettings
 from edge.server.engine import Engine
 from edge.server.intake import Intake
 from edge.server.roster import Roster
-from edge.server.setup import Ranges, SensorSetup
+from edge.server.setup import SensorSetup
 from edge.stream import StepSender, sockets
 from edge.stream.link import Link
 
@@ -31,7 +32,7 @@ class ReplayOptions:
 
     realtime: bool = False
     max_range_m: float | None = None
-    excluded_ranges_m: Ranges = ()
+    excluded_ranges_m: RangeGates = ()
     mount: Mapping[str, float] = field(default_factory=dict)
     room: RoomSettings | None = None
 

@@ -1,6 +1,9 @@
 """Box geometry. A box is x0, y0, x1, y1 in pixels, from the scene's top left corner."""
 
+from collections.abc import Callable
+
 import numpy as np
+import shapely
 from jaxtyping import Float, Int
 
 Boxes = Float[np.ndarray, "box 4"]
@@ -26,23 +29,13 @@ def iou(first: Boxes, second: Boxes) -> Float[np.ndarray, "first second"]:
     return shared / np.maximum(sizes(first).prod(-1)[:, None] + sizes(second).prod(-1) - shared, 1e-9)
 
 
-class Neighbours:
-    """A spatial index of box centres, which keeps merging and matching linear in the number of boxes."""
+def neighbours(
+    boxes: Boxes, points: np.ndarray, reach_px: np.ndarray
+) -> Callable[[int], Int[np.ndarray, " box"]]:
+    """Gives, for a point's index, the boxes whose centres lie within its reach in x and in y.
 
-    _BAND_PX = 256
-    _BAND_KEY = 2.0**20
-
-    def __init__(self, boxes: Boxes) -> None:
-        x, y = centres(boxes).T
-        keys = y // self._BAND_PX * self._BAND_KEY + x
-        self._order = np.argsort(keys, kind="stable")
-        self._keys = keys[self._order]
-
-    def around(
-        self, point: Float[np.ndarray, " 2"], reach_px: Float[np.ndarray, " 2"]
-    ) -> Int[np.ndarray, " box"]:
-        """Every box whose centre is less than `reach_px` away in x and in y, and some that are further."""
-        (x, y), (width, height) = point, reach_px
-        bands = np.arange((y - height) // self._BAND_PX, (y + height) // self._BAND_PX + 1) * self._BAND_KEY
-        spans = self._keys.searchsorted(bands[:, None] + (x - width, x + width))
-        return np.concatenate([self._order[start:stop] for start, stop in spans])
+    The spatial index keeps merging and matching linear in the number of boxes.
+    """
+    tree = shapely.STRtree(shapely.points(centres(boxes)))
+    areas = shapely.box(*(points - reach_px).T, *(points + reach_px).T)
+    return lambda index: np.sort(tree.query(areas[index]))

@@ -3,7 +3,7 @@
 import cmath
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +12,7 @@ import shapely
 from msgspec.structs import replace
 
 from edge.counting import Person, SensorMemory
-from edge.counting.evidence.grid import RANGE_STEP_M, open_ranges
+from edge.counting.evidence.grid import RANGE_STEP_M, RangeGates, open_ranges
 from edge.counting.memory import evidence_for
 from edge.radar import Bounds, Mount, Profile
 from edge.radar.mount import FieldOfView
@@ -21,21 +21,19 @@ from edge.rooms.geometry import RoomGeometry
 # The shipped models were trained on people up to this far away.
 _REACH_M = 8.0
 
-Ranges = Sequence[tuple[float, float]]
-
 
 @dataclass(frozen=True)
 class SensorSetup:
     """`mount` has the fields of a `Mount` that the user gave. `bounds` and `area` are its room's."""
 
-    excluded_ranges_m: Ranges = ()
+    excluded_ranges_m: RangeGates = ()
     mount: Mapping[str, float] = field(default_factory=dict)
     max_range_m: float | None = None
     bounds: Bounds | None = None
     area: shapely.Geometry | None = None
 
     @property
-    def unwatched_ranges_m(self) -> Ranges:
+    def unwatched_ranges_m(self) -> RangeGates:
         """The excluded ranges and all beyond `max_range_m`, since a step of points states no reach."""
         beyond = [] if self.max_range_m is None else [(self.max_range_m + RANGE_STEP_M, math.inf)]
         return [*self.excluded_ranges_m, *beyond]

@@ -134,12 +134,15 @@ def test_matching_measures_only_neighbours_and_misses_none(monkeypatch, by_centr
     truth = scattered(1000, 3000)
     boxes = truth + np.random.default_rng(1).uniform(-4, 4, truth.shape) + np.linspace(0, 15, 1000)[:, None]
     scores, classes = np.linspace(1, 0.5, 1000), np.ones(1000, int)
-    found, pairs, around = Detections(boxes, classes, scores, scores, scores), [], scoring.Neighbours.around
-    monkeypatch.setattr(
-        scoring.Neighbours, "around", lambda *given: pairs.append(around(*given)) or pairs[-1]
-    )
+    found, pairs, neighbours = Detections(boxes, classes, scores, scores, scores), [], scoring.neighbours
+
+    def spy(*given):
+        around = neighbours(*given)
+        return lambda index: pairs.append(around(index)) or pairs[-1]
+
+    monkeypatch.setattr(scoring, "neighbours", spy)
     near = scoring.match(found, truth, classes, by_centre)
-    monkeypatch.setattr(scoring.Neighbours, "around", lambda *_: np.arange(1000))
+    monkeypatch.setattr(scoring, "neighbours", lambda *_: lambda _: np.arange(1000))
     np.testing.assert_array_equal(
         near.truth_index, scoring.match(found, truth, classes, by_centre).truth_index
     )

@@ -12,12 +12,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from edge.config.watcher import ConfigWatcher
-from edge.counting import Person
 from edge.outputs.site_view import SensorState, SiteView
-from edge.outputs.web.health import Health, health_of
+from edge.outputs.web.health import health_of
 from edge.outputs.web.history import SPANS_S, RecentCounts
 from edge.outputs.web.json_routes import check_known, json_route
-from edge.outputs.web.pictures import Pictures, pictures_of
+from edge.outputs.web.pictures import pictures_of
 from edge.outputs.web.rate_limit import RateLimiter
 from edge.times import zone_named
 
@@ -25,26 +24,6 @@ API_VERSION = 1
 _SENSORS_FRESH_S = 0.1
 _MAPS_FRESH_S = 0.15
 _HISTORY_FRESH_S = 0.5
-
-
-class SensorView(msgspec.Struct):
-    name: str
-    count: int | None
-    occupied: bool | None
-    confidence: float | None
-    people: tuple[Person, ...] | None
-    at_least: bool
-    connected: bool
-    reason: str | None
-    health: Health
-    model: str | None
-    model_refused: bool
-    excluded_ranges_m: tuple[tuple[float, float], ...]
-    counts_locally: bool
-    last_heard_utc_s: float | None
-    clock_skew_s: float | None
-    frames_counted: int
-    frames_dropped: int
 
 
 class LiveApi:
@@ -93,35 +72,35 @@ class LiveApi:
         )
 
     async def _maps(self, request: Request) -> bytes:
-        def draw() -> Pictures | None:
+        def draw() -> object:
             return pictures_of([drawn]) if (drawn := self._site.maps(name)) else None
 
         name = request.query_params.get("sensor", "")
         check_known(self._site, name)
         return await self._limiter.answer(("maps", name), _MAPS_FRESH_S, draw)
 
-    def _view(self, sensor: SensorState) -> SensorView:
+    def _view(self, sensor: SensorState) -> dict[str, object]:
         result, count = sensor.result, sensor.result.count
         settings = self._config.settings.sensors.get(result.sensor)
-        return SensorView(
-            name=result.sensor,
-            count=count.count,
-            occupied=count.occupied,
-            confidence=None if count.count is None else round(float(count.confidence), 3),
-            people=count.people,
-            at_least=count.at_least,
-            connected=result.connected,
-            reason=count.reason,
-            health=health_of(result, result.connected or self._has_key(result.sensor)),
-            model=result.model or None,
-            model_refused=sensor.model.refused,
-            excluded_ranges_m=settings.excluded_ranges_m if settings else (),
-            counts_locally=sensor.counts_locally,
-            last_heard_utc_s=sensor.heard_utc_s,
-            clock_skew_s=round(sensor.skew_s, 3) if result.connected else None,
-            frames_counted=sensor.totals.counted,
-            frames_dropped=sum(sensor.totals.dropped.values()),
-        )
+        return {
+            "name": result.sensor,
+            "count": count.count,
+            "occupied": count.occupied,
+            "confidence": None if count.count is None else round(float(count.confidence), 3),
+            "people": count.people,
+            "at_least": count.at_least,
+            "connected": result.connected,
+            "reason": count.reason,
+            "health": health_of(result, result.connected or self._has_key(result.sensor)),
+            "model": result.model or None,
+            "model_refused": sensor.model.refused,
+            "excluded_ranges_m": settings.excluded_ranges_m if settings else (),
+            "counts_locally": sensor.counts_locally,
+            "last_heard_utc_s": sensor.heard_utc_s,
+            "clock_skew_s": round(sensor.skew_s, 3) if result.connected else None,
+            "frames_counted": sensor.totals.counted,
+            "frames_dropped": sum(sensor.totals.dropped.values()),
+        }
 
 
 def _zone_name(setting: str | None) -> str | None:

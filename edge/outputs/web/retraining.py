@@ -31,15 +31,6 @@ _KEPT_LINES = 200
 _FRESH_S = 1.0
 
 
-class CountLabels(msgspec.Struct):
-    """A sensor's usable labels of one count. `progress` reaches 1 once they are enough."""
-
-    count: int
-    labels: int
-    logged_s: float
-    progress: float
-
-
 class RetrainRun:
     """One run of `retrain`, in a process of its own, at a lower priority than counting."""
 
@@ -150,12 +141,13 @@ def progress_of(survey: Survey) -> dict[str, object]:
     sensors = []
     for name, own in logged_s.items():
         counts = [_count_labels(count, own[count]) for count in sorted(own)]
-        missing = max(0, _COUNTS_NEEDED - sum(each.progress == 1 for each in counts))
+        missing = max(0, _COUNTS_NEEDED - sum(each["progress"] == 1 for each in counts))
         sensors.append({"name": name, "counts": counts, "counts_missing": missing})
     needed = {"counts": _COUNTS_NEEDED, "logged_s": _SECONDS_NEEDED, "labels": _LABELS_NEEDED}
     return {"labels": len(survey.labels), "usable": len(usable), "needed": needed, "sensors": sensors}
 
 
-def _count_labels(count: int, logged_s: list[float]) -> CountLabels:
-    progress = max(sum(logged_s) / _SECONDS_NEEDED, len(logged_s) / _LABELS_NEEDED)
-    return CountLabels(count, len(logged_s), round(sum(logged_s)), min(1.0, progress))
+def _count_labels(count: int, logged_s: list[float]) -> dict[str, float]:
+    """A sensor's usable labels of one count. `progress` reaches 1 once they are enough."""
+    progress = min(1.0, max(sum(logged_s) / _SECONDS_NEEDED, len(logged_s) / _LABELS_NEEDED))
+    return {"count": count, "labels": len(logged_s), "logged_s": round(sum(logged_s)), "progress": progress}

@@ -2,11 +2,11 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from edge.errors import RadarEdgeError
-from edge.files import atomic_file, check_picture_name, printable, refuse_overwrite
-from edge.recordings.inputs import refuse_recording_as_output
+from edge.files import atomic_file, check_outputs, check_picture_name, printable
+from edge.recordings.inputs import recording_files
 from edge.recordings.notes import open_with_notes
 from edge.recordings.recording import AnyRecording, Recording
 from edge.replay.selection import Selection
@@ -15,8 +15,6 @@ from edge.replay.views import viewer_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["plot"]
-
 _VIDEO_SUFFIXES = (".mp4", ".gif")
 
 
@@ -24,25 +22,20 @@ def plot(
     recording: AnyRecording | str | PathLike[str],
     out: str | PathLike[str] | None = None,
     *,
-    from_s: float | None = None,
-    to_s: float | None = None,
-    min_range_m: float = 0.0,
-    max_range_m: float | None = None,
-    mti: bool = True,
     model: str | PathLike[str] | None = None,
     force: bool = False,
+    **part: Any,
 ) -> "Figure | None":
     """Return a one-page overview, and save it if `out` is given. For an .mp4 or .gif, write a video instead.
 
-    `model` finds the video's tracks, in place of the shipped one.
+    `model` finds the video's tracks, in place of the shipped one. `part` takes the fields of `Selection`.
     """
-    selection = Selection(from_s, to_s, min_range_m, max_range_m, mti)
+    selection = Selection(**part)
     opened = recording if isinstance(recording, Recording) else open_with_notes(Path(recording))
     path, model = None if out is None else Path(out), None if model is None else Path(model)
     if path:
         _check_name(path)
-        refuse_recording_as_output([path], opened, model)
-        refuse_overwrite(path, force)
+        check_outputs([path], force, opened.files, recording_files([opened.path]), [model])
     viewer = viewer_of(opened, selection)
     title = f"{printable(opened.path.resolve().name)}: {opened.profile.describe()}"
     if path and path.suffix.lower() in _VIDEO_SUFFIXES:

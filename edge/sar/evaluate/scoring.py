@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from edge.sar.boxes import Boxes, Neighbours, centres, iou, sizes
+from edge.sar.boxes import Boxes, centres, iou, neighbours, sizes
 from edge.sar.scanning.detections import Detections
 
 MATCH_IOU = 0.5
@@ -49,12 +49,11 @@ def match(found: Detections, boxes: Boxes, classes: Int[np.ndarray, " truth"], b
     """Greedy by score, one detection per target. `by_centre` needs both centres in the larger box."""
     free = np.ones(len(boxes), bool)
     index = np.full(len(found), -1)
-    neighbours = Neighbours(boxes)
     # An IoU of a half puts the target's centre inside the detection.
     reaches = np.maximum(sizes(found.boxes), sizes(boxes).max(0, initial=0) * by_centre)
+    around = neighbours(boxes, centres(found.boxes), reaches)
     for position in np.argsort(-found.scores, kind="stable"):
-        box = found.boxes[[position]]
-        near = np.sort(neighbours.around(centres(box)[0], reaches[position]))
+        box, near = found.boxes[[position]], around(position)
         if not len(near := near[free[near]]):
             continue
         fit = _centre_fit(box, boxes[near]) if by_centre else iou(box, boxes[near])[0]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import shapely
 from scipy.interpolate import make_interp_spline
 
 from edge.errors import RadarEdgeError
@@ -84,7 +85,6 @@ def _above_zero(mask: Scene, rows: np.ndarray, columns: np.ndarray) -> np.ndarra
 
 def _from_vector(path: Path, georeference: Georeference, grid: WindowGrid) -> WindowFlags:
     import pyogrio
-    import shapely
 
     from edge.sar.masks.polygons import covered, footprints
 

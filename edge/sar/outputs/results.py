@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import shapely
 
 from edge.files import atomic_file, write_file
 from edge.recordings.tables import write_table
@@ -105,8 +106,6 @@ def write_geojson(path: Path, detections: list[ReportedTarget], georeference: Ge
 
 def _footprint(ring: np.ndarray) -> dict[str, object]:
     """As GeoJSON wants it: anticlockwise, and cut in two where it crosses the 180th meridian."""
-    import shapely
-
     ring[:, 0] = unwrapped(ring[:, 0], unwrapped(ring[:, 0], 0)[0])
     turns = [shapely.Polygon(ring + np.array([shift, 0])) for shift in (0, -360, 360)]
     parts = [part for part in shapely.clip_by_rect(turns, -180, -90, 180, 90) if not part.is_empty]

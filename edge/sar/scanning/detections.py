@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from jaxtyping import Float, Int
 
-from edge.sar.boxes import Boxes, Neighbours, centres, iou, sizes
+from edge.sar.boxes import Boxes, centres, iou, neighbours, sizes
 from edge.sar.details import SarDetails
 from edge.sar.scanning.windows import Tile
 
@@ -64,13 +64,13 @@ def candidates(tile: Tile, details: SarDetails) -> Detections:
 def merge(found: Detections, details: SarDetails, min_score: float) -> Detections:
     """Weighted non-maximum suppression: in order of score, a box becomes the mean of those it overlaps."""
     found = found[np.argsort(-found.scores, kind="stable")]
-    neighbours, middles, reaches = Neighbours(found.boxes), centres(found.boxes), sizes(found.boxes)
+    around = neighbours(found.boxes, centres(found.boxes), sizes(found.boxes))
     free = np.ones(len(found), bool)
     leaders, boxes = [], []
     for leader in range(np.count_nonzero(found.scores >= min_score)):
         if not free[leader]:
             continue
-        near = neighbours.around(middles[leader], reaches[leader])
+        near = around(leader)
         near = near[free[near]]
         overlap = iou(found.boxes[[leader]], found.boxes[near])[0]
         group = near[overlap >= _MERGE_IOU[details.regresses_boxes]]

@@ -17,7 +17,6 @@ from hypothesis import strategies as st
 from starlette.applications import Starlette
 
 from edge.counting import SHIPPED_MODEL
-from edge.outputs.web.live import SensorView
 from edge.outputs.web.rate_limit import RateLimiter
 from edge.outputs.web.review import ReviewApi
 from edge.runtime import ModelStore, read_card
@@ -65,7 +64,8 @@ def test_sensors_tell_unknown_from_empty(site):
 
 def test_the_manual_names_every_field(site):
     manual = (Path(__file__).parents[3] / "docs/web.md").read_text()
-    fields = {*site.http.get("/api/sensors").json(), *SensorView.__struct_fields__}
+    answer = site.http.get("/api/sensors").json()
+    fields = {*answer, *answer["sensors"][0]}
     assert fields <= set(re.findall(r"`(\w+)`", manual))
 
 

@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 import msgspec
 import numpy as np
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 MOST_IN_CROWD = 4
 _KEPT_SHARES = (1.0, 0.6, 0.3)
+_accuracy = attrgetter("accuracy")
 
 
 @dataclass(frozen=True)
@@ -131,10 +133,6 @@ def _trial(name: str, model: TrainableDetector, runs: Sequence[Detected]) -> Tri
     trial = Trial(name, model, accuracy(corrected(runs, model.room), model.tracker))
     log.info("%s: %.1f%% on validation", name, 100 * trial.accuracy)
     return trial
-
-
-def _accuracy(trial: Trial) -> float:
-    return trial.accuracy
 
 
 def _blended(start: Detector, tuned: Detector, share: float) -> Detector:
