@@ -4,7 +4,7 @@ sensors:
   lobby:
     source:
       type: infineon_serial
-      config: firmware_cfg/bgt60tr13c_room.json
+      config: firmware_cfg/bgt60tr13c_serial_room.json
 
 uplink:
   address: tcp://radar.example.org:5555
