@@ -15,14 +15,24 @@ from benchmarks.harness import Table, Unavailable, hardware
 HERE = Path(__file__).parent
 INTRODUCTION = """# Benchmarks
 
-`make bench` runs every benchmark and rewrites this page; `make bench ARGS='NAME ...'` runs some.
-Those on real data need `RADAREDGE_DATA` (see [development](development.md)).
-Those that train networks take up to 25 CPU minutes each.
-
-The machine is a shared virtual one, whose times vary by up to half between runs. A target that is only just
-met, such as one live sensor's share of a core, is missed in some runs, and one stall can end a ladder of
-sensors early.
+`make bench` rewrites this page, and `ARGS='NAME ...'` picks sections. Those on
+[real data](development.md#real-data) come first. Those that train take up to 25 CPU minutes each.
+The machine is shared, and its times vary by up to half between runs.
 """
+ON_REAL_DATA = (
+    "counting_points",
+    "counting_real",
+    "calibrate_real",
+    "sar_ships",
+    "sar_mstar",
+    "sar_unknown",
+    "sar_feedback",
+    "feedback_cifar",
+    "simulator",
+    "simulator_points",
+    "points",
+    "wire",
+)
 
 
 def sections_of(text: str) -> dict[str, str]:
@@ -39,7 +49,8 @@ def update(page: Path, sections: dict[str, str]) -> None:
         file.write(INTRODUCTION)
         if missing := [f"`{name}`" for name in known_names() if name not in merged]:
             file.write(f"\nThese have no figures yet: {', '.join(missing)}.\n")
-        file.write("".join(f"\n<!-- {name} -->\n{merged[name]}\n" for name in sorted(merged)))
+        order = [name for name in ON_REAL_DATA if name in merged] + sorted(merged.keys() - ON_REAL_DATA)
+        file.write("".join(f"\n<!-- {name} -->\n{merged[name]}\n" for name in order))
 
 
 def known_names() -> list[str]:

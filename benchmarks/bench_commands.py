@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.processes import Cost, measure_command
 from benchmarks.sar_scenes import write_coco
-from benchmarks.workloads import TI_CONFIG, TI_MODEL_NOTE, model_covering
+from benchmarks.workloads import TI_CONFIG, model_covering
 from edge.clips import ClipFolder
 from edge.counting import SHIPPED_MODEL
 from edge.recordings import FIRMWARE_CFG, read_profile
@@ -38,9 +38,8 @@ def run() -> Report:
     return Report(
         "Other commands",
         [
-            "One run each from a fresh process, on simulated inputs, with default options unless stated. "
-            "Each row names its small input. Memory is the peak, summed over the command's processes. "
-            f"{TI_MODEL_NOTE} `calibrate` and `retrain` are timed in their own sections.",
+            "Each command runs once in a fresh process, on a small simulated input and on ten times as "
+            "much. Memory is the peak over its processes.",
             *tables,
             f"The largest growth is {max(growths):.1f}×. "
             f"{verdict('No faster than the job', max(growths) <= SCALE)}.",

@@ -52,9 +52,9 @@ def run() -> Report:
     return Report(
         "Live capture from a DCA1000",
         [
-            f"The emulator, not a real card, sends synthetic frames over loopback ({profile.describe()}). "
-            f"The driver reassembles and decodes them, with a {buffer_mib:g} MiB receive buffer, and each is "
-            "compared with what was sent. The CPU share is of one core, and includes that comparison.",
+            f"The emulator, not a real card, sends synthetic frames over loopback ({profile.describe()}) "
+            f"into a {buffer_mib:g} MiB receive buffer. CPU is of one core, and includes checking each "
+            "frame.",
             Table(["Seconds", "Mbit/s", "Frames", "Lost", "Altered", "Receiver's CPU"], [row]),
             verdict(
                 f"{TARGET_MBIT_S} Mbit/s for {SECONDS} s with no frame lost",

@@ -42,12 +42,10 @@ def run() -> Report:
     return Report(
         "Feedback: SHAP weights on CIFAR-10",
         [
-            f"Real images (CIFAR-10, by Krizhevsky, Nair and Hinton), stored as JPEG, and a ResNet-{DEPTH} "
-            f"of {weights:,} weights. There is no augmentation. The baseline trains on {BASE:,} images for "
-            f"{BASELINE_STEPS:,} steps of {BATCH_SIZE}. {VALIDATION:,} training images are kept for "
-            f"validation, and the rest make {ROUNDS} increments, each followed by {ROUND_STEPS} steps. The "
-            "paper's ResNet-18 goes from 73.3% to 79.0% with equal weights and to 81.9% with either SHAP "
-            "weighting.",
+            f"Real images (CIFAR-10, by Krizhevsky, Nair and Hinton; as JPEG) train a ResNet-{DEPTH} of "
+            f"{weights:,} weights, first on {BASE:,} images and then on {ROUNDS} increments, without "
+            "augmentation. The paper's ResNet-18 goes from 73.3% to 79.0% with equal weights, and to 81.9% "
+            "with SHAP.",
             METHOD,
             *compare(partial(problem_for, examples)),
         ],

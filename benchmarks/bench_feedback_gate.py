@@ -40,10 +40,9 @@ def run() -> Report:
     return Report(
         "Feedback: how often the gate passes a candidate",
         [
-            f"Drawn numbers, no network: {RUNS:,} runs a cell of the gate's first check alone, on "
-            f"the test clips of 20 labels, or ten. The model in use is {SERVING_ACCURACY:.0%} "
-            "right. Each model errs by one, independently, and by far more in some clips than in others. A "
-            "candidate that has learnt a bias which all the labels share is not modelled.",
+            f"Each cell is {RUNS:,} runs of the gate's first check on drawn numbers, with 20 labels or ten, "
+            f"against a model that is {SERVING_ACCURACY:.0%} right. A bias that all labels share is not "
+            "modelled.",
             Table(
                 ["Labels", *CANDIDATES], [(name, *(f"{r:.1%}" for r in own)) for name, own in rates.items()]
             ),

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Report, Table, Unavailable, median_seconds, verdict
 from benchmarks.plain_rdi import plain_rdi, time_maps
-from benchmarks.workloads import PROFILES, TI_MODEL_NOTE, Looped, frames_of, model_covering, rdis_of
+from benchmarks.workloads import PROFILES, Looped, frames_of, model_covering, rdis_of
 from edge.counting import CountingModel, SensorMemory, count_frames, load_counting_model
 from edge.counting.coverage import envelope_of
 from edge.radar import ChirpProfile, Frame, FrontEnd, RdiProcessor
@@ -33,18 +33,12 @@ def run() -> Report:
     return Report(
         "One frame on one core",
         [
-            "Simulated frames; the median of nine rounds. The reference profile "
-            "is the BGT60TR13C's 3 × 64 × 128 at 20 Hz. xwr is its NumPy backend on FFTW, with both windows "
-            "on, given the same samples in its own layout; unlike ours it does not remove the mean chirp. "
-            "The paper's pipeline is plain float64 NumPy, then its network at full width in ONNX Runtime on "
-            "every frame. Ours checks the frame's health, makes and quantises both maps on every frame, and "
-            f"runs the model four times a second. {TI_MODEL_NOTE}",
+            "Simulated frames give the median of nine rounds. The reference profile is the BGT60TR13C's "
+            "3 × 64 × 128 at 20 Hz. xwr runs on FFTW, and does not remove the mean chirp. The paper's "
+            "pipeline is float64 NumPy and its full network on every frame; ours runs the model four times "
+            "a second.",
             Table(["Profile", "Work", "Ours (ms)", "Baseline", "Baseline (ms)", "Ratio", "Target"], rows),
-            "Plain NumPy has two speeds. In a new process (the median and range of nine), the C library "
-            "returns its large temporaries to "
-            "the system after each frame, and most of its time goes on page faults. In a process that has "
-            "freed larger blocks before, it does not. Against that, 8× is less than scipy.fft's transforms "
-            "alone take. On the TI profile the transforms dominate, and FFTW's are the faster.",
+            "In a new process, plain NumPy spends most of its time on page faults.",
         ],
     )
 

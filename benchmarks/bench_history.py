@@ -35,9 +35,8 @@ def run() -> Report:
     return Report(
         "Room history",
         [
-            f"{ROOMS} rooms with {ZONES} zones each, and random figures for every hour of {DAYS} days, every "
-            f"five minutes of the last week, and {CELLS_A_DAY} cells of each room's heat map a day. "
-            "Times are of the processor, with the file in the page cache, and leave out start-up.",
+            f"The history holds {DAYS} days of random figures for {ROOMS} rooms of {ZONES} zones. Times are "
+            "CPU seconds with the file cached, without start-up.",
             Table(
                 ["Rooms", "Period", "Step", "JSON (s)", "CSV (s)"],
                 [(*row[:3], *(f"{seconds:.2f}" for seconds in row[3:])) for row in rows],

@@ -87,11 +87,11 @@ def run() -> Report:
     return Report(
         "Parsing point clouds",
         [
-            "People Tracking's packets, from bytes in memory to points, in CPU time. The baseline calls "
-            "`struct.unpack` for each point. radaredge also checks each packet and decodes the tracks.",
+            "This is the CPU time to parse People Tracking's packets from memory, against `struct.unpack` "
+            "for each point.",
             Table(["Dump", "Points a frame", "Baseline, µs a frame", "radaredge, µs a frame", "Ratio"], rows),
             verdict("At least 10× faster on each", min(ratios) >= 10),
-            "Memory to open and read the real dump, repeated. Points stay on disk.",
+            "The real dump, repeated, takes this much memory to read.",
             Table(["Hours", "File, MB", "Peak of the process, MB"], memory),
         ],
     )

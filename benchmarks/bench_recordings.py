@@ -37,14 +37,11 @@ def run() -> Report:
     return Report(
         "Reading recordings",
         [
-            f"Synthetic {FILE_BYTES // 2**20} MiB captures, from the page cache, on one core. The baseline "
-            f"is `np.fromfile` and OpenRadar {version('openradar')}'s `DCA1000.organize` for each frame, "
-            "which gives complex128 in firing order. radaredge's time includes opening the file, its checks, "
-            "and sorting complex64 samples by antenna. Both give the same values.",
+            f"Synthetic {FILE_BYTES // 2**20} MiB captures are read from the page cache on one core, "
+            f"against `np.fromfile` and OpenRadar {version('openradar')}'s `DCA1000.organize`.",
             Table(["TX × RX × chirps × samples", "OpenRadar MB/s", "radaredge MB/s", "Ratio"], rows),
             verdict("At least 2× faster on each", min(ratios) >= 2),
-            f"Opening an hour of 50 ms frames ({HOUR_FRAMES:,}), and reading the last. The MCAP and packet "
-            "files have small frames, to spare the disk; the others are sparse files of the room profiles.",
+            f"Each row opens an hour of small or sparse frames ({HOUR_FRAMES:,}), and reads the last.",
             Table(["Format", "Size, MB", "Milliseconds", "Peak memory, MB"], hours),
         ],
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.long_recordings import write_looped
 from benchmarks.processes import Cost, measure_command
-from benchmarks.workloads import PROFILES, TI_MODEL_NOTE, model_covering
+from benchmarks.workloads import PROFILES, model_covering
 from edge.radar import ChirpProfile
 from edge.radar.bgt60 import REFERENCE_PROFILE
 
@@ -29,9 +29,8 @@ def run() -> Report:
     return Report(
         "Replay",
         [
-            "Simulated recordings in the page cache; wall time includes start-up. Those of the reference "
-            "profile are MCAP. TI's are DCA1000 captures whose parts all link to one file, since an hour "
-            f"is 113 GB. “Python” is `open_recording` and `RdiProcessor` on every frame. {TI_MODEL_NOTE}",
+            "Simulated recordings are read from the page cache, and wall time includes start-up. “Python” "
+            "is `open_recording` and `RdiProcessor` on every frame.",
             Table(header, rows),
         ],
     )

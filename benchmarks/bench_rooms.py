@@ -41,13 +41,10 @@ def run() -> Report:
     return Report(
         "Rooms",
         [
-            f"Simulated point clouds, counted by `{model.card.identity}`: {len(SEEDS)} rooms of 4 to 6.5 m a "
-            f"side, {SECONDS} s each, with up to {TRAFFIC.most} people who walk, stand and sit, and whatever "
-            "firmware, fans, curtains and pets the simulator draws. The zones are a room's two halves. The "
-            "sensors face each other; people and the door keep to the south one's view. A crossing is found "
-            f"if it is counted within {MATCH_S:g} s; the others counted are late or false. Drift is how far "
-            "entries less exits are from the room's count at the end, summed over the rooms. "
-            "A whole day has not been run.",
+            f"`{model.card.identity}` counts simulated points in {len(SEEDS)} rooms of two zones for "
+            f"{SECONDS} s each, with up to {TRAFFIC.most} people, in the south sensor's view. A crossing is "
+            f"found if counted within {MATCH_S:g} s. Drift is the final gap between entries less exits and "
+            "the count, summed over the rooms. A whole day has not been run.",
             Table(
                 ["Sensors", "Room exact", "Zones exact", "Crossings found", "Others counted", "Drift"], rows
             ),

@@ -66,14 +66,11 @@ def run() -> Report:
     return Report(
         "SAR: feeding errors back",
         [
-            f"Real data (SSDD). For each of {len(SEEDS)} seeds, a detector of width {SMALL.width} trains for "
-            f"{SMALL.epochs} epochs on "
-            f"{len(offshore)} offshore scenes, is fed back from {len(inshore)} inshore ones with `sar "
-            f"feedback`'s defaults, and scans the {len(test)} inshore test scenes that are no copy of "
-            f"either, with {scores[BEFORE][0].targets} ships. The score threshold stays at "
-            f"{DEFAULT_MIN_SCORE}. The defaults were chosen on thirds of the inshore training scenes, "
-            "after an earlier choice had lost a third of the ships here. The "
-            "paper reports 11.8% fewer false positives and 7.1% more recall, on other data.",
+            f"Real data (SSDD): for each of {len(SEEDS)} seeds, a small detector trains on {len(offshore)} "
+            f"offshore scenes, is fed back from {len(inshore)} inshore ones, and scans {len(test)} others "
+            f"with {scores[BEFORE][0].targets} ships. The defaults were chosen on training scenes, after an "
+            "earlier choice had failed on this test. The paper reports 11.8% fewer false positives and "
+            "7.1% more recall, on other data.",
             Table(
                 ("Method", "Found, by seed", "False alarms, by seed", "Recall", "False alarms", "Mean AP50"),
                 rows,

@@ -70,11 +70,9 @@ def run() -> Report:
     return Report(
         "SAR: MSTAR's ten classes",
         [
-            f"Real data: `sar train`'s defaults on {len(examples):,} chips at 17°, a tenth of them held out, "
-            f"then the central 60 × 60 px of {len(test):,} chips at 15°. One seed. Calling a chip clutter is "
-            "an error. The first row is the ONNX export; the others run their fixed draws in torch. The "
-            f"paper's network gets only {NARROW.epochs} untuned epochs here; the paper reports 93.1% for it "
-            "at full width, and 96.8% for its plain twin.",
+            f"Real data: `sar train`'s defaults on {len(examples):,} chips at 17°, tested on {len(test):,} "
+            f"at 15°, with one seed. The paper's network gets only {NARROW.epochs} untuned epochs; the "
+            "paper reports 93.1% for it at full width, and 96.8% for its plain twin.",
             Table(header, rows),
             f"{accurate}. {ranked}.",
         ],

@@ -71,10 +71,9 @@ def run() -> Report:
     return Report(
         "SAR: speed of a scan",
         [
-            f"A simulated {WIDTH} × {HEIGHT} scene, {DRAWS} draws, one core unless stated. Times by windows "
-            f"are scaled up from a sample: {TIMED_PAPER_WINDOWS} of the paper's {PAPER_WINDOWS:,} windows, "
-            "and 64 and 576 windows, batched in ONNX Runtime, for the other two. Dense times are whole "
-            "scans, from amplitude to merged boxes. Only the ship detector is trained.",
+            f"A simulated {WIDTH} × {HEIGHT} scene is scanned with {DRAWS} draws, on one core unless "
+            "stated. Times by windows are scaled up from a sample, and dense times are whole scans. Only "
+            "the ship detector is trained.",
             Table(header, rows),
             *(
                 f"{title}. {verdict('≥ 100× the paper', paper >= 100)}. "

@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.load import FakeSensor, Phase, drive
-from benchmarks.workloads import PROFILES, TI_MODEL_NOTE, Looped, model_covering, rdis_of
+from benchmarks.workloads import PROFILES, Looped, model_covering, rdis_of
 from edge.radar import ChirpProfile
 from edge.radar.bgt60 import REFERENCE_PROFILE
 from edge.radar.step import STEP_S
@@ -33,10 +33,9 @@ def run() -> Report:
     return Report(
         "Serving",
         [
-            "Simulated frames over loopback TCP, with default settings, so the frame log is on. "
-            f"{TI_MODEL_NOTE}",
-            "One sensor: `run` plays a recording at its own pace, so a board's driver is not in the figure. "
-            "Latency runs from the frame's last sample to its count at a subscriber, over 40 s.",
+            "Simulated frames go over loopback TCP, with default settings.",
+            "One sensor plays a recording for 40 s, without a driver. Latency runs from a frame to its "
+            "count at a subscriber.",
             Table(["Profile", "CPU, both processes", "p50 (ms)", "p99 (ms)", "serve (MB)", "Targets"], live),
             f"Many sensors at {RATE_HZ} steps a second for {SECONDS} s, timed from packing to count. The "
             f"load generator shares the machine. With no drops and p99 under 25 ms, it held {most}.",

@@ -167,11 +167,9 @@ def run() -> Report:
     return Report(
         "The simulator beside real rooms",
         [
-            f"Each real recording stands beside {SCENES} simulated desk-mounted scenes of its profile and "
-            "length, chosen only by where the people are: their median, with the 5th to 95th percentile. "
-            "The recordings have no labels, so the likenesses are model-labelled from plots. "
-            "They also guided the simulator, so this is a check of fit and no independent test. "
-            f"The run draws them side by side in `{PICTURE}`.",
+            f"Each real recording stands beside the median and the 5th to 95th percentile of {SCENES} "
+            "simulated scenes like it. The likenesses are model-labelled, and these recordings guided the "
+            f"simulator, so this is no independent test. The run also draws `{PICTURE}`.",
             Table(header, list(zip(measured, *columns, strict=True))),
             f"{sum(inside)} of the {len(inside)} real figures lie within the simulated range.",
             Table(

@@ -146,9 +146,8 @@ def _report(soak: _Soak) -> Report:
     return Report(
         "Soak",
         [
-            f"{SENSORS} simulated reference sensors send as fast as serve answers. Each round has one fault: "
-            f"{faults}. The full disk is a limit on file size. serve is killed only early on, so that "
-            "the memory figures are of one process. Counted and dropped are serve's own metrics.",
+            f"{SENSORS} simulated reference sensors send as fast as serve answers, with one fault a round: "
+            f"{faults}. The memory figures are of one process.",
             Table(["Measure", "Value", "Target"], rows),
         ],
     )

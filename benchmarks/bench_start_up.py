@@ -25,8 +25,8 @@ def run() -> Report:
     return Report(
         "Start-up",
         [
-            "The median of five starts on simulated recordings, with the bytecode compiled, as pip leaves "
-            "it. The first count is the first that is known, in an occupied room.",
+            "Each figure is the median of five starts on simulated recordings of an occupied room, with "
+            "the bytecode compiled.",
             Table(["From a fresh process", "Seconds", "Target"], rows),
         ],
     )

@@ -53,8 +53,8 @@ def run() -> Report:
     return Report(
         "The wire",
         [
-            "Headers and payloads, without TCP or CURVE, averaged over each source. CPU is process time for "
-            "picking, making and packing the steps, over that of making every frame's maps, in the same run.",
+            "Rates leave out TCP and CURVE. CPU is the time to make and pack the steps, over that of "
+            "making every frame's maps.",
             Table(["Source", "Mbit/s", "CPU", "Target"], [_row(*case) for case in cases]),
         ],
     )

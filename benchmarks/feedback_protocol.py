@@ -25,12 +25,8 @@ TITLES = {
 }
 PAPERS_GAIN = 3.0
 METHOD = (
-    "As in the paper's Algorithm 1, the baseline model finds and weights the errors in each increment. "
-    "Every weighting starts from the same baseline and gets the same batches and steps. Each has three "
-    "trials with the first seed, and keeps the best on validation data for the others: equal weights try "
-    "three learning rates; the rest take the best of those and try the equation as printed, and the extra "
-    "weight scaled to a mean of 1 and of 3. The controls give the localised difference's weights to the "
-    "errors as their mean, and in a random order."
+    "Each weighting gets the same batches, and the best of three trials on validation data. The controls "
+    "give the errors the localised difference's mean weight, or its weights shuffled."
 )
 
 

@@ -21,8 +21,8 @@ class Table:
     rows: Sequence[Sequence[object]]
 
     def markdown(self) -> str:
-        lines = [self.header, ["---"] * len(self.header), *self.rows]
-        return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+        header, *rows = ("| " + " | ".join(map(str, line)) + " |" for line in [self.header, *self.rows])
+        return "\n".join([header, "|---" * len(self.header) + "|", *rows])
 
 
 @dataclass(frozen=True)

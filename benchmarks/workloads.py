@@ -20,10 +20,6 @@ from edge.simulation import MIXED, simulate_room
 TI_CONFIG = Path(__file__).with_name("ti_large.cfg")
 TI_PROFILE = read_profile(TI_CONFIG)
 PROFILES = {"Reference": REFERENCE_PROFILE, "TI 12 × 128 × 256": TI_PROFILE}
-TI_MODEL_NOTE = (
-    "No shipped model covers the TI profile, so its figures use the shipped graph under a card that does: "
-    "the cost is that of a model trained for it."
-)
 
 
 @cache

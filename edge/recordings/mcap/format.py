@@ -1,4 +1,4 @@
-"""What radaredge stores inside an MCAP file. docs/recordings.md describes it for other readers."""
+"""What radaredge stores inside an MCAP file. docs/formats.md describes it for other readers."""
 
 import re
 from pathlib import Path

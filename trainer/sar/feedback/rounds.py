@@ -1,4 +1,4 @@
-"""Fine-tunes a network in rounds on selected windows: Algorithm 1 of the paper in docs/sar-training.md."""
+"""Fine-tunes a network in rounds on selected windows: Algorithm 1 of the paper in docs/sar.md."""
 
 import copy
 import logging
