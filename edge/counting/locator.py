@@ -2,8 +2,6 @@
 
 from collections import deque
 
-import numpy as np
-
 from edge.counting.details import DetectorDetails
 from edge.counting.evidence.from_points import PointEvidence
 from edge.counting.evidence.from_rdis import RdiEvidence
@@ -12,12 +10,11 @@ from edge.counting.evidence.history import DetectorInput
 from edge.counting.result import WARMING_UP, Count, Person
 from edge.counting.tracking.detections import detect
 from edge.counting.tracking.floor import Floor, elevation_near
-from edge.counting.tracking.tracker import Track, Tracker
+from edge.counting.tracking.track import Track
+from edge.counting.tracking.tracker import Tracker
 from edge.radar import Step
 
 Evidence = RdiEvidence | PointEvidence
-
-_ELEVATION_GAIN = 0.4
 
 
 class Locator:
@@ -27,7 +24,6 @@ class Locator:
         self.evidence, self.floor, self.tracker = evidence, floor, Tracker()
         self._newest_first: deque[Snapshot] = deque(maxlen=evidence.recipe.history_steps)
         self._awaiting_maps: deque[Snapshot] = deque()
-        self._elevations: dict[int, float | None] = {}
 
     def observe(self, step: Step, steps: int) -> DetectorInput:
         """The detector's input, once it has taken in a step that stands for `steps` steps."""
@@ -41,29 +37,24 @@ class Locator:
     def conclude(self, people_map: GridMap, steps: int, details: DetectorDetails) -> Count:
         tracker, elevation = self.tracker, self._awaiting_maps.popleft().elevation
         detections = detect(people_map * self.evidence.watched)
-        if self.evidence.has_angle and self.floor.bounds:
+        if self.evidence.has_angle:
             detections = [
                 each for each in detections if self.floor.contains(each, elevation_near(each, elevation))
             ]
         if details.room:
             detections = details.room.corrected(detections)
         tracker.update(detections, details.tracker, steps * details.step_s)
-        tracks = tracker.counted
-        self._elevations = {track.id: self._smoothed_elevation(track, elevation) for track in tracks}
-        people = tuple(filter(self.floor.counts, map(self._person, tracks)))
+        for track in tracker.tracks:
+            track.note_elevation(elevation_near(track, elevation))
+        people = tuple(map(self._person, sorted(tracker.counted, key=lambda track: track.id)))
+        people = tuple(filter(self.floor.counts, people))
         if not people and tracker.age_s <= details.tracker.settle_s:
             return Count(None, 0.0, WARMING_UP)
         return Count(len(people), round(tracker.confidence(details.tracker), 3), people=people)
-
-    def _smoothed_elevation(self, track: Track, sums: np.ndarray | None) -> float | None:
-        before, now = self._elevations.get(track.id), elevation_near(track, sums)
-        if before is None or now is None:
-            return now if before is None else before
-        return before + _ELEVATION_GAIN * (now - before)
 
     def _person(self, track: Track) -> Person:
         range_m, speed_m_s = round(track.range_m, 3), round(track.speed_m_s, 3)
         if not self.evidence.has_angle:
             return Person(track.id, None, None, range_m, speed_m_s)
-        x_m, y_m = self.floor.place_m(track, self._elevations[track.id])
+        x_m, y_m = self.floor.place_m(track, track.elevation)
         return Person(track.id, round(x_m, 3), round(y_m, 3), range_m, speed_m_s)

@@ -44,7 +44,7 @@ def counted(model, rdis, memory=None):
 def input_after(rdis):
     memory = SensorMemory(PROFILE)
     for rdi in rdis:
-        if steps := memory.advance(rdi, 0.25):
+        if steps := memory.advance(rdi, 0.25, locates=True):
             evidence = memory.counter.observe(rdi, steps)
     return evidence
 
@@ -126,8 +126,7 @@ def test_other_profiles_are_refused_with_the_cause(model, change, message):
     [
         (lambda card: card.update(recipe="grid-9"), "recipe grid-9"),
         (lambda card: card["details"].pop("covers"), "damaged"),
-        (lambda card: card["details"]["tracker"].update(hold_s=0), "damaged"),
-        (lambda card: card["details"]["tracker"].update(existence="AAAA"), "damaged"),
+        (lambda card: card["details"]["tracker"].update(gate_m=0), "damaged"),
         (lambda card: card.update(warm_up_shapes={}), "does not"),
     ],
 )

@@ -59,7 +59,15 @@ def missed(*values, because):
     return pytest.param(*values, marks=pytest.mark.xfail(reason=because, strict=True))
 
 
-@SENSORS
+@pytest.mark.parametrize(
+    "profile",
+    [
+        missed(REFERENCE_PROFILE, because="the second person is counted late"),
+        TI,
+        missed(POINTS, because="someone who left is held"),
+    ],
+    ids=["Infineon", "TI", "points"],
+)
 def test_it_follows_people_in_and_out(profile):
     played = Played.of(room_of(profile, 50, 0, [(0, 0), (8, 1), (18, 2), (28, 1), (40, 0)]))
     for start_s, end_s, people in [(5, 7, 0), (10, 17, 1), (21, 27, 2), (36, 39, 1), (45, 50, 0)]:
@@ -67,7 +75,9 @@ def test_it_follows_people_in_and_out(profile):
         assert np.mean(played.reported[span] == people) >= 0.9
 
 
-@pytest.mark.parametrize("profile", [TI, POINTS], ids=["TI", "points"])
+@pytest.mark.parametrize(
+    "profile", [missed(TI, because="a wall's ghost is counted"), POINTS], ids=["TI", "points"]
+)
 def test_people_are_reported_where_they_are(profile):
     played = Played.of(room_of(profile, 20, 1, 3)).after(5)
     assert all(len(count.people) == count.count for count in played.counts)

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from edge.counting.evidence.grid import AZIMUTH_STEP, RANGE_STEP_M
 from edge.counting.result import Person
 from edge.counting.tracking.detections import Detection
-from edge.counting.tracking.tracker import Track
+from edge.counting.tracking.track import Track
 from edge.radar import Bounds, Mount
 
 if TYPE_CHECKING:

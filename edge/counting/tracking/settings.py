@@ -4,34 +4,46 @@ from typing import Annotated
 
 import msgspec
 
-from edge.counting.tracking.existence import WEIGHT_BYTES
-
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e5)]
 Weight = Annotated[float, msgspec.Meta(ge=-100, le=100)]
 
 
-class Change(msgspec.Struct, frozen=True):
-    """The count changes once the log odds of another, less `margin`, add up over time to `evidence_s`."""
-
-    margin: Weight
-    evidence_s: Positive
-
-
 class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
-    # The network of `existence.py`. Without one, a track's chance is the mean of its recent scores.
-    existence: Annotated[bytes, msgspec.Meta(min_length=WEIGHT_BYTES, max_length=WEIGHT_BYTES)] | None = None
-    # The time constant at which the chance of someone who has settled may fall.
-    hold_s: Positive = 400.0
-    # Whether someone alone and still since start-up has at least their mean score as their chance.
-    trusts_breathers: bool = False
-    # For the first person to arrive, the last one to leave, and a rise or fall of any other count.
-    arrival: Change = Change(0.4, 0.7)
-    departure: Change = Change(0.4, 1.6)
-    rise: Change = Change(0.9, 2.0)
-    fall: Change = Change(-0.7, 16.0)
-    # A change needs less evidence until this long after start-up.
-    start_up_s: Positive = 20.0
+    """A track's evidence is the time integral, in seconds, of its detections' scores minus a threshold."""
+
+    # The farthest that a detection may lie from its track's predicted place.
+    gate_m: Positive = 1.15
+    # The threshold for the first person in a room, for a further one, and for one who is already counted.
+    first_score: Weight = 0.52
+    further_score: Weight = 0.4
+    keep_score: Weight = 0.45
+    # Added to the threshold of a newcomer who has not moved: a fan or a curtain never walked in.
+    unmoved_score: Weight = 0.17
+    # Lowers the thresholds when the whole map holds more people than are counted, and raises them if fewer.
+    surplus_weight: Weight = 0.02
+    surplus_memory_s: Positive = 4.0
+    # The evidence at which the first and a further person are counted, and the most that a track can store.
+    first_evidence_s: Positive = 0.25
+    further_evidence_s: Positive = 1.0
+    most_evidence_s: Positive = 1.13
+    # A track that is this near another, or behind it, loses its evidence this many times more slowly.
+    merged_m: Positive = 0.85
+    hidden_patience: Annotated[float, msgspec.Meta(ge=1, le=100)] = 4.4
+    # The same for any track among others, since people in a crowd are missed more often.
+    crowd_patience: Annotated[float, msgspec.Meta(ge=1, le=100)] = 4.0
+    # Both take their full effect once the track has been detected strongly for this long.
+    established_s: Positive = 6.0
+    # A lost person who is found again within this distance keeps their track.
+    recovery_m: Positive = 1.9
+    # Someone has settled if they were last seen slower than `settled_m_s`, or have been still for `still_s`.
+    settled_m_s: Positive = 0.43
+    still_s: Positive = 2.5
+    # They are then held when their echo fades: for `hold_alone_s` if nobody else is counted, and otherwise
+    # for `hold_s` once they were detected strongly for `trust_s`.
+    hold_alone_s: Positive = 900.0
+    hold_s: Positive = 300.0
+    trust_s: Positive = 32.0
     # Zero is withheld for this long after start-up, since breathing takes that long to show.
     settle_s: Annotated[float, msgspec.Meta(ge=0, le=10)] = 2.0
     # A logistic fit of the chance that the count is right, on `Tracker.confidence_features`.
-    confidence_weights: tuple[Weight, Weight, Weight, Weight] = (0.0, 1.0, 0.0, 0.0)
+    confidence_weights: tuple[Weight, Weight, Weight, Weight] = (3.0, -2.0, -2.0, -0.5)

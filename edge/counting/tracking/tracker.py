@@ -1,168 +1,184 @@
-"""Follows every detection with a track, and counts the tracks that are likely to be people."""
+"""Keeps one track a person: predicts, associates, starts and ends tracks, and holds those who sit still."""
 
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float64
 
-from edge.counting.tracking.count_filter import CountFilter, chances_of_counts
 from edge.counting.tracking.detections import Detection, separation_m
-from edge.counting.tracking.existence import LAYERS, LONGEST_UNSEEN_S, Features, features_of, log_odds
-from edge.counting.tracking.holding import START_UP_S, next_chances, silent_sitters
 from edge.counting.tracking.settings import TrackerSettings
-from edge.counting.tracking.tracks import Column, Tracks, on_plane
+from edge.counting.tracking.track import Track
 
+_START_UP_S = 3.0
 # A step after a gap shows no more than any other, so it counts for this long at most.
 _LONGEST_STEP_S = 0.5
-_GATE_M = 1.15
-_BIRTH_SCORE = 0.15
-_MOST_TRACKS = 64
-_MAP_MEMORIES_S = np.array([0.5, 3.0, 12.0])
-# A track ends when it is unlikely and has not been seen for a share of the time that it was seen strongly.
-_UNLIKELY_CHANCE, _GRACE_S, _GRACE_SHARE = 0.06, 0.5, 0.5
-_DOUBTFUL_CHANCE, _FAINT_SCORE = 0.2, 0.1
-_FOUND_AGAIN_M, _FOUND_AGAIN_S = 1.6, 0.4
-_WALKING_M_S = 0.4
-# A counted track keeps its place unless another is this much more likely.
-_COUNTED_ADVANTAGE = 0.25
+_BIRTH_SCORE = 0.2
+_DROPPED_EVIDENCE_S = -0.3
+_RECOVERY_EVIDENCE_S = 0.15
+_WALKING_M_S = 0.5
+_SAME_PERSON_M = 1.0
+_SHADOW_M = 0.35
+_DOOR_M, _EDGE_AZIMUTH = 0.9, 0.85
+# Someone may stop to open a door, so there it takes this many times as long to count as having settled.
+_DOOR_PATIENCE = 3.0
+_TRUST_ALONE_S = 1.5
+_LONGEST_UNSURE_HOLD_S = 90.0
+_WEAK_PER_STRONG_S = 3.0
 _DOORS = 8
-
-
-class Track(NamedTuple):
-    """A counted person. `azimuth` is a sine, and `chance` is that of their existing."""
-
-    id: int
-    range_m: float
-    azimuth: float
-    speed_m_s: float
-    chance: float
 
 
 class Tracker:
     """Its state suits any detector, so it survives a change of model."""
 
     def __init__(self) -> None:
-        self.tracks = Tracks.born_at(np.zeros((0, 2)), 0.0)
-        self.features: Features = np.zeros((0, LAYERS[0]))
+        self.tracks: list[Track] = []
         self.age_s = 0.0
-        self._filter = CountFilter()
         self._last_id = 0
         self._doors: deque[complex] = deque(maxlen=_DOORS)
-        self._map_sums = np.zeros(len(_MAP_MEMORIES_S))
-        self._ambiguity = 0.0
+        self._expected = self._ambiguity = 0.0
 
     @property
     def counted(self) -> list[Track]:
-        """In the order of their ids."""
-        tracks = self.tracks
-        columns = tracks.id, *tracks.place.T, tracks.speed_m_s, tracks.chance
-        return sorted(Track(*row) for row in zip(*(each.tolist() for each in columns), strict=True) if row[0])
+        return [track for track in self.tracks if track.id]
 
     @property
     def confidence_features(self) -> tuple[float, float, float, float]:
-        """A constant, the log odds of the count, the detections' ambiguity, and the count."""
-        chance = min(max(chances_of_counts(self.tracks.chance.tolist())[self._filter.count], 0.02), 0.995)
-        return (
-            1.0,
-            math.log(chance / (1 - chance)),
-            math.sqrt(self._ambiguity),
-            math.log1p(self._filter.count),
-        )
+        """A constant, the map's distance from the count, the detections' ambiguity, and the count."""
+        count = len(self.counted)
+        return 1.0, min(abs(self._expected - count), 2.0), math.sqrt(self._ambiguity), math.log1p(count)
 
     def confidence(self, settings: TrackerSettings) -> float:
         return 0.5 + math.tanh(float(np.dot(settings.confidence_weights, self.confidence_features)) / 2) / 2
 
     def update(self, detections: Sequence[Detection], settings: TrackerSettings, elapsed_s: float) -> None:
         since_last_s, elapsed_s = elapsed_s, min(elapsed_s, _LONGEST_STEP_S)
-        found = np.array(detections).reshape(-1, 3)
         self.age_s += elapsed_s
-        weights = np.minimum(1, elapsed_s / np.minimum(_MAP_MEMORIES_S, (self.age_s + elapsed_s) / 2))
-        self._map_sums += weights * (found[:, 2].sum() - self._map_sums)
-        self._ambiguity += weights[1] * (found[:, 2] @ (1 - found[:, 2]) - self._ambiguity)
-        if len(self.tracks) or detections:
-            self._end_tracks()
-            self.tracks.predict(since_last_s)
-            detected = self._associate(found)
-            self.tracks.correct(detected, elapsed_s)
-            self._find_again()
-            self._weigh(settings, elapsed_s)
-        # A silent sitter's chance cannot rise, so it must not be weighed against a newcomer's.
-        claims = np.where(silent_sitters(self.tracks) & (self.tracks.id > 0), 1, self.tracks.chance)
-        self._filter.update(claims.tolist(), settings, elapsed_s, self.age_s)
-        self._choose_counted(claims)
+        weight = min(1.0, elapsed_s / min(settings.surplus_memory_s, (self.age_s + elapsed_s) / 2))
+        self._expected += weight * (sum(score for *_, score in detections) - self._expected)
+        self._ambiguity += weight * (sum(score * (1 - score) for *_, score in detections) - self._ambiguity)
+        for track in self.tracks:
+            track.predict(since_last_s)
+        matches = self._associate(detections, settings)
+        for track in self.tracks:
+            track.correct(matches.get(track), elapsed_s)
+        for detection in detections:
+            if detection.score > _BIRTH_SCORE and all(detection is not taken for taken in matches.values()):
+                self.tracks.append(Track.born_at(detection, self.age_s <= _START_UP_S))
+                matches[self.tracks[-1]] = detection
+        for track in list(self.tracks):
+            score = matches[track].score if track in matches else 0.0
+            if not track.id:
+                self._weigh_newcomer(track, score, settings, elapsed_s)
+            elif track in self.tracks:
+                self._weigh_counted(track, score, settings, elapsed_s)
 
-    def _end_tracks(self) -> None:
-        tracks = self.tracks
-        grace_s = _GRACE_S + np.minimum(_GRACE_SHARE * tracks.strong_s, 5)
-        ended = (tracks.chance < _UNLIKELY_CHANCE) & (tracks.unseen_s > grace_s)
-        ended |= (tracks.chance < _DOUBTFUL_CHANCE) & (tracks.unseen_s > LONGEST_UNSEEN_S)
-        if (ended := ended & (tracks.id == 0) & (tracks.scores[:, 1] < _FAINT_SCORE)).any():
-            self.tracks = tracks[~ended]
-
-    def _associate(self, found: Float64[np.ndarray, "detection 3"]) -> Float64[np.ndarray, "track 3"]:
-        """Each track's detection. Strong ones go to likely tracks first, and those left over start tracks."""
+    def _associate(
+        self, detections: Sequence[Detection], settings: TrackerSettings
+    ) -> dict[Track, Detection]:
+        """Strong detections go to counted tracks first, where the distances allow."""
         from scipy.optimize import linear_sum_assignment  # slow to load
 
-        tracks = self.tracks
-        nearness = np.maximum(1 - (separation_m(tracks.place, found) / _GATE_M) ** 2, 0)
-        claim = 0.3 + 0.4 * tracks.chance + 0.3 * tracks.scores[:, 1]
-        worth = nearness * claim[:, None] * (0.1 + found[:, 2])
-        rows, columns = linear_sum_assignment(worth, maximize=True)
-        paired = worth[rows, columns] > 0
-        detected, left_over = np.zeros((len(tracks), 3)), found[:, 2] > _BIRTH_SCORE
-        detected[rows[paired]], left_over[columns[paired]] = found[columns[paired]], False
-        if len(new := found[left_over][: _MOST_TRACKS - len(tracks)]):
-            self.tracks += Tracks.born_at(new[:, :2].clip((0, -1), (np.inf, 1)), tracks.chance.sum())
-            return np.concatenate([detected, new])
-        return detected
+        if not self.tracks or not detections:
+            return {}
+        found = np.array(detections)
+        known = np.array([(track.range_m, track.azimuth, 1.0 if track.id else 0.4) for track in self.tracks])
+        nearness = np.maximum(1 - (separation_m(known, found) / settings.gate_m) ** 2, 0)
+        worth = nearness * known[:, 2:] * (0.1 + found[:, 2])
+        pairs = zip(*linear_sum_assignment(worth, maximize=True), strict=True)
+        return {self.tracks[row]: detections[column] for row, column in pairs if worth[row, column]}
 
-    def _find_again(self) -> None:
-        """A new track that appears near someone who has just been lost is that person."""
-        tracks = self.tracks
-        new = np.flatnonzero((tracks.strong_s > _FOUND_AGAIN_S) & (tracks.age_s < 3) & (tracks.id == 0))
-        lost = np.flatnonzero((tracks.unseen_s > 0) & (tracks.chance > 0.3) & (tracks.strong_s > 1))
-        if not new.size or not lost.size:
-            return
-        distance_m = abs(tracks.birthplace[new, None] - on_plane(tracks.place[lost]))
-        distance_m[(tracks.unseen_s[lost] < tracks.age_s[new, None] - 1) | (new[:, None] == lost)] = np.inf
-        if distance_m.min() < _FOUND_AGAIN_M:
-            row, column = divmod(int(distance_m.argmin()), len(lost))
-            tracks.continue_from(new[row], lost[column])
-            self.tracks = tracks[np.arange(len(tracks)) != lost[column]]
+    def _weigh_newcomer(
+        self, track: Track, score: float, settings: TrackerSettings, elapsed_s: float
+    ) -> None:
+        others = self.counted
+        seen = sum(not other.unseen_s for other in others)
+        threshold = settings.further_score if seen else settings.first_score
+        threshold += settings.unmoved_score * (not track.has_moved and not track.from_start_up)
+        threshold -= settings.surplus_weight * max(-1.0, min(1.0, self._expected - seen - 0.5))
+        track.evidence_s += (score - threshold) * elapsed_s
+        needed_s = settings.further_evidence_s if others else settings.first_evidence_s
+        if track.evidence_s < _DROPPED_EVIDENCE_S:
+            self.tracks.remove(track)
+        elif track.evidence_s > min(_RECOVERY_EVIDENCE_S, needed_s * self._start_up_share) and (
+            lost := self._lost_near(track, settings)
+        ):
+            track.continue_from(lost)
+            self.tracks.remove(lost)
+        elif track.evidence_s > needed_s * self._start_up_share:
+            self._count(track)
 
-    def _weigh(self, settings: TrackerSettings, elapsed_s: float) -> None:
-        tracks = self.tracks
-        if not len(tracks):
-            self.features = self.features[:0]
-            return
-        self.features = features_of(tracks, self.age_s, self._map_sums, self._doors)
-        if settings.existence is None:
-            tracks.chance = tracks.mean_scores[:, 0]
-            return
-        odds = log_odds(self.features, settings.existence)
-        tracks.chance = next_chances(tracks, odds, settings, self.age_s, elapsed_s)
+    @property
+    def _start_up_share(self) -> float:
+        """At start-up there is no earlier count to hold on to, so less evidence will do."""
+        return min(1.0, self.age_s / (2 * _START_UP_S))
 
-    def _choose_counted(self, claims: Column) -> None:
-        """The likeliest tracks. One that takes another's place takes its id."""
-        tracks, count = self.tracks, self._filter.count
-        order = np.argsort(-claims - _COUNTED_ADVANTAGE * (tracks.id > 0), kind="stable").tolist()
-        freed = [row for row in order[count:] if tracks.id[row]]
-        for row in order[:count]:
-            if tracks.id[row]:
-                continue
-            if freed:
-                tracks.id[row] = tracks.id[freed[0]]
-                tracks.id[freed.pop(0)] = 0
-                continue
-            tracks.id[row] = self._last_id = self._last_id + 1
-            # In a crowd, a new track may be someone who was hidden, and so says nothing of a door.
-            if (
-                count == 1
-                and self.age_s - tracks.age_s[row] > START_UP_S
-                and tracks.speed_m_s[row] > _WALKING_M_S
-            ):
-                self._doors.append(tracks.birthplace[row])
-        tracks.id[freed] = 0
+    def _lost_near(self, newcomer: Track, settings: TrackerSettings) -> Track | None:
+        """The counted track that has lost its person, if the newcomer may be that person."""
+        candidates = []
+        for track in self.counted:
+            walked_m = 0.0 if self._has_settled(track, settings) else _WALKING_M_S * track.unseen_s
+            distance_m = min(abs(track.place - newcomer.place), abs(track.place - newcomer.birthplace))
+            if track.unseen_s and distance_m < settings.recovery_m + walked_m:
+                candidates.append((distance_m, track))
+        return min(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
+    def _count(self, track: Track) -> None:
+        for other in self.counted:
+            # It may be the same person, who got up and left a fading trace behind: that must not be held.
+            if abs(other.place - track.birthplace) < _SAME_PERSON_M:
+                other.strong_s = 0.0
+        walks = track.has_moved or track.speed_m_s > _WALKING_M_S
+        # In a crowd, a new track may be someone who was hidden, and so says nothing of a door.
+        if walks and not track.from_start_up and not self.counted:
+            self._doors.append(track.birthplace)
+        track.id = self._last_id = self._last_id + 1
+
+    def _weigh_counted(self, track: Track, score: float, settings: TrackerSettings, elapsed_s: float) -> None:
+        count = len(self.counted)
+        threshold = settings.keep_score - settings.surplus_weight * max(
+            -1.0, min(1.0, self._expected - count + 0.5)
+        )
+        change_s = (score - max(threshold, 0.05)) * elapsed_s
+        if change_s < 0 and count > 1 and not (track.unseen_s and self._is_at_door(track)):
+            patience = settings.crowd_patience * (
+                settings.hidden_patience if self._is_hidden(track, settings) else 1
+            )
+            change_s /= 1 + (patience - 1) * min(1.0, track.strong_s / settings.established_s)
+        if hold_s := self._hold_s(track, settings, alone=count == 1):
+            change_s = max(change_s, -settings.most_evidence_s * elapsed_s / hold_s)
+        track.evidence_s = min(settings.most_evidence_s, track.evidence_s + change_s)
+        if track.evidence_s < 0:
+            self.tracks.remove(track)
+
+    def _is_hidden(self, track: Track, settings: TrackerSettings) -> bool:
+        """Whether someone who is detected stands next to this track, or between it and the sensor."""
+        for other in self.counted:
+            if other is not track and not other.unseen_s:
+                aside_m = abs(other.azimuth - track.azimuth) * other.range_m
+                in_front = other.range_m < track.range_m and aside_m < _SHADOW_M
+                if in_front or abs(other.place - track.place) < settings.merged_m:
+                    return True
+        return False
+
+    def _hold_s(self, track: Track, settings: TrackerSettings, alone: bool) -> float:
+        """People do not vanish where they have settled, but a track that was a mistake must end."""
+        if not self._has_settled(track, settings):
+            return 0.0
+        if alone:
+            # Someone who has sat since start-up may never be detected strongly, only for long.
+            seen_s = max(track.strong_s, track.still_s / _WEAK_PER_STRONG_S)
+            hold_s = settings.hold_alone_s * min(1.0, seen_s / _TRUST_ALONE_S) ** 4
+        else:
+            hold_s = settings.hold_s * min(1.0, track.strong_s / settings.trust_s) ** 2
+        # Someone who only slowed down may have left by a door that is not known.
+        return hold_s if track.still_s > settings.still_s else min(hold_s, _LONGEST_UNSURE_HOLD_S)
+
+    def _has_settled(self, track: Track, settings: TrackerSettings) -> bool:
+        if abs(track.azimuth) > _EDGE_AZIMUTH or self._is_at_door(track):
+            return track.still_s > settings.still_s * _DOOR_PATIENCE
+        return track.still_s > settings.still_s or track.last_speed_m_s < settings.settled_m_s
+
+    def _is_at_door(self, track: Track) -> bool:
+        """A door is where someone walked into the empty room."""
+        return any(abs(track.place - door) < _DOOR_M for door in self._doors)

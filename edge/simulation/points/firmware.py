@@ -15,13 +15,11 @@ Echoes = Float64[np.ndarray, "echo 6"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class FirmwareTraits:
+class Firmware:
     """`points_per_s` is for a walker at 3 m. Angles and their errors are sines.
 
     `sitter_activity` is the share of that rate that someone at rest gives, and `silent_share` is the share
     of the time in which they give none. With `clutter_removal` off, still things give points too.
-    Without peak grouping an echo spills into the speeds beside its own, by `speed_spill` steps.
-    `clumping` runs from 0, for independent points, to 1, for a few clumps a frame.
     """
 
     points_per_s: float
@@ -39,11 +37,6 @@ class FirmwareTraits:
     widest_azimuth: float
     speed_step_m_s: float
     max_speed_m_s: float
-    speed_spill: float
-    clumping: float
-    # Below 1, only this share of the ghosts' paths give points, and a body's number of points varies less.
-    ghost_share: float = 1.0
-    flicker: float = 1.0
 
     def measure(self, echoes: Echoes, rng: np.random.Generator) -> tuple[Points, np.ndarray]:
         """The points that it reports, and which of the echoes they are."""
@@ -52,9 +45,6 @@ class FirmwareTraits:
         azimuth = _rounded(azimuth + self.azimuth_error * noise[0], self.angle_step)
         elevation = _rounded(elevation + self.elevation_error * noise[1], self.angle_step)
         range_m = _rounded(range_m, self.range_step_m)
-        speed_m_s = speed_m_s + self.speed_spill * self.speed_step_m_s * jitter * rng.standard_normal(
-            len(echoes)
-        )
         aliased_m_s = (speed_m_s + self.max_speed_m_s) % (2 * self.max_speed_m_s) - self.max_speed_m_s
         speed_m_s = _rounded(aliased_m_s, self.speed_step_m_s)
         if not self.reports_zero_speed:
@@ -69,7 +59,7 @@ class FirmwareTraits:
         return np.column_stack(columns)[kept].astype(np.float32), kept
 
 
-def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -> FirmwareTraits:
+def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -> Firmware:
     """From the sparse clouds of the out-of-box demo to the dense ones of People Tracking."""
 
     def spread(low: float, high: float) -> float:
@@ -77,10 +67,10 @@ def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -
 
     tracking = rng.random() < 0.45
     clutter_removal = tracking or rng.random() < 0.6
-    return FirmwareTraits(
+    return Firmware(
         points_per_s=spread(100, 1200)
         if tracking
-        else spread(40, 500)
+        else spread(40, 400)
         if rng.random() < 0.75
         else spread(12, 50),
         range_falloff=rng.uniform(0, 1.6),
@@ -95,10 +85,8 @@ def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -
         azimuth_error=spread(0.008, 0.06),
         elevation_error=spread(0.03, 0.3),
         widest_azimuth=math.sin(min(1.45, view_rad + rng.uniform(-0.08, 0.5))),
-        speed_step_m_s=spread(0.04, 0.15) if tracking else spread(0.08, 0.65),
+        speed_step_m_s=spread(0.04, 0.15) if tracking else spread(0.06, 0.35),
         max_speed_m_s=spread(2, 5) if tracking or rng.random() < 0.7 else spread(0.65, 2),
-        speed_spill=rng.uniform(0.3, 1.4) * (rng.random() < 0.55),
-        clumping=rng.random(),
     )
 
 

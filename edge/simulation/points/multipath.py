@@ -5,7 +5,7 @@ from jaxtyping import Float64, Int64
 
 from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.paths import CORNERS, DIRECT, FURNITURE, MIRRORS, REBOUND, legs_of
-from edge.simulation.points.firmware import Echoes, FirmwareTraits
+from edge.simulation.points.firmware import Echoes, Firmware
 from edge.simulation.points.movers import Moves
 
 # What each path's ghosts look like, beyond their geometry.
@@ -17,7 +17,7 @@ _FLOOR_AND_CEILING = MIRRORS[2::3]
 class Multipath:
     """A path goes out along one leg and back along another. Its points show the direction of the first."""
 
-    def __init__(self, plan: FloorPlan, firmware: FirmwareTraits, rng: np.random.Generator) -> None:
+    def __init__(self, plan: FloorPlan, firmware: Firmware, rng: np.random.Generator) -> None:
         self._plan, self._firmware, self._legs = plan, firmware, legs_of(plan)
         mirrors = [*MIRRORS, *CORNERS] if plan.site.corner_bounces else MIRRORS
         # Each entry: two legs, the kind, the chance that a room has the path, and its usual share of points.
@@ -42,7 +42,7 @@ class Multipath:
         self.paths = len(table)
         self._out, self._back, self._kind = table[:, :3].T.astype(int)
         self._share = np.minimum(
-            table[:, 4] * np.exp(rng.normal(rng.normal(-0.9, 0.9), 0.9, self.paths)), 0.8
+            table[:, 4] * np.exp(rng.normal(rng.normal(-0.7, 0.8), 0.9, self.paths)), 0.8
         )
         self._fading = rng.uniform(0.4, 1.4, self.paths)
         self._threshold = rng.uniform(0.9, 1.8, self.paths)  # a ghost needs a strong source to be detected
@@ -50,37 +50,22 @@ class Multipath:
         self._blur = np.exp(rng.uniform(-4.5, -2.3, self.paths))
         self._share[0], self._fading[0], self._threshold[0] = 1, rng.uniform(0.15, 0.6), 1
         self._weaker[0] = self._blur[0] = 0
-        self._share[1:] *= (
-            np.random.default_rng([plan.site.seed, 13]).random(self.paths - 1) < firmware.ghost_share
-        )
-        # The few that remain are the strong ones.
-        self._share[1:] *= 1 + 2 * (1 - firmware.ghost_share)
-        self._fading[0] *= firmware.flicker
         self._offset = rng.uniform(0.3, 1, self.paths) * rng.choice([-1, 1], self.paths)
         # A wall is a mirror only in places, so a ghost comes and goes with where its source is.
         self._patches_rad_m = rng.normal(0, 1.0, (3, self.paths)) * (np.arange(self.paths) > 0)
         self._patches_rad = rng.uniform(0, 2 * np.pi, self.paths) * (np.arange(self.paths) > 0)
         self._level_falloff, self._beam = rng.uniform(0, 1.5), rng.uniform(0, 2.5)
-        self._masking, self._flatness = rng.uniform(0, 0.8), max(0.0, rng.uniform(-0.2, 0.65))
+        self._masking = rng.uniform(0, 0.8)
 
     def echoes(
         self, moves: Moves, period_s: float, rng: np.random.Generator
     ) -> tuple[Echoes, Int64[np.ndarray, " echo"]]:
         """`moves` are stacked by mover. Returns the echoes, and the index of each one's frame."""
         legs = self._legs
-        # An echo fades from frame to frame, and a ghost's, which lies near the threshold, comes in bursts.
-        clumping, rates_per_s = self._firmware.clumping, self._rates_per_s(moves)
-        variance = 0.01 + clumping * np.where(np.arange(self.paths), 2, 0.4)
-        counts = rng.poisson(rates_per_s * rng.gamma(1 / variance, variance, rates_per_s.shape) * period_s)
+        counts = rng.poisson(self._rates_per_s(moves) * period_s)
         mover, frame, path = (axis.repeat(counts[counts > 0]) for axis in np.nonzero(counts))
-        size, shared = len(path), 0.7 * clumping
-        clumps = rng.standard_normal((np.count_nonzero(counts), 3)).repeat(counts[counts > 0], axis=0)
-        scatter = shared * clumps + np.sqrt(1 - shared**2) * rng.standard_normal((size, 3))
-        places_m, scatter_m = moves.centre_m[mover, frame], moves.size_m[mover, frame] * scatter
-        # Only the side that faces the sensor echoes, so a body is thinner in range than it is wide.
-        sight = places_m - self._plan.sensor_m
-        depth = np.vecdot(scatter_m, sight) / (np.vecdot(sight, sight) + 1e-6)
-        places_m = places_m + scatter_m - self._flatness * depth[:, None] * sight
+        size = len(path)
+        places_m = moves.centre_m[mover, frame] + moves.size_m[mover, frame] * rng.standard_normal((size, 3))
         range_m, speed_m_s = np.zeros((2, size))
         for leg in (self._back[path], self._out[path]):
             offsets_m = places_m - legs.anchor_m[leg]

@@ -16,7 +16,6 @@ from edge.counting.evidence.history import DetectorInput
 from edge.errors import RadarEdgeError
 from trainer.counting.data.takes import Take
 from trainer.counting.detector import examples
-from trainer.counting.detector.augment import augmented
 from trainer.counting.detector.loss import map_loss
 from trainer.counting.detector.network import Detector
 from trainer.counting.learning.losses import Losses
@@ -97,10 +96,10 @@ def _simulated_rows(curriculum: Curriculum) -> int:
 
 
 def _simulated(curriculum: Curriculum, random: np.random.Generator) -> _Example:
-    scene = curriculum.simulated[int(random.integers(len(curriculum.simulated)))]
     if curriculum.augment:
-        evidence, target = augmented(scene, curriculum.simulated, random)
+        evidence, target = examples.example(curriculum.simulated, random)
     else:
+        scene = curriculum.simulated[int(random.integers(len(curriculum.simulated)))]
         step = int(random.integers(len(scene.counts)))
         evidence = examples.step_input(scene, step)
         target = examples.target_map(examples.people_at(scene, step), scene.has_angle)

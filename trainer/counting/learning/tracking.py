@@ -6,27 +6,41 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from jaxtyping import Bool
+import torch
+from jaxtyping import Bool, Float
 
 from edge.counting.tracking.detections import Detection, detect
 from edge.counting.tracking.learned_room import LearnedRoom
 from edge.counting.tracking.settings import TrackerSettings
-from edge.counting.tracking.tracker import Track, Tracker
+from edge.counting.tracking.track import Track
+from edge.counting.tracking.tracker import Tracker
 from edge.radar.step import STEP_S
 from trainer.counting.data.takes import Take
+from trainer.counting.detector.examples import step_input
 from trainer.counting.detector.network import Detector
-from trainer.counting.detector.running import maps_at
-from trainer.counting.detector.tracker_fitting import calibrated, tracked
+from trainer.precision import fast_maths
 
+_BATCH_SIZE = 32
 _SURE_SCORE = 0.4
 # A ghost lies beyond its source, so of two equal detections the nearer is the person.
 _SCORE_PER_M, _CLEAR_MARGIN = 0.08, 0.1
+_FEWEST_TO_CALIBRATE = 20
 _FEWEST_START_UPS, _TOLERATED_MISSES = 20, 0.05
 
 
 class Detected(NamedTuple):
     take: Take
     detections: Sequence[Sequence[Detection]]
+
+
+@torch.no_grad()
+def maps_at(network: Detector, take: Take, steps: Sequence[int]) -> Float[np.ndarray, "step azimuth range"]:
+    device, maps = next(network.parameters()).device, []
+    for first in range(0, len(steps), _BATCH_SIZE):
+        inputs = np.stack([step_input(take, step) for step in steps[first : first + _BATCH_SIZE]])
+        with fast_maths(device):
+            maps.append(network(torch.from_numpy(inputs).to(device)).cpu().numpy())
+    return np.concatenate(maps) * take.watched
 
 
 def detected(network: Detector, takes: Sequence[Take]) -> list[Detected]:
@@ -59,9 +73,7 @@ def accuracy(runs: Sequence[Detected], settings: TrackerSettings) -> float:
 def with_places(run: Detected, settings: TrackerSettings) -> Take:
     """Tracks that agree with the label give the places. Failing that, detections that stand out do."""
     places = []
-    for tracker, found, count in zip(
-        tracked(run.detections, settings), run.detections, run.take.counts, strict=True
-    ):
+    for tracker, found, count in zip(_tracked(run, settings), run.detections, run.take.counts, strict=True):
         people: Sequence[Track | Detection] | None = tracker.counted
         if len(tracker.counted) != count:
             people = None if count is None else _clearest(found, count)
@@ -72,12 +84,18 @@ def with_places(run: Detected, settings: TrackerSettings) -> Take:
 
 def with_confidence(runs: Sequence[Detected], settings: TrackerSettings) -> TrackerSettings:
     """The confidence calibrated on held-out takes, which changes no count."""
+    from sklearn.linear_model import LogisticRegression
+
     rows = [
         (tracker.confidence_features, len(tracker.counted) == count)
         for run in runs
         for tracker, count in _labelled(run, settings)
     ]
-    return calibrated(rows, settings)
+    right = [row[1] for row in rows]
+    if min(right.count(True), right.count(False)) < _FEWEST_TO_CALIBRATE:
+        return settings
+    weights = LogisticRegression(fit_intercept=False).fit([row[0] for row in rows], right).coef_[0]
+    return msgspec.structs.replace(settings, confidence_weights=tuple(weights.round(3).tolist()))
 
 
 def with_shortest_wait(runs: Sequence[Detected], settings: TrackerSettings) -> TrackerSettings:
@@ -85,9 +103,7 @@ def with_shortest_wait(runs: Sequence[Detected], settings: TrackerSettings) -> T
     early = round(settings.settle_s / STEP_S)
     occupied, missed = np.zeros((2, early))
     for run in runs:
-        for step, tracker, count in zip(
-            range(early), tracked(run.detections, settings), run.take.counts, strict=False
-        ):
+        for step, tracker, count in zip(range(early), _tracked(run, settings), run.take.counts, strict=False):
             occupied[step] += bool(count)
             missed[step] += bool(count) and not tracker.counted
     in_doubt = (occupied < _FEWEST_START_UPS) | (missed > _TOLERATED_MISSES * occupied)
@@ -95,8 +111,15 @@ def with_shortest_wait(runs: Sequence[Detected], settings: TrackerSettings) -> T
     return msgspec.structs.replace(settings, settle_s=settle_s)
 
 
+def _tracked(run: Detected, settings: TrackerSettings) -> Iterator[Tracker]:
+    tracker = Tracker()
+    for found in run.detections:
+        tracker.update(found, settings, STEP_S)
+        yield tracker
+
+
 def _labelled(run: Detected, settings: TrackerSettings) -> Iterator[tuple[Tracker, int]]:
-    pairs = zip(tracked(run.detections, settings), run.take.counts, strict=True)
+    pairs = zip(_tracked(run, settings), run.take.counts, strict=True)
     return ((tracker, count) for tracker, count in pairs if count is not None)
 
 

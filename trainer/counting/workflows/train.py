@@ -3,7 +3,6 @@
 import itertools
 import logging
 import math
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -29,7 +28,6 @@ from trainer.counting.data.takes import Take, simulated_takes, takes_of
 from trainer.counting.detector.folders import load_detector, save_detector
 from trainer.counting.detector.network import Detector
 from trainer.counting.detector.profiles import CHIRP_COVERAGE, POINT_COVERAGE, random_profile
-from trainer.counting.detector.running import maps_at
 from trainer.counting.detector.scenes import Kind, SceneSeries
 from trainer.counting.detector.shipped import Effort, build_shipped
 from trainer.counting.learning import tracking
@@ -141,9 +139,9 @@ def rebuild_shipped(
     if distributed.world_size() > 1:
         raise RadarEdgeError("The shipped model is built in one process. Run this without torchrun.")
     effort = Effort(scenes or Effort.scenes, epochs or Effort.epochs, plan.max_seconds, plan.seed)
-    work = checkpoint_beside(folder, (kind, effort))
-    card = build_shipped(kind, folder, replace(effort, processes=processes), work)
-    shutil.rmtree(work)
+    checkpoint = checkpoint_beside(folder, (kind, effort))
+    card = build_shipped(kind, folder, replace(effort, processes=processes), checkpoint)
+    checkpoint.unlink(missing_ok=True)
     return card
 
 
@@ -261,7 +259,9 @@ def _closeness(network: Detector, takes: Sequence[Take]) -> float:
     errors = []
     for take in takes:
         steps = take.labelled[::stride]
-        errors += list(maps_at(network, take, steps).sum((1, 2)) - [take.counts[step] for step in steps])
+        errors += list(
+            tracking.maps_at(network, take, steps).sum((1, 2)) - [take.counts[step] for step in steps]
+        )
     return -float(np.abs(errors).mean())
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float64
 
-from edge.simulation.curves import STEP_S
-from edge.simulation.people.behaviour import Stance
+from edge.simulation.behaviour import Stance
+from edge.simulation.track import STEP_S
 
 # The columns of a pose.
 X, Y, HEADING, SEATED, GAIT, STRIDE, BREATH, DEPTH = range(8)
@@ -24,9 +24,6 @@ def poses(
     gait, breath = rng.uniform(0, 2 * math.pi, 2)
     gestures, targets = np.zeros(_GESTURES), np.zeros(_GESTURES)
     arousal, gesturing = 0.0, rng.random() < 0.4 * restlessness
-    # The way that each hand goes in an exercise.
-    reaching = np.zeros(_GESTURES)
-    reaching[:6] = rng.spawn(1)[0].normal(0, 0.6, 6)
     for stance in stances:
         noise = rng.standard_normal(2 * _GESTURES + 1)
         if rng.random() < STEP_S * (0.5 if gesturing else 0.3 * restlessness):
@@ -37,7 +34,6 @@ def poses(
         gestures = gestures + 0.5 * (targets - gestures) + sway * noise[_GESTURES:-1] * 0.05
         arousal = 0.97 * arousal + 0.24 * noise[-1]
         breath += 2 * math.pi * breaths_hz * STEP_S * math.exp(0.15 * arousal)
-        pace = math.sqrt(stance.speed_m_s + stance.march)
-        gait += 2 * math.pi * STEP_S * cadence_hz * pace
-        columns = [*stance[:4], gait, min(1.3, pace), breath, -0.2 * arousal]
-        yield np.concatenate([columns, gestures + stance.reach_m * reaching])
+        gait += 2 * math.pi * STEP_S * cadence_hz * math.sqrt(stance.speed_m_s)
+        stride = min(1.3, math.sqrt(stance.speed_m_s))
+        yield np.concatenate([[*stance[:4], gait, stride, breath, -0.2 * arousal], gestures])

@@ -1,1 +1,0 @@
-"""ADC frames, from the echoes of the rooms and people."""

@@ -1,1 +1,0 @@
-"""Who is in the room, where they go and how they move."""
