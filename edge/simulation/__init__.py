@@ -1,11 +1,11 @@
 """Rooms and people to ADC frames or point clouds."""
 
-from edge.simulation.behaviour import MIXED, ONLY_BREATHING, WALKING, Habits
-from edge.simulation.faults import FAULT_KINDS, Fault
+from edge.simulation.chirps.faults import FAULT_KINDS, Fault
+from edge.simulation.chirps.room import SimulatedFrame, SimulatedRoom, simulate_room
+from edge.simulation.people.behaviour import MIXED, ONLY_BREATHING, WALKING, Habits
+from edge.simulation.people.traffic import Traffic
 from edge.simulation.points.room import SimulatedPoints, simulate_points
-from edge.simulation.room import SimulatedFrame, SimulatedRoom, simulate_room
 from edge.simulation.site import Site, random_site
-from edge.simulation.traffic import Traffic
 
 __all__ = [
     "FAULT_KINDS",

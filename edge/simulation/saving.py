@@ -9,8 +9,8 @@ from edge.files import atomic_folder, refuse_overwrite
 from edge.progress import progress_bar
 from edge.recordings import RecordingWriter
 from edge.recordings.labels import Label, write_labels
+from edge.simulation.chirps.room import SimulatedFrame, SimulatedRoom
 from edge.simulation.points.room import SimulatedPointFrame, SimulatedPoints
-from edge.simulation.room import SimulatedFrame, SimulatedRoom
 
 Room = SimulatedRoom | SimulatedPoints
 LABELS_FILE = "LABELS.csv"

@@ -46,7 +46,7 @@ SHORT_OR_SLOW = [
 @pytest.mark.parametrize("profile", [*PROFILES.args[1], *SHORT_OR_SLOW], ids=lambda p: p.describe())
 @pytest.mark.parametrize("echo", [0, 10, 1500], ids=["absorber", "hand", "metal"])
 def test_a_cover_is_seen_from_start_up(monkeypatch, profile, echo):
-    monkeypatch.setattr("edge.simulation.faults._COVER_ECHO", echo)
+    monkeypatch.setattr("edge.simulation.chirps.faults._COVER_ECHO", echo)
     for seed in range(5):
         found = set(faults(profile, room(profile, 0.2, 1, seed, faults=[Fault("covered")])))
         assert found == {"covered"} or (echo > 10 and found <= {"covered", "saturated"}), seed

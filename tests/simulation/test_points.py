@@ -11,7 +11,7 @@ from edge.radar import Mount, PointProfile
 from edge.recordings.labels import read_labels
 from edge.simulation import ONLY_BREATHING, WALKING, random_site, simulate_points
 from edge.simulation.floor_plan import FloorPlan
-from edge.simulation.traffic import Crowd
+from edge.simulation.people.traffic import Crowd
 
 PROFILE = PointProfile(frame_period_s=0.1, mount=Mount(height_m=2, tilt_deg=15))
 

@@ -3,18 +3,18 @@
 import numpy as np
 from jaxtyping import Float64, Int64
 
+from edge.simulation.curves import wander
 from edge.simulation.floor_plan import FloorPlan
-from edge.simulation.points.firmware import AZIMUTH, RANGE_M, Echoes, Firmware
-from edge.simulation.track import wander
+from edge.simulation.points.firmware import AZIMUTH, RANGE_M, Echoes, FirmwareTraits
 
 # The columns of a spot, after those of an echo's centre and of its spread.
 _RATE, _GUSTS = 10, 11
 
 
-class Clutter:
+class PointClutter:
     """Spots that give points at a steady or slowly changing rate. They belong to the site."""
 
-    def __init__(self, plan: FloorPlan, firmware: Firmware, scene_rng: np.random.Generator) -> None:
+    def __init__(self, plan: FloorPlan, firmware: FirmwareTraits, scene_rng: np.random.Generator) -> None:
         site, rng = plan.site, np.random.default_rng([plan.site.seed, 9])
         self._rng = scene_rng
 

@@ -15,7 +15,7 @@ Echoes = Float64[np.ndarray, "echo 6"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Firmware:
+class FirmwareTraits:
     """`points_per_s` is for a walker at 3 m. Angles and their errors are sines.
 
     `sitter_activity` is the share of that rate that someone at rest gives, and `silent_share` is the share
@@ -59,7 +59,7 @@ class Firmware:
         return np.column_stack(columns)[kept].astype(np.float32), kept
 
 
-def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -> Firmware:
+def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -> FirmwareTraits:
     """From the sparse clouds of the out-of-box demo to the dense ones of People Tracking."""
 
     def spread(low: float, high: float) -> float:
@@ -67,7 +67,7 @@ def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -
 
     tracking = rng.random() < 0.45
     clutter_removal = tracking or rng.random() < 0.6
-    return Firmware(
+    return FirmwareTraits(
         points_per_s=spread(100, 1200)
         if tracking
         else spread(40, 400)

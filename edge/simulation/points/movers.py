@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float64
 
-from edge.simulation.behaviour import Behaviour
-from edge.simulation.body import visibility_at_door
+from edge.simulation.chirps.body import visibility_at_door
+from edge.simulation.curves import Curve, wander
 from edge.simulation.floor_plan import FloorPlan
-from edge.simulation.points.firmware import Firmware
-from edge.simulation.track import Track, wander
-from edge.simulation.traffic import Crowd
+from edge.simulation.people.behaviour import Behaviour
+from edge.simulation.people.traffic import Crowd
+from edge.simulation.points.firmware import FirmwareTraits
 
 _INSTANT_S = 0.02
 
@@ -31,18 +31,18 @@ class Moves(NamedTuple):
     fading: Float64[np.ndarray, "... time path"]
 
 
-class Mover:
+class PointMover:
     def __init__(
         self,
         behaviour: Behaviour,
         crowd: Crowd,
         plan: FloorPlan,
-        firmware: Firmware,
+        firmware: FirmwareTraits,
         paths: int,
         rng: np.random.Generator,
     ) -> None:
         self._behaviour, self._plan = behaviour, plan
-        self._track = Track(map(np.array, crowd.stances(behaviour)), behaviour.start_s)
+        self._curve = Curve(map(np.array, crowd.stances(behaviour)), behaviour.start_s)
         pet = behaviour in crowd.pets
         self._strength = math.exp(rng.normal(-2.6 if pet else 0, 0.35))
         self._height_m = 0.25 if pet else rng.uniform(0.95, 1.2)
@@ -61,7 +61,7 @@ class Mover:
         self._wander = wander(rng, np.array(memory_s))
 
     def moves(self, times_s: Float64[np.ndarray, " time"]) -> Moves:
-        now, soon = np.split(self._track.at(np.concatenate([times_s, times_s + _INSTANT_S])), 2)
+        now, soon = np.split(self._curve.at(np.concatenate([times_s, times_s + _INSTANT_S])), 2)
         curves = self._wander.at(np.maximum(times_s - self._behaviour.start_s, 0))
         silence, fidget, mood = curves[:, :3].T
         seated, rising = now[:, 3], (soon[:, 3] - now[:, 3]) / _INSTANT_S

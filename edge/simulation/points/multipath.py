@@ -5,7 +5,7 @@ from jaxtyping import Float64, Int64
 
 from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.paths import CORNERS, DIRECT, FURNITURE, MIRRORS, REBOUND, legs_of
-from edge.simulation.points.firmware import Echoes, Firmware
+from edge.simulation.points.firmware import Echoes, FirmwareTraits
 from edge.simulation.points.movers import Moves
 
 # What each path's ghosts look like, beyond their geometry.
@@ -17,7 +17,7 @@ _FLOOR_AND_CEILING = MIRRORS[2::3]
 class Multipath:
     """A path goes out along one leg and back along another. Its points show the direction of the first."""
 
-    def __init__(self, plan: FloorPlan, firmware: Firmware, rng: np.random.Generator) -> None:
+    def __init__(self, plan: FloorPlan, firmware: FirmwareTraits, rng: np.random.Generator) -> None:
         self._plan, self._firmware, self._legs = plan, firmware, legs_of(plan)
         mirrors = [*MIRRORS, *CORNERS] if plan.site.corner_bounces else MIRRORS
         # Each entry: two legs, the kind, the chance that a room has the path, and its usual share of points.

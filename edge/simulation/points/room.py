@@ -10,15 +10,15 @@ from jaxtyping import Float32
 
 from edge.radar import PointFrame, PointProfile
 from edge.radar.points import INTENSITY
-from edge.simulation.behaviour import Behaviour, Habits
+from edge.simulation.chirps.room import drawn_scene
 from edge.simulation.floor_plan import FloorPlan
-from edge.simulation.points.clutter import Clutter
-from edge.simulation.points.firmware import Firmware, random_firmware
-from edge.simulation.points.movers import Mover, Moves
+from edge.simulation.people.behaviour import Behaviour, Habits
+from edge.simulation.people.traffic import Crowd, People, Schedule, Traffic, checked_plan, is_inside
+from edge.simulation.points.clutter import PointClutter
+from edge.simulation.points.firmware import FirmwareTraits, random_firmware
+from edge.simulation.points.movers import Moves, PointMover
 from edge.simulation.points.multipath import Multipath
-from edge.simulation.room import drawn_scene
 from edge.simulation.site import Site
-from edge.simulation.traffic import Crowd, People, Schedule, Traffic, checked_plan, is_inside
 
 _BLOCK_S = 20.0
 
@@ -44,7 +44,7 @@ class SimulatedPoints:
     people: Schedule | Traffic
     site: Site
     habits: Habits
-    firmware: Firmware
+    firmware: FirmwareTraits
 
     def __iter__(self) -> Iterator[SimulatedPointFrame]:
         scene, period_s = _Scene(self), self.profile.frame_period_s
@@ -62,7 +62,7 @@ def simulate_points(
     *,
     site: Site | None = None,
     habits: Habits | None = None,
-    firmware: Firmware | None = None,
+    firmware: FirmwareTraits | None = None,
 ) -> SimulatedPoints:
     """Like `simulate_room`, for a board that gives points. A drawn site takes the profile's mount."""
     plan = checked_plan(people)
@@ -100,8 +100,8 @@ class _Scene:
         self._plan = plan = FloorPlan(room.site)
         self._crowd = Crowd(plan, room.habits, room.people, crowd)
         self._multipath = Multipath(plan, room.firmware, np.random.default_rng([room.site.seed, 11]))
-        self._clutter = Clutter(plan, room.firmware, clutter)
-        self._movers: dict[Behaviour, Mover] = {}
+        self._clutter = PointClutter(plan, room.firmware, clutter)
+        self._movers: dict[Behaviour, PointMover] = {}
 
     def frames(self, numbers: range) -> Iterator[SimulatedPointFrame]:
         times_s = np.array(numbers) * self._period_s
@@ -128,5 +128,7 @@ class _Scene:
                 strongest, number, number * self._period_s, places=places[index][inside[index]]
             )
 
-    def _mover(self, who: Behaviour) -> Mover:
-        return Mover(who, self._crowd, self._plan, self._firmware, self._multipath.paths, *self._rng.spawn(1))
+    def _mover(self, who: Behaviour) -> PointMover:
+        return PointMover(
+            who, self._crowd, self._plan, self._firmware, self._multipath.paths, *self._rng.spawn(1)
+        )

@@ -24,7 +24,7 @@ from edge.simulation import (
     simulate_points,
     simulate_room,
 )
-from edge.simulation.traffic import People
+from edge.simulation.people.traffic import People
 from edge.stream.packing import as_received
 from trainer.counting.detector.profiles import random_profile
 

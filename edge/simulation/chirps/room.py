@@ -11,19 +11,19 @@ from jaxtyping import Float32
 
 from edge.errors import RadarEdgeError
 from edge.radar import ChirpProfile, Frame, FrontEnd, PointProfile, RdiFrame
-from edge.simulation.antennas import Antennas
-from edge.simulation.behaviour import Behaviour, Habits, random_habits
-from edge.simulation.body import Body, chest_m
-from edge.simulation.clutter import Clutter
-from edge.simulation.faults import Fault, Sampler
+from edge.simulation.chirps.antennas import Antennas
+from edge.simulation.chirps.body import Body, chest_m
+from edge.simulation.chirps.clutter import Clutter
+from edge.simulation.chirps.faults import Fault, Sampler
+from edge.simulation.chirps.nuisances import Curtain, Fan
+from edge.simulation.chirps.propagation import Echoes, Propagation
+from edge.simulation.chirps.receiver import Receiver
+from edge.simulation.chirps.reverberation import Reverberation, Tails
 from edge.simulation.floor_plan import FloorPlan
-from edge.simulation.nuisances import Curtain, Fan
 from edge.simulation.paths import Mover, legs_of
-from edge.simulation.propagation import Echoes, Propagation
-from edge.simulation.receiver import Receiver
-from edge.simulation.reverberation import Reverberation, Tails
+from edge.simulation.people.behaviour import Behaviour, Habits, random_habits
+from edge.simulation.people.traffic import Crowd, People, Schedule, Traffic, checked_plan, is_inside
 from edge.simulation.site import Site, random_site
-from edge.simulation.traffic import Crowd, People, Schedule, Traffic, checked_plan, is_inside
 
 # Geometry is worked out for this many looks at once: enough to hide Python's overhead, and to stay in cache.
 _LOOKS_PER_BLOCK = 32

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from jaxtyping import Complex128, Float64
 
-from edge.simulation import pose
-from edge.simulation.behaviour import OUTSIDE_S, Behaviour
+from edge.simulation.curves import Curve
 from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.paths import Legs, Motion, choose_paths
-from edge.simulation.track import Track
-from edge.simulation.traffic import Crowd
+from edge.simulation.people import pose
+from edge.simulation.people.behaviour import OUTSIDE_S, Behaviour
+from edge.simulation.people.traffic import Crowd
 
 # For a body 1.75 m tall, in metres. A limb is listed once, and mirrored.
 _COLUMNS = "forward left up seated_forward seated_up swing breath hand strength"
@@ -47,7 +47,7 @@ class Body:
         self.behaviour, self._plan = behaviour, plan
         pet, site = behaviour in crowd.pets, plan.site
         poses = pose.poses(crowd.stances(behaviour), behaviour.restlessness, *rng.spawn(1))
-        self._track = Track(poses, behaviour.start_s)
+        self._curve = Curve(poses, behaviour.start_s)
         parts, count = _PARTS, len(_SIDE)
         scale = np.array([1, 0.4, 0.22]) * rng.uniform(0.7, 1.3) if pet else rng.uniform(0.85, 1.1)
         left = parts["left"] * np.where(_SIDE, _SIDE, 1)
@@ -78,7 +78,7 @@ class Body:
         self._tremor_m = (tremor_m * reach * rng.normal(0, 1.5, (_TREMORS, count, 3))).reshape(_TREMORS, -1)
 
     def motion(self, times_s: Float64[np.ndarray, " time"]) -> Motion:
-        poses = self._track.at(times_s)
+        poses = self._curve.at(times_s)
         seated, stride = poses[:, pose.SEATED, None], poses[:, pose.STRIDE, None]
         gait, breath = poses[:, pose.GAIT, None], poses[:, pose.BREATH]
         chest = (np.sin(breath) + 0.2 * np.sin(2 * breath + 1)) * np.exp(poses[:, pose.DEPTH])

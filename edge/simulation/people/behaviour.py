@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.errors import RadarEdgeError
+from edge.simulation.curves import STEP_S
 from edge.simulation.floor_plan import FloorPlan, Lane, Obstacle, Place
-from edge.simulation.track import STEP_S
 
 OUTSIDE_S = 2.0
 _TURN_RAD_S = 3.0

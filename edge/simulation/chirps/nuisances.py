@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Float64
 
+from edge.simulation.curves import wander
 from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.paths import Legs, Motion, choose_paths
-from edge.simulation.track import wander
 
 _HARMONICS = np.array([-5, -4, -3, -2, -1, 1, 2, 3, 4, 5])
 _FOLDS = 6

@@ -9,7 +9,7 @@ STEP_S = 0.25
 _CUBIC_B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
-class Track:
+class Curve:
     """`steps` are STEP_S apart from `start_s`. Ask for times in order: what has passed is forgotten."""
 
     def __init__(self, steps: Iterator[Float64[np.ndarray, " column"]], start_s: float) -> None:
@@ -29,7 +29,7 @@ class Track:
         return (weights[:, None] @ near)[:, 0]
 
 
-def wander(rng: np.random.Generator, memory_s: Float64[np.ndarray, " column"]) -> Track:
+def wander(rng: np.random.Generator, memory_s: Float64[np.ndarray, " column"]) -> Curve:
     """Random curves of about unit variance, each with its own correlation time."""
 
     def steps() -> Iterator[Float64[np.ndarray, " column"]]:
@@ -40,4 +40,4 @@ def wander(rng: np.random.Generator, memory_s: Float64[np.ndarray, " column"]) -
             value = kept * value + fresh * rng.standard_normal(len(memory_s))
             yield value
 
-    return Track(steps(), -STEP_S)
+    return Curve(steps(), -STEP_S)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float64, Inexact
 
-from edge.simulation.antennas import Antennas, phasor
+from edge.simulation.chirps.antennas import Antennas, phasor
+from edge.simulation.chirps.propagation import Propagation
+from edge.simulation.chirps.receiver import Receiver
+from edge.simulation.curves import wander
 from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.paths import Legs, Motion
-from edge.simulation.propagation import Propagation
-from edge.simulation.receiver import Receiver
-from edge.simulation.track import wander
 
 _LATE_ECHOES = 30
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Complex64, Float, Float32, Float64
 
 from edge.radar import ChirpProfile
-from edge.simulation.antennas import Antennas, phasor
+from edge.simulation.chirps.antennas import Antennas, phasor
 from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.paths import DIRECT, Legs, Motion, Paths
 

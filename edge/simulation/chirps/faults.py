@@ -9,8 +9,8 @@ from jaxtyping import Inexact, Num
 
 from edge.errors import RadarEdgeError
 from edge.radar import FAULTS, ChirpProfile
-from edge.simulation.antennas import phasor
-from edge.simulation.receiver import Receiver
+from edge.simulation.chirps.antennas import phasor
+from edge.simulation.chirps.receiver import Receiver
 from edge.simulation.site import Site
 
 FAULT_KINDS = (*FAULTS, "glitch")

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Complex64, Float, Float32, Inexact, Num
 
 from edge.radar import ChirpProfile
-from edge.simulation.antennas import phasor
-from edge.simulation.propagation import Echoes
+from edge.simulation.chirps.antennas import phasor
+from edge.simulation.chirps.propagation import Echoes
 from edge.simulation.site import Site
 
 _LONGEST_LOOK_S = 0.04

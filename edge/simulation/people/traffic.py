@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import Bool, Float64
 
 from edge.errors import RadarEdgeError
-from edge.simulation.behaviour import OUTSIDE_S, Behaviour, Habits, Stance
+from edge.simulation.curves import STEP_S
 from edge.simulation.floor_plan import FloorPlan, Place
-from edge.simulation.track import STEP_S
+from edge.simulation.people.behaviour import OUTSIDE_S, Behaviour, Habits, Stance
 
 MAX_PEOPLE = 32
 _NOTICE_S = 30.0  # long enough to stand up and cross any room

@@ -6,9 +6,9 @@ import numpy as np
 from jaxtyping import Complex64, Float32, Int64
 
 from edge.radar import ChirpProfile
+from edge.simulation.chirps.propagation import Echoes
+from edge.simulation.chirps.receiver import Receiver
 from edge.simulation.paths import PATTERNS
-from edge.simulation.propagation import Echoes
-from edge.simulation.receiver import Receiver
 from edge.simulation.site import Site
 
 _FARTHEST_M = 12.0

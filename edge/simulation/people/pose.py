@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float64
 
-from edge.simulation.behaviour import Stance
-from edge.simulation.track import STEP_S
+from edge.simulation.curves import STEP_S
+from edge.simulation.people.behaviour import Stance
 
 # The columns of a pose.
 X, Y, HEADING, SEATED, GAIT, STRIDE, BREATH, DEPTH = range(8)

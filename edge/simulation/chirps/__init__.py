@@ -1,0 +1,1 @@
+"""ADC frames, from the echoes of the rooms and people."""

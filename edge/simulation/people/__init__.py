@@ -1,0 +1,1 @@
+"""Who is in the room, where they go and how they move."""
