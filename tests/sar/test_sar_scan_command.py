@@ -79,7 +79,7 @@ def test_a_batch_goes_on_past_bad_files_and_two_processes_equal_one(radaredge, s
 
 def test_scanning_a_picture_needs_no_extra(png, tmp_path):
     code = (
-        "import sys; sys.modules.update(dict.fromkeys(['torch', 'rasterio', 'sarkit', 'shapely']));"
+        "import sys; sys.modules.update(dict.fromkeys(['torch', 'rasterio', 'sarkit', 'pyproj']));"
         "from edge.cli.app import main; main()"
     )
     subprocess.run([sys.executable, "-c", code, "sar", "scan", png, "--out", tmp_path / "out"], check=True)
