@@ -173,7 +173,7 @@ def real_clips() -> str:
         recording = edge.open_recording(real_data(f"radar/infineon/{name}"))
         memory, found = SensorMemory(recording.profile), []
         for step in received_steps(recording.profile, recording):
-            if steps := memory.advance(step, shipped().step_s):
+            if steps := memory.advance(step, shipped().step_s, locates=True):
                 (people_map,) = shipped().run(memory.counter.observe(step, steps)[None])
                 found.append(sum(detection.score >= 0.5 for detection in detect(people_map)) == 1)
         parts.append(

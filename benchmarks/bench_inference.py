@@ -70,7 +70,7 @@ def _inputs(seeds: range) -> tuple[np.ndarray, np.ndarray]:
             SensorMemory(REFERENCE_PROFILE),
         )
         for rdi, places in room.rdi_frames(lambda number: number % 5 == 0):
-            if steps := memory.advance(rdi, 0.25):
+            if steps := memory.advance(rdi, 0.25, locates=True):
                 inputs.append(memory.counter.observe(rdi, steps))
                 truth.append(len(places))
     return np.stack(inputs), np.array(truth)

@@ -33,10 +33,11 @@ class SensorMemory:
         bounds: Bounds | None = None,
         area: "shapely.Geometry | None" = None,
     ) -> None:
-        if mount is None and isinstance(profile, PointProfile):
-            mount, bounds = profile.mount, bounds or profile.bounds
+        if mount is None:
+            mount, stated_bounds = stated_placement(profile)
+            bounds = bounds or stated_bounds
         self.profile, self.excluded_ranges_m = profile, excluded_ranges_m
-        self.floor = Floor(mount or Mount(), bounds, area)
+        self.floor = Floor(mount, bounds, area)
         self.latest = Count(None, 0.0, WARMING_UP)
         self.counter: Locator | ClassifyingCounter | None = None
         self._clock = StepClock(profile)
@@ -48,11 +49,10 @@ class SensorMemory:
         if count.count is not None or not self._changed_kind:
             self.latest, self._changed_kind = count, False
 
-    def advance(self, step: Step, step_s: float, classifier_recipe: str | None = None) -> int:
+    def advance(self, step: Step, step_s: float, locates: bool) -> int:
         """Make `counter` ready for this step, and return how many steps it stands for.
 
-        That is more than 1 after a gap, and 0 for a faulty frame or one that lies between steps. Without a
-        `classifier_recipe`, the model locates.
+        That is more than 1 after a gap, and 0 for a faulty frame or one that lies between steps.
         """
         if step.fault:
             return 0
@@ -60,20 +60,26 @@ class SensorMemory:
         steps = self._clock.advance(step.number)
         range_bins = step.values.shape[-1] if isinstance(step, RdiFrame) else 0
         unbroken = range_bins == self._range_bins and steps is not None and steps * step_s <= MAX_GAP_S
-        locates = classifier_recipe is None
-        if not unbroken or isinstance(self.counter, Locator) != locates:
-            self._changed_kind, self._range_bins, steps = unbroken, range_bins, 1
-            self.counter = self._new_counter(locates)
-        if classifier_recipe and isinstance(self.counter, ClassifyingCounter):
-            self.counter.recipe = classifier_recipe
-        return steps or 0
-
-    def _new_counter(self, locates: bool) -> Locator | ClassifyingCounter:
-        profile, range_bins, gates = self.profile, self._range_bins, self.excluded_ranges_m
+        if unbroken and steps is not None and isinstance(self.counter, Locator) == locates:
+            return steps
+        self._changed_kind = unbroken
+        self._range_bins = range_bins
         if locates:
-            return Locator(evidence_for(profile, range_bins, gates, self.floor.needs_elevation), self.floor)
-        assert isinstance(profile, ChirpProfile), "no model that classifies covers point clouds"
-        return ClassifyingCounter(profile, range_bins, gates)
+            evidence = evidence_for(
+                self.profile, range_bins, self.excluded_ranges_m, self.floor.needs_elevation
+            )
+            self.counter = Locator(evidence, self.floor)
+        else:
+            assert isinstance(self.profile, ChirpProfile), "no model that classifies covers point clouds"
+            self.counter = ClassifyingCounter(self.profile, range_bins, self.excluded_ranges_m)
+        return 1
+
+
+def stated_placement(profile: Profile) -> tuple[Mount, Bounds | None]:
+    """The mount and bounds that a point cloud's config gives, or a level sensor and none."""
+    if isinstance(profile, PointProfile):
+        return profile.mount or Mount(), profile.bounds
+    return Mount(), None
 
 
 def evidence_for(

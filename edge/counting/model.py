@@ -22,6 +22,7 @@ from edge.counting.details import GRID_RECIPE, RAW_RECIPE, TASK, ClassifierDetai
 from edge.counting.evidence.from_points import POINT_RECIPE
 from edge.counting.evidence.from_rdis import RDI_RECIPE
 from edge.counting.evidence.grid import GRID_SHAPE, RangeGates
+from edge.counting.locator import Locator
 from edge.counting.memory import SensorMemory
 from edge.counting.result import WARMING_UP, Count
 from edge.errors import RadarEdgeError
@@ -145,11 +146,12 @@ def count_steps(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step]
     taken: list[tuple[Any, int]] = []
     inputs = []
     for memory, step in frames:
-        steps = memory.advance(step, model.step_s, None if model.locates else model.card.recipe)
+        steps = memory.advance(step, model.step_s, model.locates)
         counter: Any = memory.counter
         taken.append((counter, steps))
         if steps:
-            inputs.append(counter.observe(step, steps))
+            recipe = () if isinstance(counter, Locator) else (model.card.recipe,)
+            inputs.append(counter.observe(step, steps, *recipe))
     outputs = iter(model.run(np.stack(inputs)) if inputs else ())
     counts = []
     for (memory, step), (counter, steps) in zip(frames, taken, strict=True):

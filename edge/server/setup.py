@@ -11,9 +11,9 @@ import numpy as np
 import shapely
 from msgspec.structs import replace
 
-from edge.counting import Person, SensorMemory
+from edge.counting import Person
 from edge.counting.evidence.grid import RANGE_STEP_M, RangeGates, open_ranges
-from edge.counting.memory import evidence_for
+from edge.counting.memory import evidence_for, stated_placement
 from edge.radar import Bounds, Mount, Profile
 from edge.radar.mount import FieldOfView
 from edge.rooms.geometry import RoomGeometry
@@ -51,10 +51,10 @@ class SensorSetup:
 
     def placement(self, profile: Profile) -> tuple[Mount, Bounds | None]:
         """The user's mount over the board config's. The config's bounds hold while the sensor stays put."""
-        stated = SensorMemory(profile).floor
-        old, new = stated.mount, replace(stated.mount, **self.mount)
+        old, stated_bounds = stated_placement(profile)
+        new = replace(old, **self.mount)
         moved = (new.x_m, new.y_m, new.facing_deg) != (old.x_m, old.y_m, old.facing_deg)
-        return new, self.bounds or (None if moved else stated.bounds)
+        return new, self.bounds or (None if moved else stated_bounds)
 
     def expected_view(self) -> FieldOfView:
         """The field of view to assume until the sensor has sent its profile."""

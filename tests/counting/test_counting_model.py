@@ -44,7 +44,7 @@ def counted(model, rdis, memory=None):
 def input_after(rdis):
     memory = SensorMemory(PROFILE)
     for rdi in rdis:
-        if steps := memory.advance(rdi, 0.25):
+        if steps := memory.advance(rdi, 0.25, locates=True):
             evidence = memory.counter.observe(rdi, steps)
     return evidence
 

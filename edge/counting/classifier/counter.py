@@ -7,7 +7,7 @@ from edge.counting.classifier.grid import Grid
 from edge.counting.classifier.history import History, ModelInput
 from edge.counting.classifier.raw_input import raw_input
 from edge.counting.classifier.tracker import CountTracker
-from edge.counting.details import GRID_RECIPE, RAW_RECIPE, ClassifierDetails
+from edge.counting.details import RAW_RECIPE, ClassifierDetails
 from edge.counting.evidence.grid import RangeGates
 from edge.counting.result import Count
 from edge.radar import ChirpProfile, RdiFrame
@@ -17,14 +17,14 @@ class ClassifyingCounter:
     def __init__(self, profile: ChirpProfile, range_bins: int, excluded_ranges_m: RangeGates) -> None:
         self._profile, self._excluded_ranges_m = profile, excluded_ranges_m
         self._grid, self._history = Grid(profile, range_bins, excluded_ranges_m), History()
-        self.tracker, self.recipe = CountTracker(), GRID_RECIPE
+        self.tracker = CountTracker()
 
-    def observe(self, rdi: RdiFrame, steps: int) -> Float32[np.ndarray, "..."]:
+    def observe(self, rdi: RdiFrame, steps: int, recipe: str) -> Float32[np.ndarray, "..."]:
         """The graph's input, once it has taken in a step that stands for `steps` steps."""
         snapshot = self._grid.snapshot(rdi)
         for _ in range(steps):
             self._history.append(snapshot)
-        if self.recipe == RAW_RECIPE:
+        if recipe == RAW_RECIPE:
             return raw_input(self._profile, rdi, self._excluded_ranges_m)
         return self.grid_input()
 

@@ -66,7 +66,7 @@ def _takes(setup: Setup, steps: Iterable[LabelledStep]) -> Iterator[Take]:
 
     def rows() -> Iterator[tuple[Any, Snapshot, int | None]]:
         for step, span in steps:
-            if repeats := memory.advance(step, STEP_S):
+            if repeats := memory.advance(step, STEP_S, locates=True):
                 evidence = memory.counter.evidence  # type: ignore[union-attr]
                 snapshot = evidence.snapshot(step)._replace(elevation=None)  # type: ignore[arg-type]
                 yield from [(evidence, snapshot, span.count if span else None)] * repeats
