@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float32
 
 from edge.counting.classifier.history import INPUT_SHAPE
+from edge.counting.classifier.raw_input import raw_input
 from edge.counting.classifier.tracker import CLASSES
 from edge.counting.coverage import (
     SHIPPED_MODEL,
@@ -22,11 +23,10 @@ from edge.counting.details import GRID_RECIPE, RAW_RECIPE, TASK, ClassifierDetai
 from edge.counting.evidence.from_points import POINT_RECIPE
 from edge.counting.evidence.from_rdis import RDI_RECIPE
 from edge.counting.evidence.grid import GRID_SHAPE, RangeGates
-from edge.counting.locator import Locator
 from edge.counting.memory import SensorMemory
 from edge.counting.result import WARMING_UP, Count
 from edge.errors import RadarEdgeError
-from edge.radar import FAULTS, ChirpProfile, PointProfile, Profile, Step
+from edge.radar import FAULTS, ChirpProfile, PointProfile, Profile, RdiFrame, Step, first_profiles
 from edge.runtime import Model, load_model
 from edge.runtime.providers import Provider
 
@@ -64,7 +64,8 @@ class CountingModel:
         """Load what the first step would otherwise wait for, which takes longer than a live queue lasts."""
         for module in ("scipy.ndimage", "scipy.optimize", "scipy.special"):
             import_module(module)
-        self.for_profile(PointProfile(frame_period_s=self.step_s))
+        if self.provider != "cpu":  # where the weights for points load too slowly to wait for a first use
+            self.for_profile(PointProfile(frame_period_s=self.step_s))
 
     def reads(self, profile: Profile) -> bool:
         """Whether it is a model for this kind of sensor, chirps or points."""
@@ -92,12 +93,7 @@ class CountingModel:
             )
             raise RadarEdgeError(f"The model {card.identity} counts from {kinds}. Use the shipped model.")
         check_countable(profile)
-        misses = shortfalls(model.details.covers, profile)
-        if isinstance(profile, ChirpProfile) and card.recipe == RAW_RECIPE:
-            raw_shape = (4 * profile.antennas, profile.chirps, profile.range_bins)
-            if raw_shape != self.input_shape:
-                misses.append(f"its maps are {raw_shape}, not {self.input_shape}")
-        if misses:
+        if misses := model._shortfalls(profile):
             raise RadarEdgeError(
                 f"The model {card.identity} does not cover this profile ({profile.describe()}): "
                 f"{'; '.join(misses)}. Or build a model from the simulator alone with `radaredge train "
@@ -112,6 +108,19 @@ class CountingModel:
     @cached_property
     def _for_points(self) -> "CountingModel":
         return load_counting_model(SHIPPED_POINT_MODEL, *self._session_options)
+
+    def _shortfalls(self, profile: Profile) -> list[str]:
+        covers = self.details.covers
+        if self.locates or isinstance(profile, PointProfile):
+            return shortfalls(covers, profile)
+        misses = shortfalls(covers, first_profiles.uncorrected(profile))
+        if self.card.recipe == RAW_RECIPE:
+            # These read bins, not metres, and their cards may be 0.1.0's or later ones.
+            misses = misses and shortfalls(covers, profile)
+            raw_shape = (4 * profile.antennas, profile.chirps, profile.range_bins)
+            if raw_shape != self.input_shape:
+                misses.append(f"its maps are {raw_shape}, not {self.input_shape}")
+        return misses
 
     def _graph_fits(self) -> bool:
         recipe = self.card.recipe
@@ -143,19 +152,24 @@ def count_frames(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step
 
 def count_steps(model: CountingModel, frames: Sequence[tuple[SensorMemory, Step]]) -> list[Count]:
     """`count_frames` for a model that `for_profile` has already chosen."""
-    taken: list[tuple[Any, int]] = []
-    inputs = []
+    taken, inputs = [], []
     for memory, step in frames:
         steps = memory.advance(step, model.step_s, model.locates)
-        counter: Any = memory.counter
+        counter = memory.counter if steps else None
         taken.append((counter, steps))
-        if steps:
-            recipe = () if isinstance(counter, Locator) else (model.card.recipe,)
-            inputs.append(counter.observe(step, steps, *recipe))
+        if counter:
+            # A raw model reads the step alone, but the history is kept up for the model that follows it.
+            history = counter.observe(step, steps)
+            inputs.append(_raw_input(memory, step) if model.card.recipe == RAW_RECIPE else history)
     outputs = iter(model.run(np.stack(inputs)) if inputs else ())
     counts = []
     for (memory, step), (counter, steps) in zip(frames, taken, strict=True):
-        if steps:
+        if counter:
             memory.report(counter.conclude(next(outputs), steps, model.details))
         counts.append(Count(None, 0.0, step.fault) if step.fault else memory.latest)
     return counts
+
+
+def _raw_input(memory: SensorMemory, step: Step) -> Float32[np.ndarray, "channel doppler range"]:
+    assert isinstance(memory.profile, ChirpProfile) and isinstance(step, RdiFrame)
+    return raw_input(memory.profile, step, memory.excluded_ranges_m)

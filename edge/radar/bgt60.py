@@ -21,10 +21,19 @@ def antenna_positions_m(rx_antennas: Sequence[int]) -> tuple[tuple[float, float]
 
 def with_sampled_sweep(profile: ChirpProfile) -> ChirpProfile:
     """Infineon's configs give the whole ramp, but range follows from the part that is sampled."""
+    ramp_s = _ADC_DELAY_S + profile.samples / profile.sample_rate_hz
+    return _starting_later(profile, profile.bandwidth_hz * _ADC_DELAY_S / ramp_s)
+
+
+def with_whole_ramp(profile: ChirpProfile) -> ChirpProfile:
+    """The inverse of `with_sampled_sweep`."""
+    sampled_s = profile.samples / profile.sample_rate_hz
+    return _starting_later(profile, -profile.bandwidth_hz * _ADC_DELAY_S / sampled_s)
+
+
+def _starting_later(profile: ChirpProfile, skipped_hz: float) -> ChirpProfile:
     if not 57e9 <= profile.start_frequency_hz <= 64e9:  # another radar's data, saved in Infineon's layout
         return profile
-    ramp_s = _ADC_DELAY_S + profile.samples / profile.sample_rate_hz
-    skipped_hz = profile.bandwidth_hz * _ADC_DELAY_S / ramp_s
     return replace(
         profile,
         start_frequency_hz=profile.start_frequency_hz + skipped_hz,

@@ -20,8 +20,9 @@ from edge.radar.step import STEP_S
 
 MAX_POINTS = 32_768
 
-# A quantum of 0.75 mean magnitudes is at most 0.6 sigma, which adds 0.13 dB of noise.
-_QUANTUM_PER_MAGNITUDE = 0.75
+# For the macro map, 0.75 mean magnitudes is at most 0.6 sigma, which adds 0.13 dB of noise. Walkers fill
+# every band of the micro map, so its quietest one lies well above the noise and its quantum must be finer.
+_QUANTUM_PER_MAGNITUDE = np.array([[0.75], [0.25]], np.float32)
 _DOPPLER_BLOCKS = 4
 # Noise repeats only by chance, so long matches are all that is worth looking for.
 _ZSTD = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6, write_content_size=True)

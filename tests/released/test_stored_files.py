@@ -72,6 +72,11 @@ def test_a_stored_model_answers_as_it_did(radaredge, files, version, model, coun
     assert last["confidence"] == pytest.approx(confidence, abs=0.1)
 
 
+def test_its_shipped_model_counts_a_crowd_as_it_did(radaredge, files):
+    lines = json_lines(radaredge("replay", files / "crowd.mcap", "--json", "--model", files / "shipped"))
+    assert [line["count"] for line in lines] == [4] * 60
+
+
 def test_the_recordings_labels_evaluate_a_stored_model(radaredge, files):
     result = radaredge("evaluate", files / "room.labels.csv", "--model", files / "models", "--json")
     assert json.loads(result.stdout)["models"][0]["reported"]["accuracy"] > 0.7
