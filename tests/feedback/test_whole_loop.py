@@ -40,9 +40,9 @@ def under_load(site, profile, rdis):
     stop, results, offered = threading.Event(), [], []
 
     def frames():
-        for number in itertools.takewhile(lambda _: not stop.wait(0.04), itertools.count()):
+        for number, rdi in enumerate(itertools.takewhile(lambda _: not stop.wait(0.04), rdis)):
             offered.append(number)
-            yield replace(rdis[number % len(rdis)], number=number, time_s=number / 4, utc_s=1e9 + number / 4)
+            yield replace(rdi, number=number, time_s=number / 4, utc_s=1e9 + number / 4)
 
     def stream():
         for result in send(site.link("hall"), profile, frames()):
@@ -68,12 +68,13 @@ def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, p
     poor = read_card(poor_model).identity
     office = replace(random_site(light_profile, 1), fans=0, curtains=0, pets=0, lost_frame_share=0)
 
-    def scene(seed, people):
-        room = simulate_room(light_profile, 8, seed, people, site=office, habits=WALKING)
-        return list(map(FrontEnd(light_profile).process, room))
+    def scene(seed, people, seconds=8):
+        room = simulate_room(light_profile, seconds, seed, people, site=office, habits=WALKING)
+        return map(FrontEnd(light_profile).process, room)
 
     counts = [0, 1] * 5
-    rdis = scene(99, 1)  # which no label covers
+    # No label covers this walk. It is endless: in a loop the walker would jump, and leave a sitter behind.
+    rdis = scene(99, 1, seconds=None)
     settings = {
         "model": "store",
         "sensors": {"hall": None},
