@@ -60,7 +60,7 @@ class RdiProcessor:
 
     def skip(self, frame: Frame) -> None:
         """Like `process`, for a frame whose own maps are not needed."""
-        self.advance(self._load(frame).view(self._chirps.dtype), frame.number)
+        self.advance((self._averager @ self._as_floats(frame)).view(self._chirps.dtype), frame.number)
 
     def macro(self, frame: Frame) -> Complex64[np.ndarray, "antenna doppler range"]:
         """The macro map alone. It leaves the micro window as it was."""
@@ -77,16 +77,15 @@ class RdiProcessor:
                 "Use the profile that it was recorded with."
             )
 
-    def _load(self, frame: Frame) -> Float32[np.ndarray, "antenna float"]:
-        """Copy the frame into `_chirps`, and return its mean chirp as plain floats."""
+    def _as_floats(self, frame: Frame) -> Float32[np.ndarray, "antenna chirp float"]:
         self.check_shape(frame)
-        self._chirps[...] = frame.samples
-        return self._averager @ self._chirps.view(np.float32)
+        return np.ascontiguousarray(frame.samples, self._chirps.dtype).view(np.float32)
 
     def _remove_static(self, frame: Frame) -> Inexact[np.ndarray, "antenna sample"]:
         """Leave the windowed moving part in `_chirps`, and return the mean chirp."""
-        floats, mean = self._chirps.view(np.float32), self._load(frame)
-        floats -= mean[:, None]
+        chirps = self._as_floats(frame)
+        mean = self._averager @ chirps
+        floats = np.subtract(chirps, mean[:, None], out=self._chirps.view(np.float32))
         floats *= self._window
         return mean.view(self._chirps.dtype)
 

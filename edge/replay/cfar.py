@@ -39,7 +39,7 @@ class Cfar:
             return np.zeros((0, 5), np.float32)
         snr = self._snr(macro, power) if len(power) > 1 else self._snr_along_range(power)
         doppler, bins = np.nonzero((snr > _NOISE_MARGIN * self._threshold) & self._are_peaks(power))
-        echoes = (macro[:, 0, doppler, bins] + 1j * macro[:, 1, doppler, bins]).T
+        echoes = macro[:, :, doppler, bins]
         directions = self._beamformer.of_macro(echoes, doppler)
         speed_m_s = self._profile.velocity_axis_m_s[doppler]
         speed_m_s -= directions.aliased * np.copysign(2 * self._profile.max_velocity_m_s, speed_m_s)

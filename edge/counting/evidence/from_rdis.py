@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from jaxtyping import Complex64, Float, Int64
+from jaxtyping import Float, Int64
 
-from edge.counting.evidence.beamformer import Beamformer
+from edge.counting.evidence.beamformer import Beamformer, Echoes
 from edge.counting.evidence.grid import (
     AZIMUTH_CELLS,
     GRID_RANGE_M,
@@ -104,13 +104,9 @@ class RdiEvidence:
 
 def _cells_above_noise(
     parts: Float[np.ndarray, "antenna part doppler range"], excess: Float[np.ndarray, "doppler range"]
-) -> tuple[
-    Int64[np.ndarray, " cell"],
-    Int64[np.ndarray, " cell"],
-    Float[np.ndarray, " cell"],
-    Complex64[np.ndarray, "cell antenna"],
-]:
+) -> tuple[Int64[np.ndarray, " cell"], Int64[np.ndarray, " cell"], Float[np.ndarray, " cell"], Echoes]:
     """Their Doppler and range bins, their power, and their value at each antenna."""
-    doppler, bins = np.nonzero(excess)
-    echoes = np.ascontiguousarray(parts.transpose(2, 3, 0, 1)[doppler, bins]).view(np.complex64)[..., 0]
-    return doppler, bins, excess[doppler, bins], echoes
+    cells = np.flatnonzero(excess > 0)
+    doppler = cells // excess.shape[1]
+    echoes = parts.reshape(len(parts), 2, -1).take(cells, axis=2)
+    return doppler, cells - doppler * excess.shape[1], excess.take(cells), echoes
