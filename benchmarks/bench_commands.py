@@ -2,16 +2,13 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.processes import Cost, measure_command
 from benchmarks.sar_scenes import write_coco
-from benchmarks.workloads import TI_CONFIG, model_covering
 from edge.clips import ClipFolder
 from edge.counting import SHIPPED_MODEL
-from edge.recordings import FIRMWARE_CFG, read_profile
 from tests.sites import TestSite, simulated
 
 SCALE = 10
@@ -21,56 +18,47 @@ Commands = Iterator[tuple[str, list[object]]]
 
 
 def run() -> Report:
-    suites = {
-        "Reference profile": partial(_on_recordings, FIRMWARE_CFG / "bgt60tr13c_room.json"),
-        "TI 12 × 128 × 256": partial(_on_recordings, TI_CONFIG),
-        "A site": _on_a_site,
-        "SAR": _on_sar_scenes,
-    }
-    tables, growths = [], []
-    for title, commands in suites.items():
-        small, large = _measure(commands, 1), _measure(commands, SCALE)
-        rows = [(name, *_cells(small[name]), *_cells(large[name])) for name in small]
-        tables.append(Table([title, "Seconds", "MB", f"Seconds at {SCALE}×", f"MB at {SCALE}×"], rows))
-        growths += [
-            after / before for name in small for before, after in zip(small[name], large[name], strict=True)
-        ]
+    suites = (_on_recordings, _on_a_site, _on_sar_scenes)
+    small, large = (
+        {name: cost for each in suites for name, cost in _measure(each, scale)} for scale in (1, SCALE)
+    )
+    rows = [(name, *_cells(small[name]), *_cells(large[name])) for name in small]
+    growth = max(
+        after / before for name in small for before, after in zip(small[name], large[name], strict=True)
+    )
     return Report(
         "Other commands",
         [
             "Each command runs once in a fresh process, on a small simulated input and on ten times as "
             "much. Memory is the peak over its processes.",
-            *tables,
-            f"The largest growth is {max(growths):.1f}×. "
-            f"{verdict('No faster than the job', max(growths) <= SCALE)}.",
+            Table(["Command", "Seconds", "MB", f"Seconds at {SCALE}×", f"MB at {SCALE}×"], rows),
+            f"The largest growth is {growth:.1f}×. {verdict('No faster than the job', growth <= SCALE)}.",
         ],
     )
 
 
-def _measure(commands: Callable[[Path, int], Commands], scale: int) -> dict[str, Cost]:
+def _measure(commands: Callable[[Path, int], Commands], scale: int) -> list[tuple[str, Cost]]:
     with tempfile.TemporaryDirectory() as folder:
-        return {name: measure_command(*arguments) for name, arguments in commands(Path(folder), scale)}
+        return [(name, measure_command(*arguments)) for name, arguments in commands(Path(folder), scale)]
 
 
 def _cells(cost: Cost) -> tuple[str, str]:
     return f"{cost.wall_s:.2f}", f"{cost.peak_mb:.0f}"
 
 
-def _on_recordings(config: Path, folder: Path, scale: int) -> Commands:
-    rooms, long = folder / "rooms", folder / "long.mcap"
-    simulate = ["simulate", "--profile", config, "--people", 1]
-    model = ["--model", model_covering(read_profile(config), folder)]
-    yield "`simulate`, 10 s", [*simulate, "--out", long, "--seconds", 10 * scale]
-    yield "`explain`, at 9 s", ["explain", long, *model, "--at-s", 10 * scale - 1, "--out", folder / "a.png"]
-    scenes = ["--scenes", 4 * scale, "--seconds", 3, "--people", 2]
-    yield "`simulate`, 4 scenes of 3 s", [*simulate, "--out", rooms, *scenes]
+def _on_recordings(folder: Path, scale: int) -> Commands:
+    rooms = folder / "rooms"
+    scenes = ["--scenes", 4 * scale, "--seconds", 3, "--people", 1, "--people", 2]
+    yield "`simulate`, 4 scenes of 3 s", ["simulate", "--out", rooms, *scenes]
     yield "`info`, those scenes", ["info", rooms]
-    yield "`replay`, those scenes", ["replay", *rooms.glob("*.mcap"), *model, "--out", folder / "counts"]
-    yield "`evaluate`, those scenes", ["evaluate", rooms / "LABELS.csv", *model]
-    train = ["train", "--epochs", 2]
-    yield "`train`, 2 epochs on those scenes", [*train, rooms / "LABELS.csv", "--out", folder / "a"]
-    scenes = ["--simulate", config, "--scenes", 10 * scale]
-    yield "`train`, 2 epochs on 10 scenes that it simulates", [*train, *scenes, "--out", folder / "b"]
+    yield "`replay`, those scenes", ["replay", rooms, "--out", folder / "counts"]
+    yield "`evaluate`, those scenes", ["evaluate", rooms / "LABELS.csv"]
+    yield (
+        "`train`, 1 epoch on them",
+        ["train", rooms / "LABELS.csv", "--epochs", 1, "--out", folder / "model"],
+    )
+    explain = ["explain", min(rooms.glob("*.mcap")), "--at-s", 2, "--out", folder / "why.png"]
+    yield "`explain`, 16 samples", [*explain, "--samples", 16 * scale]
 
 
 def _on_a_site(folder: Path, scale: int) -> Commands:
@@ -88,8 +76,6 @@ def _on_a_site(folder: Path, scale: int) -> Commands:
         yield "`doctor`, 3 sensors", ["doctor", *config]
         yield "`models deploy`, the same model", ["models", "deploy", SHIPPED_MODEL, *store]
         yield "`models list`, that store", ["models", "list", *store]
-        record = ["record", *config, "--sensor", "room0", "--out", folder / "room.mcap"]
-        yield "`record`, 1 s of a live source", [*record, "--seconds", scale]
 
 
 def _on_sar_scenes(folder: Path, scale: int) -> Commands:

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,7 +17,7 @@ from edge.runtime.card import GRAPH_FILE
 from edge.runtime.providers import Session
 from edge.simulation import MIXED, simulate_room
 
-BATCHES = (1, 8, 32)
+BATCHES = (1, 32)
 
 
 def run() -> Report:
@@ -24,7 +25,7 @@ def run() -> Report:
 
     calibration, _ = _inputs(range(500, 509))
     inputs, truth = _inputs(range(600, 627))
-    feeds = ({GRAPH_INPUT: one[None]} for one in calibration[::4])
+    feeds = ({GRAPH_INPUT: one[None]} for one in calibration[::8])
     with tempfile.TemporaryDirectory() as folder:
         logging.disable(logging.WARNING)
         int8 = Path(folder) / GRAPH_FILE
@@ -47,13 +48,14 @@ def run() -> Report:
             .round()
         )
         shipped = counts if shipped is None else shipped
-        seconds = median_seconds({str(n): partial(infer, {GRAPH_INPUT: inputs[:n]}) for n in BATCHES}, 20)
+        cases = {str(n): partial(infer, {GRAPH_INPUT: inputs[:n]}) for n in BATCHES}
+        seconds = median_seconds(cases, 5, clock=time.process_time)
         times_ms = [f"{seconds[str(n)] / n * 1e3:.3f}" for n in BATCHES]
         rows.append((name, *times_ms, f"{np.mean(counts == truth):.1%}", f"{np.mean(counts != shipped):.1%}"))
     return Report(
         "int8 and batching",
         [
-            f"The graph alone, on one core, for {len(inputs):,} inputs from 27 simulated rooms with 0 to 8 "
+            f"The graph alone, in CPU time, for {len(inputs):,} inputs from 27 simulated rooms with 0 to 8 "
             "people. int8 is ONNX Runtime's static quantisation, per channel, calibrated on 9 other rooms. "
             "Answers are the map's sum, without the tracker. serve batches only frames that are already "
             "waiting, so batching adds no delay.",
@@ -66,7 +68,7 @@ def _inputs(seeds: range) -> tuple[np.ndarray, np.ndarray]:
     inputs, truth = [], []
     for seed in seeds:
         room, memory = (
-            simulate_room(REFERENCE_PROFILE, 12, seed, seed % 9, habits=MIXED),
+            simulate_room(REFERENCE_PROFILE, 8, seed, seed % 9, habits=MIXED),
             SensorMemory(REFERENCE_PROFILE),
         )
         for rdi, places in room.rdi_frames(lambda number: number % 5 == 0):

@@ -33,14 +33,14 @@ def run() -> Report:
 
 
 def _start_up_rows(scratch: Path) -> list[tuple]:
-    short, hour = (write_looped(REFERENCE_PROFILE, seconds, scratch) for seconds in (10, 3600))
+    short, long = (write_looped(REFERENCE_PROFILE, seconds, scratch) for seconds in (10, 600))
     capture = write_looped(TI_PROFILE, 3600, scratch).parent
     cases = [
-        ("`--help`", lambda: measure_command("--help").wall_s, 0.4),
-        ("`info`, 10 s recording", lambda: measure_command("info", short).wall_s, 0.4),
-        ("`info`, 1 h recording", lambda: measure_command("info", hour).wall_s, 0.4),
-        ("`info`, 1 h TI capture in 1,800 parts", lambda: measure_command("info", capture).wall_s, 0.4),
-        ("`replay` to its first count, 1 h recording", lambda: _first_replayed_count_s(hour), 2),
+        ("`--help`", lambda: measure_command("--help").wall_s, 0.3),
+        ("`info`, 10 s recording", lambda: measure_command("info", short).wall_s, 0.3),
+        ("`info`, 10 min recording", lambda: measure_command("info", long).wall_s, 0.3),
+        ("`info`, 1 h TI capture in 1,800 parts", lambda: measure_command("info", capture).wall_s, 0.3),
+        ("`replay` to its first count, 10 min recording", lambda: _first_replayed_count_s(long), 2),
         ("`run` to its first count in `/metrics`", lambda: _first_served_count_s(short, scratch), 2),
     ]
     medians = [(name, statistics.median(case() for _ in range(5)), limit_s) for name, case, limit_s in cases]

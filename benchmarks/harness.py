@@ -45,17 +45,20 @@ def real_data(relative: str) -> Path:
 
 
 def median_seconds(
-    cases: Mapping[str, Callable[[], object]], calls: int, rounds: int = 9
+    cases: Mapping[str, Callable[[], object]],
+    calls: int,
+    rounds: int = 9,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> dict[str, float]:
     """Seconds a call. Cases take turns, so that a busy moment does not favour one."""
     seconds: dict[str, list[float]] = {name: [] for name in cases}
     for _ in range(rounds):
         for name, case in cases.items():
             case()
-            started = time.perf_counter()
+            started = clock()
             for _ in range(calls):
                 case()
-            seconds[name].append((time.perf_counter() - started) / calls)
+            seconds[name].append((clock() - started) / calls)
     return {name: statistics.median(values) for name, values in seconds.items()}
 
 

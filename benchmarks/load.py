@@ -1,4 +1,4 @@
-"""Many live sensors from one process, sending ready-made RDIs through the real sender."""
+"""Many live sensors from one process, sending ready-made steps through the real sender."""
 
 import time
 from collections import Counter
@@ -6,35 +6,36 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchmarks.workloads import rdis_of
-from edge.radar import ChirpProfile
+from benchmarks.workloads import steps_of
+from edge.radar import Profile
+from edge.radar.step import STEP_S
 from edge.stream import CountMessage, StepSender, Subscriber
 from tests.sites import TestSite
 
+RATE_HZ = round(1 / STEP_S)
+
 
 class FakeSensor:
-    """Each message stands for `frames` frames."""
-
-    def __init__(self, site: TestSite, index: int, profile: ChirpProfile, frames: int = 1) -> None:
-        self._frames = frames
-        self.name = f"room{index}"
+    def __init__(self, site: TestSite, index: int, profile: Profile) -> None:
+        self.name, self.profile = f"room{index}", profile
         self.link = site.link(self.name)
         self.sender = StepSender(self.link, profile, live=True)
         self.clock_offset_s = 0.0
-        self.offered = 0
-        # Real sensors are not in step, so the model's runs are spread over the frames.
-        self.number = 7 * index
-        self._profile = profile
+        self.frames_per_step = round(STEP_S / profile.frame_period_s)
+        self.offered_frames = 0
+        self.step_number = 7 * index  # so that sensors show different moments of the scene
 
     def offer(self) -> None:
-        rdis = rdis_of(self._profile)
-        self.number += self._frames
-        self.offered += 1
-        times = {
-            "time_s": self.number * self._profile.frame_period_s,
-            "utc_s": time.time() + self.clock_offset_s,
-        }
-        self.sender.offer(replace(rdis[self.number % len(rdis)], number=self.number, **times), self._frames)
+        self.step_number += 1
+        self.offered_frames += self.frames_per_step
+        steps = steps_of(self.profile)
+        step = replace(
+            steps[self.step_number % len(steps)],
+            number=self.step_number * self.frames_per_step,
+            time_s=self.step_number * STEP_S,
+            utc_s=time.time() + self.clock_offset_s,
+        )
+        self.sender.offer(step, self.frames_per_step)
         self.sender.exchange()
 
 
@@ -69,8 +70,8 @@ def drive(sensors: list[FakeSensor], reader: Subscriber, rate_hz: float, seconds
             if message and time.perf_counter() > until_s > started_s:
                 until_s = 0  # take only what has already arrived
 
-    frames = round(seconds * rate_hz) * len(sensors)
-    for index in range(frames):
+    steps = round(seconds * rate_hz) * len(sensors)
+    for index in range(steps):
         listen(started_s + index / (rate_hz * len(sensors)) - 0.001)
         sensors[index % len(sensors)].offer()
     elapsed_s = time.perf_counter() - started_s
@@ -78,4 +79,4 @@ def drive(sensors: list[FakeSensor], reader: Subscriber, rate_hz: float, seconds
         listen(time.perf_counter() + 0.05)
         for sensor in sensors:
             sensor.sender.exchange()
-    return Phase(frames, latencies_s, counted, elapsed_s)
+    return Phase(steps, latencies_s, counted, elapsed_s)

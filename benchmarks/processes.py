@@ -1,5 +1,6 @@
 """The cost of a command, from a fresh process."""
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ RADAREDGE = Path(sys.executable).with_name("radaredge")
 
 class Cost(NamedTuple):
     wall_s: float
+    cpu_s: float
     peak_mb: float
 
 
@@ -23,6 +25,7 @@ def measure_command(*arguments: object, program: object = RADAREDGE) -> Cost:
     command = list(map(str, [program, *arguments]))
     with tempfile.TemporaryFile() as errors:
         started_s, peak_bytes, looked_s, family = time.perf_counter(), 0, 0.0, []
+        cpu_s = _children_cpu_s()
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
@@ -34,4 +37,8 @@ def measure_command(*arguments: object, program: object = RADAREDGE) -> Cost:
         if process.returncode:
             errors.seek(0)
             raise RuntimeError(f"{' '.join(command)} failed: {errors.read().decode()}")
-    return Cost(wall_s, peak_bytes / 1e6)
+    return Cost(wall_s, _children_cpu_s() - cpu_s, peak_bytes / 1e6)
+
+
+def _children_cpu_s() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

@@ -1,55 +1,48 @@
 """Simulated inputs that the speed benchmarks share."""
 
 import itertools
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import msgspec
-
-from edge.counting import SHIPPED_MODEL
-from edge.counting.coverage import envelope_of
-from edge.radar import ChirpProfile, Frame, FrontEnd, RdiFrame
+from edge.radar import Frame, PointFrame, PointProfile, Profile, Step, Stepper
 from edge.radar.bgt60 import REFERENCE_PROFILE
-from edge.recordings import read_profile
-from edge.runtime.card import read_card, write_card
-from edge.simulation import MIXED, simulate_room
+from edge.recordings import FIRMWARE_CFG, read_profile
+from edge.simulation import MIXED, simulate_points, simulate_room
 
 TI_CONFIG = Path(__file__).with_name("ti_large.cfg")
 TI_PROFILE = read_profile(TI_CONFIG)
-PROFILES = {"Reference": REFERENCE_PROFILE, "TI 12 × 128 × 256": TI_PROFILE}
+TI_ROOM_PROFILE = read_profile(FIRMWARE_CFG / "iwr6843_room.cfg")
+POINT_PROFILE = PointProfile(frame_period_s=0.05)
+NAMES = {
+    REFERENCE_PROFILE: "Reference",
+    TI_ROOM_PROFILE: "TI, 8 antennas",
+    TI_PROFILE: "TI 12 × 128 × 256",
+    POINT_PROFILE: "Points",
+}
 
 
 @cache
-def frames_of(profile: ChirpProfile) -> list[Frame]:
-    seconds = 20 if profile == REFERENCE_PROFILE else 4
-    return list(simulate_room(profile, seconds, seed=11, people=3, habits=MIXED))
+def frames_of(profile: Profile) -> list[Frame | PointFrame]:
+    """A room with three people."""
+    simulate = simulate_points if isinstance(profile, PointProfile) else simulate_room
+    return list(simulate(profile, 4 if profile == TI_PROFILE else 20, seed=11, people=3, habits=MIXED))
 
 
 @cache
-def rdis_of(profile: ChirpProfile) -> list[RdiFrame]:
-    return list(map(FrontEnd(profile).process, frames_of(profile)))
+def steps_of(profile: Profile) -> list[Step]:
+    return list(filter(None, map(Stepper(profile).feed, frames_of(profile))))
 
 
 @dataclass(frozen=True)
 class Looped:
     """A short scene, repeated with rising frame numbers."""
 
-    profile: ChirpProfile
-    seconds: float | None = None
+    profile: Profile
+    seconds: float
 
-    def __iter__(self) -> Iterator[Frame]:
-        period_s = self.profile.frame_period_s
-        numbers = itertools.count() if self.seconds is None else range(round(self.seconds / period_s))
-        for number, frame in zip(numbers, itertools.cycle(frames_of(self.profile))):
-            yield replace(frame, number=number, time_s=number * period_s)
-
-
-def model_covering(profile: ChirpProfile, scratch: Path, name: str = "timing") -> Path:
-    folder = shutil.copytree(SHIPPED_MODEL, scratch / name, dirs_exist_ok=True)
-    card = read_card(folder)
-    details = card.details | {"covers": [*card.details["covers"], envelope_of([profile])]}
-    write_card(folder, msgspec.structs.replace(card, name=name, details=details))
-    return folder
+    def __iter__(self) -> Iterator[Frame | PointFrame]:
+        period_s, frames = self.profile.frame_period_s, itertools.cycle(frames_of(self.profile))
+        for number in range(round(self.seconds / period_s)):
+            yield replace(next(frames), number=number, time_s=number * period_s)

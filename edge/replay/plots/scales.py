@@ -104,5 +104,6 @@ def draw_cells(
 ) -> Any:
     """`values` is (y, x), and NaN where there are no data."""
     image = axes.pcolorfast(x_edges, y_edges, np.ma.masked_invalid(values), cmap=COLOURS, norm=norm)
-    axes.figure.colorbar(image, ax=axes, label=meaning, format="%g", pad=0.01, aspect=25)
+    bar = axes.figure.colorbar(image, ax=axes, label=meaning, format="%g", pad=0.01, aspect=25)
+    bar.ax.tick_params(which="minor", labelright=False)  # a short log scale would label fractions of a point
     return image
