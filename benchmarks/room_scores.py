@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.room_scenes import CountedScene
-from edge.counting import STEP_S
+from edge.counting import STEP_S, Count
 from edge.rooms.fusion import Sighting
 from edge.rooms.room import Room
 
 # A crossing is found if one in the same direction is counted within this time of it.
 MATCH_S = 5.0
+DAY_S = 86_400
+_EMPTY_S = 120
 
 
 def tally(scene: CountedScene, sensors: Sequence[str]) -> Counter[str]:
@@ -31,8 +33,23 @@ def tally(scene: CountedScene, sensors: Sequence[str]) -> Counter[str]:
     changes, crossings = np.diff(true, prepend=true[0]), np.diff(counted, axis=0, prepend=0)
     for really, said in zip((changes.clip(0), (-changes).clip(0)), crossings.T, strict=True):
         sums.update(crossings=really.sum(), counted=said.sum(), found=_matches(really, said))
-    sums["drift"] = abs(counted[-1][0] - counted[-1][1] - (room.state.count or 0))
     return sums
+
+
+def day_totals(scene: CountedScene) -> tuple[int, int]:
+    """Entries and exits, once the scene has been repeated for a day and the room has then stood empty.
+
+    At each repeat the sensors lose everyone and warm up again, as after a power cut.
+    """
+    room, length = Room("", scene.room), len(scene.places)
+    steps = round(DAY_S / STEP_S)
+    for step in range(steps + round(_EMPTY_S / STEP_S)):
+        sightings = {}
+        for name, counts in scene.counts.items():
+            count = counts[step % length] if step < steps else Count(0, 1.0, people=())
+            sightings[name] = Sighting(count, scene.views[name])
+        room.update(sightings, step * STEP_S)
+    return sum(room.state.entered.values()), sum(room.state.left.values())
 
 
 def _matches(really: np.ndarray, said: np.ndarray) -> int:

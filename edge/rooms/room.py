@@ -89,12 +89,11 @@ class Room:
 
     def _occupants(self, located: Mapping[str, Sighting], now_s: float) -> list[Occupant]:
         geometry = self.geometry
-        inside = self._doors.update(self._fusion.update(located, now_s), geometry, now_s, self._changed_s)
-        return [
-            occupant._replace(place=geometry.moved_inside(occupant.place))
-            for occupant in inside
-            if geometry.counts(occupant.place)
-        ]
+        found = self._fusion.update(located, geometry, now_s)
+        inside = [occupant for occupant in found if geometry.counts(occupant.place)]
+        if located:
+            self._doors.update(inside, geometry, now_s, self._changed_s)
+        return [occupant._replace(place=geometry.moved_inside(occupant.place)) for occupant in inside]
 
     def _is_occupied(self, zone: str, count: int, now_s: float) -> bool:
         if count:

@@ -22,9 +22,9 @@ NORTH = FieldOfView(Mount(x_m=3, y_m=5, height_m=2, facing_deg=180, tilt_deg=15)
 DEAD = Count(None, 0.0, "stale")
 
 
-def seeing(*places, speed_m_s=0.0, confidence=0.9):
+def seeing(*places, speed_m_s=0.2):
     people = tuple(Person(index + 1, *place, 3.0, speed_m_s) for index, place in enumerate(places))
-    return Count(len(people), confidence, people=people)
+    return Count(len(people), 0.9, people=people)
 
 
 class Office:
@@ -71,12 +71,30 @@ def test_someone_seen_by_two_sensors_counts_once_and_keeps_their_id():
     assert office.show(seeing((2, 2.5), (3, 4.7)), seeing((2.4, 2.7), (3, 0.3)), seconds=5).count == 3
 
 
-def test_an_unsure_sensor_is_overruled_but_not_into_emptying_the_room_of_a_walker():
-    office, sure = Office((SOUTH, NORTH)), seeing(confidence=0.99)
-    assert office.show(seeing((2, 2), confidence=0.5), sure, seconds=5).count == 0
-    assert office.show(seeing((2, 2), confidence=0.9), sure).count == 1
-    assert office.show(seeing((4, 2), confidence=0.5), sure).count == 1
-    assert Office((SOUTH, NORTH)).show(seeing((0.5, 4.8), confidence=0.5), sure).count == 1
+def test_a_trace_that_one_sensor_keeps_of_someone_who_walked_on_is_not_counted():
+    office, trace = Office((SOUTH, NORTH)), seeing((3, 2.5), speed_m_s=0)
+    office.show(seeing((3, 2.5)), seeing((3, 2.5)), seconds=20)
+    for place in np.linspace((3, 2.5), (0.1, 3.5), 13).tolist():
+        state = office.show(trace, seeing(place, speed_m_s=1))
+        assert [person.id for person in state.people] == [1]
+    state = office.show(trace, seeing(), seconds=30)
+    assert (state.count, state.left["main"]) == (0, 1)
+    assert office.show(seeing((3, 2.5)), seeing(), seconds=11).count == 1, "detected after all"
+
+
+@pytest.mark.parametrize(("settled_s", "others"), [(1, []), (10, [(4.5, 2.5)])])
+def test_a_still_person_who_is_hidden_from_one_sensor_counts(settled_s, others):
+    office = Office((SOUTH, NORTH))
+    office.show(seeing((2, 2.5), *others), seeing(*others), seconds=settled_s)
+    state = office.show(seeing((2, 2.5), *others, speed_m_s=0), seeing(*others), seconds=120)
+    assert state.count == 1 + len(others)
+
+
+def test_a_ghost_that_fades_is_overruled_only_where_the_other_sensor_looks():
+    for ghost, count in ((2, 2.5), 1), ((0.5, 4.8), 2):
+        office = Office((SOUTH, NORTH))
+        assert office.show(seeing((4.5, 2.5), ghost), seeing((4.5, 2.5))).count == 2
+        assert office.show(seeing((4.5, 2.5), ghost, speed_m_s=0), seeing((4.5, 2.5))).count == count
 
 
 def test_a_dead_sensor_makes_the_count_partial_and_never_empty():
@@ -125,9 +143,9 @@ def test_doors_count_each_way():
     office = Office()
     office.show(seeing(), seconds=5)
     office.walk((0.7, 3.5), (3, 3.5))
-    state = office.walk((3, 3.5), (6.5, 3.5))
+    assert office.walk((3, 3.5), (6.5, 3.5)).count == 0
+    state = office.show(seeing(), seconds=5)
     assert (state.count, state.entered, state.left) == (0, {"main": 1, "back": 0}, {"main": 0, "back": 1})
-    office.show(seeing(), seconds=5)
     office.walk((6.2, 3.5), (0.2, 3.5))
     state = office.show(seeing(), seconds=5)
     assert (state.entered, state.left) == ({"main": 1, "back": 1}, {"main": 1, "back": 1})
@@ -152,6 +170,34 @@ def test_a_sensor_that_starts_or_fails_moves_nobody_through_a_door():
     for count in (seeing((0.6, 3.5)), DEAD, seeing((0.6, 3.5))):
         state = office.show(count, seconds=10)
     assert (state.count, sum(state.entered.values()), sum(state.left.values())) == (1, 0, 0)
+
+
+def test_those_who_leave_while_the_sensor_is_dead_are_booked_when_it_is_back():
+    office = Office()
+    office.show(seeing(), seconds=10)
+    office.walk((0.2, 3.5), (2, 3.5))
+    assert office.show(DEAD, seconds=120).left["main"] == 0
+    state = office.show(seeing(), seconds=61)
+    assert (state.entered["main"], state.left["main"]) == (1, 1)
+
+
+def test_a_track_that_is_held_in_the_doorway_has_left_until_it_walks_in():
+    office = Office()
+    office.show(seeing(), seconds=10)
+    office.walk((0.2, 3.5), (2, 3.5))
+    office.walk((2, 3.5), (0.3, 3.5))
+    state = office.show(seeing((0.3, 3.5), speed_m_s=0), seconds=30)
+    assert (state.count, state.entered["main"], state.left["main"]) == (0, 1, 1)
+    state = office.walk((0.3, 3.5), (2, 3.5))
+    assert (state.count, state.entered["main"], state.left["main"]) == (1, 2, 1)
+
+
+@pytest.mark.parametrize("x_m", [0.4, 0.7])
+def test_someone_who_settles_by_the_door_stays(x_m):
+    office = Office()
+    office.walk((3, 3.5), (x_m, 3.5))
+    office.show(seeing((x_m, 3.5)), seconds=10)
+    assert office.show(seeing((x_m, 3.5), speed_m_s=0), seconds=120).count == 1
 
 
 def test_someone_who_sways_in_the_doorway_crosses_once():
