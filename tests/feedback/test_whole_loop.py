@@ -14,10 +14,8 @@ from edge.radar import FrontEnd
 from edge.runtime import ModelStore, read_card
 from edge.simulation import WALKING, random_site, simulate_room
 from edge.stream.sender import StepSender
+from tests.feedback.quick import LIGHT_PROFILE, QUICK, save_poor_model
 from tests.sites import TestSite, wait_for
-
-QUICK = ["--rounds", "1", "--steps", "2", "--scenes", "2", "--latency-ms", "1000", "--jobs", "1"]
-QUICK += ["--weighting", "localised"]
 
 
 def send(link, profile, rdis):
@@ -63,14 +61,15 @@ def under_load(site, profile, rdis):
     assert site.metric("frames_dropped_total") == skipped
 
 
-def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, poor_model, light_profile):
+def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path):
+    poor_model = save_poor_model(tmp_path / "poor")
     store, log = ModelStore(tmp_path / "store"), ClipFolder(tmp_path / "log")
     poor = read_card(poor_model).identity
-    office = replace(random_site(light_profile, 1), fans=0, curtains=0, pets=0, lost_frame_share=0)
+    office = replace(random_site(LIGHT_PROFILE, 1), fans=0, curtains=0, pets=0, lost_frame_share=0)
 
     def scene(seed, people, seconds=8):
-        room = simulate_room(light_profile, seconds, seed, people, site=office, habits=WALKING)
-        return map(FrontEnd(light_profile).process, room)
+        room = simulate_room(LIGHT_PROFILE, seconds, seed, people, site=office, habits=WALKING)
+        return map(FrontEnd(LIGHT_PROFILE).process, room)
 
     counts = [0, 1] * 5
     # No label covers this walk. It is endless: in a loop the walker would jump, and leave a sitter behind.
@@ -102,14 +101,14 @@ def test_a_label_becomes_a_better_model_without_a_restart(radaredge, tmp_path, p
             for index, count in enumerate(counts)
             for rdi in scene(index, count)
         ]
-        assert {result.count for result in send(site.link("hall"), light_profile, visits)} - {None} == {7}
+        assert {result.count for result in send(site.link("hall"), LIGHT_PROFILE, visits)} - {None} == {7}
         wait_for(lambda: len(log.clips()) >= len(counts) and log.clips()[-1].end_utc_s == visits[-1].utc_s)
         assert {clip.model for clip in log.clips()} == {poor}
         assert "true 0" in run("explain", log.clips()[0].id, "--samples", 8, "--model", "shipped")
         assert (tmp_path / "explanation.png").stat().st_size > 20_000
         labels = log.labels.active()
 
-        with under_load(site, light_profile, rdis) as results:
+        with under_load(site, LIGHT_PROFILE, rdis) as results:
             command = [sys.executable, "-m", "edge", "retrain", "-c", site.path, *QUICK]
             with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as doomed:
                 assert any(line.startswith("Round 1") for line in doomed.stderr)

@@ -22,6 +22,7 @@ from edge.outputs.web.review import ReviewApi
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
 from tests.clips.streams import feed, open_log
+from tests.pages import reporting
 from tests.sites import TestSite, wait_for
 
 WRITES = ("/api/corrections", "/api/labels", "/api/undo")
@@ -29,7 +30,7 @@ JSON = {"content-type": "application/json"}
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, reporting):
+def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     (folder / "store").mkdir()
     sensors = dict.fromkeys(["../hall", "empty", "blocked", "absent"])

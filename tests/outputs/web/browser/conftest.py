@@ -1,24 +1,31 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.sites import wait_for
-
-QUIET = (
-    "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
-)
+from edge.stream.keys import KeyFolder
+from tests.pages import CHROMIUM, chromium, reporting
+from tests.sites import TestSite, wait_for
 
 
 @pytest.fixture(scope="package")
 def browser():
-    # The shell opens a page with a fifth of the work.
-    names = "chromium-headless-shell", "chromium", "chromium-browser"
-    if not (chromium := next(filter(None, map(shutil.which, names)), None)):
+    if not CHROMIUM:
         pytest.skip("install chromium to test the page")
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def locked_site(tmp_path):
+    """A site with `keys`, whose one sensor, hall, counts 4."""
+    keys = KeyFolder(tmp_path / "keys")
+    keys.create()
+    keys.add("sensors", "hall")
+    with TestSite(tmp_path, keys="keys") as site:
+        site.keys = keys
+        site.start("serve")
+        with reporting(site, {"hall": 4}, keys.path):
+            yield site
 
 
 @pytest.fixture

@@ -6,9 +6,6 @@ from types import SimpleNamespace
 
 from playwright.sync_api import expect
 
-from edge.stream.keys import KeyFolder
-from tests.sites import TestSite
-
 
 @contextmanager
 def https_proxy(site, certificate):
@@ -44,16 +41,11 @@ def https_proxy(site, certificate):
             server.shutdown()
 
 
-def test_logging_in_and_labelling_work_over_https_under_a_path(tmp_path, visit, reporting, certificate):
-    keys = KeyFolder(tmp_path / "keys")
-    keys.create()
-    keys.add("sensors", "hall")
-    with TestSite(tmp_path, keys="keys") as site:
-        site.start("serve")
-        with reporting(site, {"hall": 4}, keys.path), https_proxy(site, certificate) as proxy:
-            login = {"username": "me", "password": keys.token("operator")}
-            page = visit(proxy, http_credentials=login, ignore_https_errors=True)
-            expect(page.locator("#sensor-count")).to_have_text("4")
-            page.get_by_role("button", name="2", exact=True).click()
-            expect(page.locator(".receipt")).to_contain_text("Labelled 2 people in hall")
-            page.close()
+def test_logging_in_and_labelling_work_over_https_under_a_path(locked_site, visit, certificate):
+    with https_proxy(locked_site, certificate) as proxy:
+        login = {"username": "me", "password": locked_site.keys.token("operator")}
+        page = visit(proxy, http_credentials=login, ignore_https_errors=True)
+        expect(page.locator("#sensor-count")).to_have_text("4")
+        page.get_by_role("button", name="2", exact=True).click()
+        expect(page.locator(".receipt")).to_contain_text("Labelled 2 people in hall")
+        page.close()

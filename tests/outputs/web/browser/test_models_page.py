@@ -1,21 +1,25 @@
-"""Versions and retraining, with serve in this process so that a quick command can stand in for training."""
+"""Versions and retraining, with serve in this process so that its retrain command can be changed."""
 
 import re
 import shutil
 import sys
 import threading
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import msgspec
 from playwright.sync_api import expect
 
 from edge.config.watcher import ConfigWatcher
-from edge.counting import SHIPPED_MODEL
+from edge.counting import SHIPPED_MODEL, Count
 from edge.outputs.web import retraining
+from edge.radar import FrontEnd
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
 from edge.server.serve import Server
-from tests.clips.streams import clip_ending, open_log
+from edge.simulation import WALKING, random_site, simulate_room
+from tests.clips.streams import EPOCH, open_log
+from tests.feedback.quick import LIGHT_PROFILE, QUICK, save_poor_model
 from tests.sites import TestSite, wait_for
 
 REPORT = r"""# better passed the gate for \<b\>
@@ -27,6 +31,7 @@ REPORT = r"""# better passed the gate for \<b\>
 DEPLOY_WHEN_TOLD = """
 import sys, time
 from pathlib import Path
+from edge.radar import FrontEnd
 from edge.runtime import ModelStore
 
 folder = Path(sys.argv[2]).parent
@@ -81,23 +86,51 @@ def test_versions_with_one_graph_are_told_apart_and_a_refused_one_is_not_in_use(
         )
 
 
-def test_labels_lead_to_one_run_and_a_new_version_with_its_report(tmp_path, visit, monkeypatch):
-    monkeypatch.setattr(retraining, "RETRAIN_COMMAND", (sys.executable, "-c", DEPLOY_WHEN_TOLD))
-    version = add_version(tmp_path, "better", REPORT)
-    with closing(open_log(tmp_path / "log")) as log:
-        for number, count in enumerate([0] * 5 + [2] * 5):
-            clip = clip_ending(log, 100 * (number + 1))
-            if number < 9:
+def log_visits(folder, counts):
+    """A clip for each count, 100 s apart. All but the last are labelled."""
+    office = replace(random_site(LIGHT_PROFILE, 1), fans=0, curtains=0, pets=0, lost_frame_share=0)
+    with closing(open_log(folder, clips_per_hour=0)) as log:
+        for visit, count in enumerate(counts):
+            log.forget("hall")
+            room = simulate_room(LIGHT_PROFILE, 8, visit, count, site=office, habits=WALKING)
+            for rdi in map(FrontEnd(LIGHT_PROFILE).process, room):
+                rdi = replace(rdi, utc_s=EPOCH + 100 * visit + rdi.time_s)
+                log.observe("hall", LIGHT_PROFILE, rdi, Count(7, 0.9), "poor", 0.0)
+            log.flush()
+            clip = log.keep_recent("hall").result(60)
+            if visit < len(counts) - 1:
                 log.label_clip(clip.id, count)
+
+
+def test_labels_lead_through_the_real_retrain_to_a_new_version_in_use(tmp_path, visit, monkeypatch):
+    monkeypatch.setattr(retraining, "RETRAIN_COMMAND", (*retraining.RETRAIN_COMMAND, *QUICK))
+    store = ModelStore(tmp_path / "store")
+    poor = store.add(save_poor_model(tmp_path / "poor"))
+    store.deploy(poor)
+    log_visits(tmp_path / "log", [0, 1] * 5)
     with serving(tmp_path) as site:
         page = visit(site, "page=models")
         expect(page.locator("#label-total")).to_have_text("9 labels so far, 9 of them usable.")
-        expect(page.locator("#label-progress .health")).to_have_text("Needs 1 more label of 2 people")
+        expect(page.locator("#label-progress .health")).to_have_text("Needs 1 more label of 1 person")
         page.get_by_role("link", name="Review").click()
-        page.get_by_role("button", name="2", exact=True).click()
+        page.get_by_role("button", name="1", exact=True).click()
         page.get_by_role("link", name="Models").click()
         expect(page.locator("#label-progress .health")).to_have_text("Enough to try")
 
+        page.get_by_role("button", name="Retrain now").click()
+        expect(page.locator("#run-state")).to_have_text(re.compile("inish"), timeout=600_000)
+        assert store.current().name != poor, page.locator("#run-output").text_content()
+        expect(page.locator(".model h2")).to_have_text([store.current().name, poor])
+        expect(page.locator(".model .health")).to_have_text(["In use, the site's default", "Not in use"])
+        page.get_by_text("The gate's report").click()
+        expect(page.locator(".model h3").first).to_contain_text("passed the gate")
+
+
+def test_one_run_goes_at_a_time_and_can_be_stopped_and_its_report_stays_text(tmp_path, visit, monkeypatch):
+    monkeypatch.setattr(retraining, "RETRAIN_COMMAND", (sys.executable, "-c", DEPLOY_WHEN_TOLD))
+    version = add_version(tmp_path, "better", REPORT)
+    with serving(tmp_path) as site:
+        page = visit(site, "page=models")
         page.get_by_role("button", name="Retrain now").click()
         expect(page.locator("#run-latest")).to_have_text("Round 1")
         assert site.http.post("/api/retrain", json={"sensor": "--help"}).json()["run"]["state"] == "running"

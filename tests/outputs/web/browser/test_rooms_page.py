@@ -11,21 +11,12 @@ import pytest
 from playwright.sync_api import expect
 
 from edge.outputs.history import store as history
-from edge.radar.mount import FieldOfView, Mount
-from edge.stream.messages import Position
+from tests.pages import MOUNT, OUTLINE, PHONE, reporting, seeing
 from tests.sites import TestSite, wait_for
 
-OUTLINE = [[0, 0], [6, 0], [6, 5], [0, 5]]
-MOUNT = {"x_m": 3, "y_m": 0}
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 ZONE = ZoneInfo("Asia/Kolkata")
 TODAY = datetime.now(ZONE).replace(hour=0, minute=0, second=0, microsecond=0)
 TUESDAY = TODAY - timedelta(TODAY.weekday() + 13)
-
-
-def seeing(*places):
-    people = tuple(Position(number, x, y, 3.0, 0.0) for number, (x, y) in enumerate(places))
-    return {"count": len(people), "people": people, "view": FieldOfView(Mount(**MOUNT), ((0.0, 8.0),), True)}
 
 
 def write_history(folder):
@@ -47,7 +38,7 @@ def write_history(folder):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, reporting):
+def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     write_history(folder / "rooms")
     names = ["office", "mouse", "touch", "keys", "<i>a/b</i>"]
@@ -181,7 +172,7 @@ def test_reports_are_in_the_sites_zone_and_keep_unknown_apart_from_empty(site, v
     )
     page.get_by_role("link", name="office").click()
     figures = page.locator("#report-totals dd")
-    expect(figures).to_have_text(["1 h (50%)", "1.5", re.compile("^3 on Tue.*09:00"), "1 h", "22 h"])
+    expect(figures).to_have_text(["1 h (50%)", "1.5", re.compile("^3 on Tue.*09:00–10:00$"), "1 h", "22 h"])
     heat = page.locator("#heat-map .heat path")
     middle_m = np.array([4.5, 6.5]) * history.HEAT_CELL_M
     assert centre(heat) == pytest.approx(on_screen(page, *middle_m, "#heat-map"), abs=1)

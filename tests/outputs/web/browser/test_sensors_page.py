@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from edge.clips import LabelStore
 from edge.outputs.periodic import every
-from edge.stream.keys import KeyFolder
 from edge.stream.messages import VERSION, MapsMessage, encode
+from tests.pages import reporting
 from tests.sites import TestSite, simulated, wait_for
 
 HOSTILE = [
@@ -36,7 +36,7 @@ BRIGHTEST = """canvas => {
 
 
 @pytest.fixture(scope="module")
-def building(tmp_path_factory, reporting):
+def building(tmp_path_factory):
     """200 sensors: 9 rooms of 2 people, three special ones, the hostile names with 5, and 182 silent."""
     special = {
         "cellar": "covered",
@@ -98,7 +98,7 @@ def test_killed_processes_read_as_unknown_and_the_page_recovers_unaided(tmp_path
         wait_for(lambda: page.locator("#live-maps canvas").first.evaluate(BRIGHTEST))
 
 
-def test_a_frozen_serve_or_a_hidden_tab_leaves_no_count_up(tmp_path, visit, reporting):
+def test_a_frozen_serve_or_a_hidden_tab_leaves_no_count_up(tmp_path, visit):
     with TestSite(tmp_path) as site:
         serve = site.start("serve")
         page = visit(site)
@@ -290,40 +290,35 @@ def test_excluded_ranges_and_a_refused_site_file_are_shown(tmp_path, visit):
         expect(page.locator("#config-refused")).to_be_hidden()
 
 
-def test_keys_decide_who_may_label_and_can_be_revoked_or_logged_out(tmp_path, browser, visit, reporting):
-    keys = KeyFolder(tmp_path / "keys")
-    keys.create()
-    keys.add("sensors", "hall")
-    with TestSite(tmp_path, keys="keys") as site:
-        site.start("serve")
-        assert {site.http.get(path).status_code for path in ("/", "/static/main.js", "/api/sensors")} == {401}
-        with reporting(site, {"hall": 4}, keys.path):
-            reader, operator = (
-                visit(site, http_credentials={"username": "", "password": keys.token(kind)})
-                for kind in ("read-only", "operator")
-            )
-            expect(reader.locator("#sensor-count")).to_have_text("4")
-            expect(reader.locator("#correction")).to_contain_text("read-only")
-            expect(reader.get_by_role("button", name="2", exact=True)).to_be_disabled()
-            operator.get_by_role("button", name="2", exact=True).click()
-            expect(operator.locator(".receipt")).to_contain_text("Labelled 2 people")
-            assert labels(site) == [("hall", 2)]
-            refused = site.http.post("/api/retrain", json={}, auth=("", keys.token("read-only")))
-            assert refused.status_code == 403
+def test_keys_decide_who_may_label_and_can_be_revoked_or_logged_out(locked_site, browser, visit):
+    site, keys = locked_site, locked_site.keys
+    assert {site.http.get(path).status_code for path in ("/", "/static/main.js", "/api/sensors")} == {401}
+    reader, operator = (
+        visit(site, http_credentials={"username": "", "password": keys.token(kind)})
+        for kind in ("read-only", "operator")
+    )
+    expect(reader.locator("#sensor-count")).to_have_text("4")
+    expect(reader.locator("#correction")).to_contain_text("read-only")
+    expect(reader.get_by_role("button", name="2", exact=True)).to_be_disabled()
+    operator.get_by_role("button", name="2", exact=True).click()
+    expect(operator.locator(".receipt")).to_contain_text("Labelled 2 people")
+    assert labels(site) == [("hall", 2)]
+    refused = site.http.post("/api/retrain", json={}, auth=("", keys.token("read-only")))
+    assert refused.status_code == 403
 
-            keys.revoke("hall")
-            expect(operator.locator("#sensor-health")).to_have_text("No key")
-            (keys.path / "read-only.token").unlink()
-            expect(reader.locator("#outage")).to_contain_text("token was revoked")
-            expect(reader.locator("#sensor-advice")).to_have_text("This browser is not logged in.")
+    keys.revoke("hall")
+    expect(operator.locator("#sensor-health")).to_have_text("No key")
+    (keys.path / "read-only.token").unlink()
+    expect(reader.locator("#outage")).to_contain_text("token was revoked")
+    expect(reader.locator("#sensor-advice")).to_have_text("This browser is not logged in.")
 
-            # A password in the address goes into the browser's own store, as a typed one does.
-            guest = browser.new_page()
-            guest.goto(site.url.replace("//", f"//me:{keys.token('operator')}@"))
-            guest.goto(site.url)
-            guest.get_by_role("button", name="Log out").click()
-            expect(guest.locator("body")).to_have_text("You are logged out. Log in again")
-            with guest.expect_response(f"{site.url}/") as again:
-                guest.get_by_role("link").click(no_wait_after=True)
-            assert again.value.status == 401
-            guest.close()
+    # A password in the address goes into the browser's own store, as a typed one does.
+    guest = browser.new_page()
+    guest.goto(site.url.replace("//", f"//me:{keys.token('operator')}@"))
+    guest.goto(site.url)
+    guest.get_by_role("button", name="Log out").click()
+    expect(guest.locator("body")).to_have_text("You are logged out. Log in again")
+    with guest.expect_response(f"{site.url}/") as again:
+        guest.get_by_role("link").click(no_wait_after=True)
+    assert again.value.status == 401
+    guest.close()
