@@ -4,16 +4,20 @@ import json
 import socket
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from edge.capture.sources import simulated_source
-from edge.config.site import SimulatorSource
+from edge.config.site import SimulatorSource, load_site, rooms_folder_of
+from edge.outputs.history.store import HistoryStore
 from edge.outputs.result import Result
+from edge.replay import demo_history
 from edge.replay.report import describe_count
 from edge.replay.simulated_rooms import mount_of, room_of
 from edge.server.run import run_site
+from edge.times import zone_named
 
 # Zero comes twice, so that a run of one minute does not end just as somebody enters.
 _PEOPLE = (1, 2, 3, 2, 1, 0, 0)
@@ -43,12 +47,20 @@ def run_demo(seconds: float, port: int, stop: threading.Event, say: Callable[[st
         "stream": stream,
         "counts": counts,
         "http": {"port": port},
+        "model": "models",
         **_building(),
     }
     with tempfile.TemporaryDirectory(prefix="radaredge-demo-") as folder:
         path = Path(folder) / "site.yaml"
         path.write_text(json.dumps(site), encoding="utf-8")
-        say("The page shows three simulated rooms. This is the meeting room:")
+        (Path(folder) / "models").mkdir()
+        settings = load_site(path)
+        history = HistoryStore(rooms_folder_of(settings, path))
+        demo_history.write_past(history, settings.rooms, zone_named(settings.timezone), time.time())
+        say(f"The page shows three simulated rooms, with {demo_history.DAYS} days of made-up history.")
+        if seconds:
+            say(f"This ends after {seconds:g} s. To take your time, run `radaredge demo --seconds 0`.")
+        say("The meeting room:")
         run_site(path, stop, report)
 
 
@@ -71,6 +83,7 @@ def _building() -> dict[str, Any]:
         site = simulated_source(SimulatorSource.model_validate(source)).site
         sensors[sensor] = {"source": source, "room": room, "mount": mount_of(site)}
         rooms[room] = room_of(site, zones) | {"capacity": capacity}
+    rooms["office"]["ignore"] = {"printer": [(0, 0), (1.2, 0), (1.2, 0.8), (0, 0.8)]}
     return {"sensors": sensors, "rooms": rooms}
 
 

@@ -14,10 +14,12 @@ from typer.testing import CliRunner
 from edge.cli.app import build_app
 from edge.counting import Person
 from edge.errors import RadarEdgeError
-from edge.outputs.history.calendar import period_utc_s
+from edge.outputs.history.calendar import hour_start_utc_s, period_utc_s
 from edge.outputs.history.recorder import Recorder
 from edge.outputs.history.report import Report
 from edge.outputs.history.store import HistoryStore
+from edge.replay.demo_history import write_past
+from edge.rooms.settings import RoomSettings
 from edge.rooms.state import RoomState, ZoneState
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -223,3 +225,20 @@ def test_erase_covers_the_history(command, store, rolled_up):
     assert occupied_s() == {"hall": 60}
     command("erase", "--room", "hall", "--force")
     assert occupied_s() == {}
+
+
+def test_the_demos_past_adds_up_alike_in_fine_and_hourly_steps(tmp_path):
+    store, zone, now_utc_s = HistoryStore(tmp_path), ZoneInfo("Asia/Kolkata"), time.time()
+    outline = [[0, 0], [6, 0], [6, 5]]
+    rooms = {"office": RoomSettings(outline_m=outline, capacity=2, zones={"a": outline, "b": outline})}
+    write_past(store, rooms, zone, now_utc_s)
+    end_utc_s = hour_start_utc_s(now_utc_s, zone)
+    fine, hourly = (
+        Report(store, rooms, zone, (end_utc_s - 6 * 86400, end_utc_s), step).as_json()["places"]
+        for step in ("5min", "hour")
+    )
+    for one, other in zip(fine, hourly, strict=True):
+        assert one["total"] | {"peak_at": None} == pytest.approx(other["total"] | {"peak_at": None})
+    room, *zones = (place["total"] for place in hourly)
+    assert (room["unknown_s"], room["peak"], room["over_capacity_s"] > 0) == (0, 3, True)
+    assert room["mean_people"] == pytest.approx(sum(each["mean_people"] for each in zones), abs=0.02)
