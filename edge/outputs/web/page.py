@@ -40,11 +40,19 @@ def web_page(site: SiteView, config: ConfigWatcher, has_key: Callable[[str], boo
 
 def _file_route(path: Path) -> Route:
     # Read now, so that an upgrade on disk never pairs a new page with this process's API.
-    content = path.read_bytes()
+    content, is_index = path.read_bytes(), path.name == "index.html"
+    if is_index:
+        # A browser finds imports one level at a time, and each level costs it a round trip.
+        links = (
+            f'<link rel="modulepreload" href="{_address(each)}">' for each in sorted(_STATIC.rglob("*.js"))
+        )
+        content = content.replace(b"</head>", "\n".join([*links, "</head>"]).encode())
 
     async def send(_: Request) -> Response:
         return Response(content, media_type=_MEDIA_TYPES[path.suffix])
 
-    return Route(
-        "/" if path.name == "index.html" else f"/static/{path.relative_to(_STATIC).as_posix()}", send
-    )
+    return Route("/" if is_index else f"/{_address(path)}", send)
+
+
+def _address(path: Path) -> str:
+    return path.relative_to(_STATIC.parent).as_posix()
