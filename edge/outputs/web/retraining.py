@@ -125,11 +125,9 @@ class RetrainingApi:
         if settings.log is None:
             return "The frame log is off, so there is nothing to learn from."
         if settings.model is None or is_model(settings.model):
-            return (
-                "New versions need a store. Make an empty folder, and name it as `model` in the site's file."
-            )
+            return "New versions need a folder. Make an empty one, and give it as “model” in the site's file."
         if not self._has_trainer:
-            return "The trainer is not installed here. Install the `train` extra, then run this command."
+            return "The trainer is not installed here. Install the “train” extra, then run this command."
         return None
 
 

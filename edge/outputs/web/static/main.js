@@ -1,5 +1,6 @@
 import { followSite, logOut } from "./common/connection.js";
 import { byId, setNotice } from "./common/dom.js";
+import { clearDone } from "./common/receipts.js";
 import { byName, setTimeZone } from "./common/words.js";
 import * as review from "./labels/review.js";
 import * as models from "./models/models.js";
@@ -20,6 +21,7 @@ function navigate() {
     link.ariaCurrent = link.dataset.page === name ? "page" : null;
     byId(link.dataset.page).hidden = link.dataset.page !== name;
   }
+  if (page !== pages.get(name)) clearDone();
   page?.leave();
   page = pages.get(name);
   page.enter(place, site);

@@ -145,6 +145,8 @@ def test_an_outline_is_drawn_by_keyboard(site, visit):
         page.keyboard.press(key)
     save(page, "keys")
     assert plan_of(site, "keys")["outline_m"] == [[-0.1, 0], [4, 0], [4, 3]]
+    page.get_by_role("link", name="Reports").click()
+    expect(page.locator(".receipt")).to_have_count(0)
 
 
 def test_a_refused_or_outdated_plan_keeps_the_draft_and_says_why(site, visit):

@@ -5,6 +5,10 @@ import { byId, element } from "./dom.js";
 const bar = byId("receipts");
 let latestWork = Promise.resolve();
 
+export function clearDone() {
+  for (const old of [...bar.children]) if (old.isDone) old.remove();
+}
+
 // Writes go one at a time in the order asked for, so none is dropped and the last one stands.
 // `work` gives a sentence, and perhaps a function that undoes it. A failure stays up until `subject` is tried again.
 export function write(subject, { doing, failed }, work) {
@@ -14,12 +18,12 @@ export function write(subject, { doing, failed }, work) {
   bar.append(receipt);
   latestWork = latestWork.then(work).then(
     ([sentence, undo]) => {
-      for (const old of [...bar.children]) if (old.isDone) old.remove();
+      clearDone();
       const undoing = undo ? [element("button", { className: "link once", onclick: undo }, "Undo")] : [];
       Object.assign(receipt, { isDone: true }).replaceChildren(element("span", {}, sentence), ...undoing, close);
     },
     (error) => {
-      for (const old of [...bar.children]) if (old.isDone) old.remove();
+      clearDone();
       const words = element("span", { className: "fault", role: "alert" }, `${failed} ${explain(error)}`);
       Object.assign(receipt, { isFailure: true }).replaceChildren(words, close);
     },

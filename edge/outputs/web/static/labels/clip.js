@@ -24,7 +24,7 @@ export function open(clip, onLoaded) {
   const length = Math.round(clip.end_utc_s - clip.start_utc_s);
   const skew = clip.skewed ? " The sensor's clock was off, so retraining leaves this clip out." : "";
   const said = clip.count === null ? "had no count" : `counted ${people(clip.count)}, ${percent(clip.confidence)} sure`;
-  setText(byId("clip-about"), `${length} s from ${moment(clip.start_utc_s)}. The model (${clip.model}) ${said}.${skew}`);
+  setText(byId("clip-about"), `${length} s from ${moment(clip.start_utc_s)}. When it was kept, the model (${clip.model}) ${said}.${skew}`);
   const start = (answer) => {
     stopLoading();
     pictures = answer;

@@ -1,10 +1,16 @@
 import { explain, get, poll } from "../common/api.js";
 import { byId, element, setFacts, setNotice, syncChildren } from "../common/dom.js";
-import { moment } from "../common/words.js";
+import { moment, percent } from "../common/words.js";
 import { reportNode, reportTitle } from "./report.js";
 import * as retrain from "./retrain.js";
 
 const NAMES_SHOWN = 12;
+const SHARES = new Map([
+  ["simulated_exact", "Count right, in simulated rooms"],
+  ["held_out_accuracy", "Count right, on your labels that it did not train on"],
+  ["validation_accuracy", "Count right, on validation data"],
+  ["base_lost", "Lost in simulated rooms by retraining"],
+]);
 
 let stop;
 
@@ -60,7 +66,8 @@ function makeCard(model) {
   setFacts(about, facts(model));
   const scores = element("dl", { className: "facts scores" });
   const figure = (score) => score?.toLocaleString(undefined, { maximumFractionDigits: 3 }) ?? "–";
-  setFacts(scores, Object.entries(model.scores).map(([name, score]) => [name.replaceAll("_", " "), figure(score)]));
+  setFacts(scores, Object.entries(model.scores).map(([name, score]) =>
+    (SHARES.has(name) && score !== null ? [SHARES.get(name), percent(score)] : [name.replaceAll("_", " "), figure(score)])));
   const heading = element("h2", { className: "name" }, model.version ?? model.model);
   const words = element("p", { className: "muted" }, model.fault ?? model.description);
   const unscored = element("p", { className: "muted" }, model.fault ? "" : "No scores are recorded for it.");

@@ -7,11 +7,17 @@ export const dayOf = (time) => new Date(`${time.slice(0, 10)}T00:00Z`);
 export const dayName = (time, options) => dayOf(time).toLocaleDateString(undefined, { ...options, timeZone: "UTC" });
 const clockOf = (time) => time.slice(11, 16);
 const shortDay = (time) => dayName(time, { weekday: "short", day: "numeric", month: "short" });
-export const when = (time) => `${shortDay(time)}, ${clockOf(time)}`;
+const when = (time) => `${shortDay(time)}, ${clockOf(time)}`;
+
+// The history knows when a peak came only to within five minutes, or for longer reports an hour.
+export function slotFrom(time, step) {
+  const end = new Date(Date.parse(`${time.slice(0, 16)}Z`) + 60000 * (step === "5min" ? 5 : 60));
+  return `${when(time)}–${clockOf(end.toISOString())}`;
+}
 
 // Each gives a step's label on the axis, if it has one.
 const TICKS = {
-  day: (time) => /(00|04|08|12|16|20):00/.test(clockOf(time)) && clockOf(time),
+  day: (time) => /(00|06|12|18):00/.test(clockOf(time)) && clockOf(time),
   week: (time) => clockOf(time) === "12:00" && dayName(time, { weekday: "short" }),
   month: (time) => dayOf(time).getUTCDay() === 1 && dayName(time, { day: "numeric", month: "short" }),
 };

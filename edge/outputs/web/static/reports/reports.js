@@ -3,7 +3,7 @@ import { explain, get, poll, urlOf } from "../common/api.js";
 import { byId, element, setFacts, setNotice, setText, syncChildren } from "../common/dom.js";
 import { byName, duration, people, percent } from "../common/words.js";
 import { FloorPlan, partsOf } from "../rooms/floor.js";
-import { UseChart, dayName, dayOf, drawWeek, when } from "./charts.js";
+import { UseChart, dayName, dayOf, drawWeek, slotFrom } from "./charts.js";
 
 const PERIODS = ["day", "week", "month"];
 const REFRESH_MS = 60000;
@@ -21,7 +21,7 @@ const usedShare = (total) => total.occupied_s / (total.occupied_s + total.empty_
 const COLUMNS = {
   "Occupied": (total) => `${duration(total.occupied_s)} (${percent(usedShare(total))})`,
   "Average people": (total) => total.mean_people.toFixed(1),
-  "Peak": (total) => (total.peak ? `${total.peak} on ${when(total.peak_at)}` : "0"),
+  "Peak": (total) => (total.peak ? `${total.peak} on ${slotFrom(total.peak_at, shown.step)}` : "0"),
   "Over capacity": (total) => (total.over_capacity_s ? duration(total.over_capacity_s) : "never"),
 };
 
@@ -96,7 +96,7 @@ function showPlace(report, { total, series, by_weekday_and_hour, zone }, layout,
   setText(byId("week-scale"), `The strongest colour is an average of ${people(Number(most.toFixed(1)))}. Striped hours have no data.`);
   byId("heat-map").closest(".card").hidden = !layout;
   if (!layout) return;
-  setText(byId("heat-scale"), report.heat.cells.length ? "The stronger the colour, the longer people stayed there." : "Nobody was placed in this period.");
+  setText(byId("heat-scale"), report.heat.cells.length ? "The stronger the colour, the longer people stayed there." : "No positions were recorded in this period.");
   Object.assign(floor, { parts: partsOf(layout.plan), heat: report.heat }).layOut();
 }
 
