@@ -46,7 +46,9 @@ def _rows(profile: Profile, scratch: Path) -> Iterator[tuple]:
     yield _row("`replay`", long_s, measure_command("replay", long, "--json"), target)
     yield _row("`plot`, .png", long_s, measure_command("plot", long, "--out", scratch / "a.png"), PLOT_TARGET)
     if profile == REFERENCE_PROFILE:
-        yield _row("`plot`, .mp4", short_s, measure_command("plot", short, "--out", scratch / "a.mp4"))
+        yield _row(
+            "`plot`, .mp4", 20, measure_command("plot", short, "--to-s", 20, "--out", scratch / "a.mp4")
+        )
         yield _row("`export`, .npy", short_s, measure_command("export", short, "--out", scratch / "a.npy"))
         yield _row("Python", long_s, measure_command("-c", _PYTHON, long, program=sys.executable))
 

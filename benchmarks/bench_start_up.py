@@ -1,14 +1,11 @@
 """From a fresh process to its first answer."""
 
-import compileall
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-import edge
-import trainer
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.long_recordings import write_looped
 from benchmarks.processes import RADAREDGE, measure_command
@@ -18,8 +15,6 @@ from tests.sites import TestSite, wait_for
 
 
 def run() -> Report:
-    for package in (edge, trainer):
-        compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         rows = _start_up_rows(Path(folder))
     return Report(
