@@ -10,9 +10,8 @@ from typer.testing import CliRunner
 
 from edge.cli.app import build_app
 from edge.errors import RadarEdgeError
-from edge.outputs.periodic import every
 from edge.radar.mount import FieldOfView, Mount
-from edge.stream.messages import VERSION, Position, ReportMessage, encode
+from tests.pages import reporting, seeing
 from tests.rooms.test_room import OFFICE
 from tests.sites import TestSite, wait_for
 
@@ -21,29 +20,8 @@ SENSORS = {
     "south": {"room": NAME, "mount": {"x_m": 3}},
     "north": {"room": NAME, "mount": {"x_m": 3, "y_m": 5, "facing_deg": 180}},
 }
-
-
-def reporting(site):
-    """The south sensor counts by itself, knows no mount, and sees someone 1 m to the left and 4 m ahead."""
-    link = site.link("south")
-    report = ReportMessage(
-        version=VERSION,
-        sensor="south",
-        stream="s",
-        sent_utc_s=time.time(),
-        connected=True,
-        count=1,
-        confidence=0.9,
-        reason=None,
-        model="m",
-        provider="cpu",
-        frames_received=0,
-        frames_counted=0,
-        frames_dropped={},
-        people=(Position(1, -1, 4, 4.1, 0),),
-        view=FieldOfView(Mount(), ((0, 8),), True),
-    )
-    return every(0.1, lambda: link.send([encode(report)]), "Reporting")
+# The south sensor counts by itself, knows no mount, and sees someone 1 m to the left and 4 m ahead.
+REPORTS = {"south": seeing((-1, 4)) | {"view": FieldOfView(Mount(), ((0, 8),), True)}}
 
 
 def test_a_room_is_served_drawn_and_recorded(tmp_path):
@@ -61,7 +39,7 @@ def test_a_room_is_served_drawn_and_recorded(tmp_path):
 
         written, began_utc_s, serve = site.path.read_text(), time.time(), site.start("serve")
         assert (room()["reason"], site.metric("room_people")) == ("never_connected", None)
-        with reporting(site), site.context.socket(zmq.SUB) as reader:
+        with reporting(site, REPORTS), site.context.socket(zmq.SUB) as reader:
             first = wait_for(lambda: (state := room())["count"] and state)
             assert (first["partial"], first["over_capacity"], first["people"][0]["x_m"]) == (True, True, 2)
             assert [bool(sensor["field_of_view_m"]) for sensor in first["sensors"]] == [True, True]
