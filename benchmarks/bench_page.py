@@ -1,5 +1,6 @@
 """How soon a phone shows the counts of a large site."""
 
+import os
 import statistics
 import tempfile
 from pathlib import Path
@@ -46,7 +47,8 @@ def run() -> Report:
         "The page",
         [
             f"Chromium, with a phone's screen and no cache, opens {SENSORS} emulated sensors in {ROOMS} "
-            f"rooms. Each time is the median of {VISITS}, until the counts are drawn.",
+            f"rooms. Each time is the median of {VISITS}, until the counts are drawn. "
+            f"The load average was {os.getloadavg()[0]:.1f}.",
             Table(
                 ["Emulated link", "Rooms (s)", "Sensors (s)"],
                 [(name, *(f"{each:.2f}" for each in both)) for name, both in seconds.items()],

@@ -107,10 +107,10 @@ def test_labels_lead_through_the_real_retrain_to_a_new_version_in_use(tmp_path, 
     store = ModelStore(tmp_path / "store")
     poor = store.add(save_poor_model(tmp_path / "poor"))
     store.deploy(poor)
-    log_visits(tmp_path / "log", [0, 1] * 5)
+    log_visits(tmp_path / "log", [0] * 4 + [0, 1] * 5)  # more held-out clips narrow the gate's interval
     with serving(tmp_path) as site:
         page = visit(site, "page=models")
-        expect(page.locator("#label-total")).to_have_text("9 labels so far, 9 of them usable.")
+        expect(page.locator("#label-total")).to_have_text("13 labels so far, 13 of them usable.")
         expect(page.locator("#label-progress .health")).to_have_text("Needs 1 more label of 1 person")
         page.get_by_role("link", name="Review").click()
         page.get_by_role("button", name="1", exact=True).click()
