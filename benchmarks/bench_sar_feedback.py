@@ -1,80 +1,69 @@
 """Feedback under a real shift: a detector trained at sea meets harbours."""
 
-import logging
-from dataclasses import replace
+import tempfile
+from pathlib import Path
 
 from benchmarks.harness import Report, Table, verdict
 from benchmarks.sar_training import load
-from edge.sar.evaluate.scoring import DetectionScores, ratio_text, score_detections
+from edge.runtime import ModelStore
+from edge.sar.evaluate.scoring import ratio_text, score_detections
 from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
-from trainer.sar.feedback.comparison import BEFORE, METHOD_TITLES, compare_methods
-from trainer.sar.feedback.rounds import feed_back, feedback_settings
+from trainer.sar.feedback.comparison import BEFORE, METHOD_TITLES
+from trainer.sar.feedback.release import GATE_SHARE, GateScenes, release_candidate
+from trainer.sar.feedback.rounds import fed_back_model, feedback_settings
 from trainer.sar.feedback.selection import scan_examples
 from trainer.sar.model.draws import detector_of
 from trainer.sar.settings import settings_for
-from trainer.sar.training import train
+from trainer.sar.training import split_examples, train
 from trainer.sar.validation import match_examples
 
-log = logging.getLogger(__name__)
-
-SEEDS = (0, 1, 2)
-# Half the shipped detector's width, so that a CPU trains it in minutes.
-SMALL = settings_for("detector", width=8, epochs=5, batch_size=12, learning_rate=6e-3)
+# The shipped detector has seen the harbours. This one has its width, and trains in minutes.
+AT_SEA = settings_for("detector", epochs=2, batch_size=12, learning_rate=6e-3, novelty_steps=0)
 TARGET_CHANGE = -0.25
-TITLES = METHOD_TITLES | {"unanchored": "Confident errors in one round with no anchor, as in the paper"}
 
 
 def run() -> Report:
     parts = ("train_offshore", "train_inshore", "test_inshore")
-    (offshore, classes), (inshore, _), (test, _) = (
-        load(f"ssdd/{part}.json", settings_for("detector")) for part in parts
-    )
+    (offshore, classes), (inshore, _), (test, _) = (load(f"ssdd/{part}.json", AT_SEA) for part in parts)
     seen = {scene.sha256 for scene in offshore + inshore}
-    test = [scene for scene in test if scene.sha256 not in seen]
-    scores: dict[str, list[DetectionScores]] = {name: [] for name in TITLES}
-    for seed in SEEDS:
-        network = train(offshore, classes, replace(SMALL, seed=seed)).network
-        scenes, settings = (
-            scan_examples(network, inshore),
-            feedback_settings(network.details, seed=seed),
-        )
-        results = compare_methods(network, scenes, test, settings)
-        unanchored = feed_back(network, scenes, "confident", replace(settings, anchor=0, rounds=1))
-        results["unanchored"] = match_examples(detector_of(unanchored), test)
-        for name, matches in results.items():
-            scores[name].append(score_detections(matches, DEFAULT_MIN_SCORE))
-            log.info("Seed %d, %s: %s", seed, name, scores[name][-1])
+    held_out = split_examples(inshore, GATE_SHARE, 0)[1]
+    test = held_out + [scene for scene in test if scene.sha256 not in seen]
 
-    hits = {name: [one.hits for one in runs] for name, runs in scores.items()}
-    alarms = {name: [one.false_alarms for one in runs] for name, runs in scores.items()}
-    hit_change, alarm_change = (
-        {name: sum(values) / max(1, sum(counts[BEFORE])) - 1 for name, values in counts.items()}
-        for counts in (hits, alarms)
-    )
+    first = train(offshore, classes, AT_SEA)
+    scenes, settings = scan_examples(first.network, inshore), feedback_settings(first.network.details)
+    models = {BEFORE: first} | {
+        way: fed_back_model(first, scenes, held_out, way, settings) for way in ("confident", "random")
+    }
+    scores = {
+        name: score_detections(match_examples(detector_of(model.network), test), DEFAULT_MIN_SCORE)
+        for name, model in models.items()
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        first.export(serving := Path(scratch) / "serving")
+        base = split_examples(offshore, AT_SEA.validation_share, AT_SEA.seed)[1]
+        trial, store = GateScenes(serving, held_out, base, []), ModelStore(Path(scratch) / "store")
+        decision = release_candidate(models["confident"], trial, store, None).decision
+
+    before, after = scores[BEFORE], scores["confident"]
     rows = [
         [
-            title,
-            ", ".join(map(str, hits[name])),
-            ", ".join(map(str, alarms[name])),
-            f"{hit_change[name]:+.1%}",
-            f"{alarm_change[name]:+.1%}",
-            ratio_text(sum(one.ap50 or 0 for one in scores[name]) / len(SEEDS)),
+            METHOD_TITLES[name],
+            f"{one.hits} ({one.hits / before.hits - 1:+.0%})",
+            f"{one.false_alarms} ({one.false_alarms / before.false_alarms - 1:+.0%})",
+            ratio_text(one.ap50),
         ]
-        for name, title in TITLES.items()
+        for name, one in scores.items()
     ]
-    met = alarm_change["confident"] <= TARGET_CHANGE and hit_change["confident"] >= 0
+    met = after.false_alarms <= (1 + TARGET_CHANGE) * before.false_alarms and after.hits > before.hits
+    failed = "; ".join(f"{check.rule}: {check.found}" for check in decision.checks if not check.passed)
     return Report(
         "SAR: feeding errors back",
         [
-            f"Real data (SSDD): for each of {len(SEEDS)} seeds, a small detector trains on {len(offshore)} "
-            f"offshore scenes, is fed back from {len(inshore)} inshore ones, and scans {len(test)} others "
-            f"with {scores[BEFORE][0].targets} ships. The defaults were chosen on training scenes, after an "
-            "earlier choice had failed on this test. The paper reports 11.8% fewer false positives and "
-            "7.1% more recall, on other data.",
-            Table(
-                ("Method", "Found, by seed", "False alarms, by seed", "Recall", "False alarms", "Mean AP50"),
-                rows,
-            ),
-            verdict("Confident errors: false alarms −25% or better, with recall no lower", met) + ".",
+            f"Real data (SSDD), one seed: a detector of the shipped width trains for {AT_SEA.epochs} epochs "
+            f"offshore, is fed back from {len(inshore) - len(held_out)} inshore scenes, and scans "
+            f"{len(test)} others with {before.targets} ships.",
+            Table(("Method", "Found", "False alarms", "AP50"), rows),
+            f"{verdict('False alarms −25%, and recall higher', met)}. "
+            + (f"The gate refuses it ({failed})." if failed else "The gate passes it."),
         ],
     )

@@ -1,10 +1,9 @@
-"""Memory and time of `sar scan` on GeoTIFFs up to 20,000 px a side."""
+"""Memory and time of `sar scan` on GeoTIFFs up to the size of a Sentinel-1 product."""
 
 import json
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +13,14 @@ from rasterio.windows import Window
 from benchmarks.harness import Report, Table, Unavailable, verdict
 from benchmarks.sar_scenes import sea_with_ships
 
-SIDES_PX = (5_000, 10_000, 20_000)
+SIZES_PX = (8_000, 5_000), (25_000, 17_000)
 BLOCK_PX, SHIPS_A_BLOCK = 1000, 5
-MAX_BYTES, MAX_SLOWDOWN = 10**9, 1.25
+MAX_SECONDS, MAX_BYTES, MAX_SLOWDOWN = 180, 10**9, 1.25
 
 # The kernel's own high-water mark. getrusage would report this process's, inherited at the fork.
 _MEASURED_COMMAND = """
-import atexit, pathlib
+import atexit, pathlib, time
+atexit.register(lambda: print(time.process_time()))
 atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]))
 from edge.cli.app import main
 main()
@@ -30,47 +30,45 @@ main()
 def run() -> Report:
     if sys.platform != "linux":
         raise Unavailable("peak memory is read from /proc")
-    rows, rates, peak_bytes = [], [], 0
-    for side in SIDES_PX:
+    rows, rates = [], []
+    for width, height in SIZES_PX:
         with tempfile.TemporaryDirectory() as scratch:
             scene, out = Path(scratch) / "scene.tif", Path(scratch) / "out"
-            write_scene(scene, side)
-            started_s = time.perf_counter()
-            command = [sys.executable, "-c", _MEASURED_COMMAND, "sar", "scan", scene, "--out", out]
-            peak_bytes = 1024 * int(
-                subprocess.run(command, check=True, capture_output=True).stdout.split()[-1]
-            )
-            seconds = time.perf_counter() - started_s
-            found = len(json.loads((out / "scene.json").read_bytes())["detections"])
-        rates.append(seconds / side**2 * 1e6)
-        ships = SHIPS_A_BLOCK * (side // BLOCK_PX) ** 2
-        rows.append(
-            [
-                f"{side:,}²",
-                f"{seconds:.1f} s",
-                f"{rates[-1]:.3f} s",
-                f"{peak_bytes / 1e6:.0f} MB",
-                ships,
-                found,
+            write_scene(scene, width, height)
+            command = [
+                sys.executable,
+                "-c",
+                _MEASURED_COMMAND,
+                "sar",
+                "scan",
+                scene,
+                "--out",
+                out,
+                "--jobs",
+                "1",
             ]
-        )
+            words = subprocess.run(command, check=True, capture_output=True).stdout.split()
+            peak_bytes, seconds = 1024 * int(words[-2]), float(words[-1])
+            found = len(json.loads((out / "scene.json").read_bytes())["detections"])
+        rates.append(seconds / (width * height))
+        ships = SHIPS_A_BLOCK * width * height // BLOCK_PX**2
+        rows.append([f"{width:,} × {height:,}", f"{seconds:.0f}", f"{peak_bytes / 1e6:.0f}", ships, found])
     linear = rates[-1] <= MAX_SLOWDOWN * min(rates)
     return Report(
         "SAR: large scenes",
         [
-            "`radaredge sar scan` with the shipped model, on simulated 16-bit GeoTIFFs stored in strips. "
-            "Time and memory include the overlay, the GeoJSON and the heat map.",
-            Table(("Pixels", "Time", "A megapixel", "Peak memory", "Ships", "Detections"), rows),
-            f"{verdict('Under 1 GB', peak_bytes < MAX_BYTES)}. "
-            f"{verdict(f'Linear in area (at most {MAX_SLOWDOWN}× the best time a megapixel)', linear)}.",
+            "`sar scan --jobs 1` on simulated 16-bit GeoTIFFs, with 20 draws and every output.",
+            Table(("Pixels", "CPU seconds", "Peak MB", "Ships", "Detections"), rows),
+            f"{verdict('3 minutes, even on one core', seconds <= MAX_SECONDS)}. "
+            f"{verdict('Under 1 GB', peak_bytes < MAX_BYTES)}. {verdict('Linear in area', linear)}.",
         ],
     )
 
 
-def write_scene(path: Path, side_px: int) -> None:
+def write_scene(path: Path, width: int, height: int) -> None:
     block = sea_with_ships(BLOCK_PX, BLOCK_PX, SHIPS_A_BLOCK)[0].astype(np.uint16) * 7
-    band = np.tile(block, side_px // BLOCK_PX)
+    band = np.tile(block, width // BLOCK_PX)
     place = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 400_000, 0, -10, 0)}  # open sea
-    with rasterio.open(path, "w", "GTiff", side_px, side_px, 1, dtype="uint16", **place) as raster:
-        for top in range(0, side_px, BLOCK_PX):
-            raster.write(band, 1, window=Window(0, top, side_px, BLOCK_PX))
+    with rasterio.open(path, "w", "GTiff", width, height, 1, dtype="uint16", **place) as raster:
+        for top in range(0, height, BLOCK_PX):
+            raster.write(band, 1, window=Window(0, top, width, BLOCK_PX))

@@ -16,7 +16,7 @@ from edge.sar.labels import Labelled, read_labelled
 from edge.sar.scanning.detections import DEFAULT_MIN_SCORE, LOWEST_SCORE, Detections
 
 TARGET_AP50, MOST_AP50_LOST, MOST_FIRM_ON_LAND = 0.96, 0.03, 2
-RESAVED_EVERY = 4
+TARGET_AUROC = 0.95
 
 
 def in_8_bits(values: np.ndarray) -> np.ndarray:
@@ -34,10 +34,11 @@ RESAVED: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
     "dB": (decibels, 1),
     "dB × 100": (lambda amplitude: (100 * decibels(amplitude)).astype(np.int32), 1),
     "8-bit dB": (lambda amplitude: in_8_bits(decibels(amplitude)), 1),
-    "8-bit gamma of 0.5": (lambda amplitude: in_8_bits(np.sqrt(amplitude)), 1),
-    "0.5× the size": (lambda amplitude: amplitude.astype(np.uint8), 0.5),
-    "3× the size": (lambda amplitude: amplitude.astype(np.uint8), 3),
+    "8-bit gamma": (lambda amplitude: in_8_bits(np.sqrt(amplitude)), 1),
+    "0.5×": (lambda amplitude: amplitude.astype(np.uint8), 0.5),
+    "3×": (lambda amplitude: amplitude.astype(np.uint8), 3),
 }
+UNSTATED_ZOOMS = 0.5, 3
 
 
 def run() -> Report:
@@ -63,20 +64,21 @@ def run() -> Report:
         [
             f"Real data: half of SSDD's official test split, scanned by `{model.card.identity}`. A "
             f"detection is right at an IoU of 0.5, and counts from a score of {DEFAULT_MIN_SCORE}. "
-            f"{len(items) - len(unseen)} test files are copies of training files; the last row omits "
-            "them.",
+            f"The last row omits {len(items) - len(unseen)} copies of training files.",
             scores_table("Scenes", {f"{name} ({len(part)})": part for name, part in parts.items()}),
             verdict(f"AP50 ≥ {TARGET_AP50}", ap50 >= TARGET_AP50) + ".",
-            *resaved(detector, items[::RESAVED_EVERY], matches[::RESAVED_EVERY]),
-            *familiarity(detector, matches, scans, scan_land(detector)),
+            *resaved(detector, items, ap50),
+            *doubts(detector, matches, scans),
         ],
     )
 
 
-def matched(detector: Detector, item: Labelled, image: Path, zoom: float = 1) -> tuple[Matches, Scan | None]:
+def matched(
+    detector: Detector, item: Labelled, image: Path, zoom: float = 1, pixel_m: float | None = None
+) -> tuple[Matches, Scan | None]:
     boxes = np.reshape(item.boxes, (-1, 4)) * zoom
     try:
-        with open_scene(image, ReadOptions(pixel_m=detector.details.pixel_m / zoom)) as scene:
+        with open_scene(image, ReadOptions(pixel_m=pixel_m)) as scene:
             scan = detector.scan(scene, LOWEST_SCORE)
     except RadarEdgeError:
         scan = None
@@ -93,69 +95,74 @@ def scores_table(title: str, parts: dict[str, list[Matches]]) -> Table:
     return Table((title, "Found", "False alarms", "Precision", "Recall", "AP50", "ECE"), rows)
 
 
-def resaved(detector: Detector, items: list[Labelled], plain: list[Matches]) -> list[str | Table]:
-    parts = {"As they are": plain}
-    detector = detector.without_familiarity()
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch) / "scene.tif"
-        for name, (change, zoom) in RESAVED.items():
-            parts[name] = []
+def resaved(detector: Detector, items: list[Labelled], plain_ap50: float) -> list[str | Table]:
+    def ap50(change: Callable[[np.ndarray], np.ndarray], zoom: float, stated: bool) -> float:
+        matches, pixel_m = [], detector.details.pixel_m / zoom if stated else None
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch) / "scene.tif"
             for item in items:
                 picture = Image.open(item.image).convert("L")
                 picture = picture.resize((round(picture.width * zoom), round(picture.height * zoom)))
                 Image.fromarray(change(np.asarray(picture, np.float32))).save(path)
-                parts[name].append(matched(detector, item, path, zoom)[0])
-    ap50 = {name: score_detections(part, DEFAULT_MIN_SCORE).ap50 or 0 for name, part in parts.items()}
-    missed = [name for name in RESAVED if ap50[name] < ap50["As they are"] - MOST_AP50_LOST]
+                matches.append(matched(detector, item, path, zoom, pixel_m)[0])
+        return score_detections(matches, DEFAULT_MIN_SCORE).ap50 or 0
+
+    results = {name: ap50(change, zoom, zoom != 1) for name, (change, zoom) in RESAVED.items()}
+    missed = [name for name, value in results.items() if value < plain_ap50 - MOST_AP50_LOST]
+    results |= {f"{zoom}×, no spacing": ap50(np.uint8, zoom, False) for zoom in UNSTATED_ZOOMS}
     return [
-        f"One test scene in {RESAVED_EVERY} ({len(items)} scenes), saved otherwise and scanned with no "
-        "option but `--pixel-m`. A refused scene finds nothing.",
-        scores_table("Saved as", parts),
-        verdict(f"AP50 within {MOST_AP50_LOST}", not missed)
+        Table(("Saved as", *results), [["AP50", *map(ratio_text, results.values())]]),
+        verdict(f"Within {MOST_AP50_LOST}, given only a changed spacing", not missed)
         + (f" ({', '.join(missed)})." if missed else "."),
     ]
 
 
-def scan_land(detector: Detector) -> list[Scan]:
-    tiles, scans = sorted(real_data("sar/mstar-scenes/JPEGImages").iterdir()), []
-    for path in [*tiles, real_data("sar/formats/minisar_large.jpg")]:
+def scan_land(detector: Detector) -> dict[str, list[Scan]]:
+    def scan(path: Path) -> Scan:
         with open_scene(path) as scene:
-            scans.append(detector.scan(scene))
-    return scans
+            return detector.scan(scene)
+
+    tiles = read_labelled([real_data("sar/mstar-scenes")])
+    return {
+        "`mstar-scenes`, land alone": [scan(tile.image) for tile in tiles if not len(tile.boxes)],
+        "`mstar-scenes`, pasted vehicles": [scan(tile.image) for tile in tiles if len(tile.boxes)],
+        "MiniSAR": [scan(real_data("sar/formats/minisar_large.jpg"))],
+        "Sentinel-1, inland": [scan(real_data("sar/formats/sentinel1_db.tif"))],
+    }
 
 
-def familiarity(
-    detector: Detector, matches: list[Matches], scans: list[Scan], land: list[Scan]
-) -> list[str | Table]:
-    parts = {"SSDD test": scans, "`mstar-scenes`, composites on land": land[:-1], "MiniSAR, land": land[-1:]}
-    threshold, rows = detector.details.undecided_above, []
-    for name, part in parts.items():
-        kept = np.concatenate([scan.detections.scores >= DEFAULT_MIN_SCORE for scan in part])
-        firm = kept & ~np.concatenate([scan.undecided(threshold) for scan in part])
-        by_draws = kept & np.concatenate([scan.detections.epistemic <= threshold for scan in part])
-        rows.append(
-            [name, len(part), sum(scan.unfamiliar for scan in part), kept.sum(), by_draws.sum(), firm.sum()]
-        )
+def doubts(detector: Detector, matches: list[Matches], scans: list[Scan]) -> list[str | Table]:
+    def columns(part: list[Scan]) -> np.ndarray:
+        """A row a detection: 1 − score, epistemic, and whether it is firm."""
+        found = Detections.join([scan.detections for scan in part])
+        firm = np.concatenate([~scan.undecided(detector.details.undecided_above) for scan in part])
+        return np.c_[1 - found.scores, found.epistemic, firm]
 
-    # Rows of 1 − score, epistemic and novelty.
-    doubts = [
-        np.concatenate([np.c_[1 - s.detections.scores, s.detections.epistemic, s.novelty] for s in part])
-        for part in (scans, land)
-    ]
-    hit, kept = np.concatenate([one.hit for one in matches]), doubts[0][:, 0] <= 1 - DEFAULT_MIN_SCORE
-    ships, ranks = doubts[0][hit & kept], []
-    for name, others in (("False alarms on SSDD", doubts[0][~hit & kept]), ("Detections on land", doubts[1])):
-        both = np.nan_to_num(np.r_[ships, others])
-        ranks.append(
-            [name, *(ratio_text(auroc(column, np.arange(len(both)) >= len(ships))) for column in both.T)]
-        )
+    at_sea, hit = columns(scans), np.concatenate([one.hit for one in matches])
+    kept = at_sea[:, 0] <= 1 - DEFAULT_MIN_SCORE
+    ships, alarms = at_sea[hit & kept], at_sea[~hit & kept]
+
+    def aurocs(others: np.ndarray) -> list[float | None]:
+        both = np.r_[ships, others]
+        return [auroc(column, np.arange(len(both)) >= len(ships)) for column in both.T[:2]]
+
+    def row(name: str, part: list[Scan], found: np.ndarray) -> list[object]:
+        flagged = f"{sum(scan.unfamiliar for scan in part)} of {len(part)}"
+        ranks = [None, None] if found is ships else aurocs(found)
+        return [name, flagged, len(found), int(found[:, 2].sum()), *map(ratio_text, ranks)]
+
+    land = scan_land(detector)
+    rows = [row("SSDD, ships", scans, ships), row("SSDD, false alarms", scans, alarms)]
+    rows += [row(name, part, columns(part)) for name, part in land.items()]
+    on_land = np.concatenate([columns(part) for part in land.values()])
+    land_auroc, (by_score, by_epistemic) = aurocs(on_land)[1], aurocs(alarms)
     return [
-        "Familiarity was fitted on SSDD's training split, and nothing was chosen on the land scenes, "
-        "which hold no ships.",
-        Table(("Data", "Scenes", "Unfamiliar", "Detections", "Firm by the draws alone", "Firm"), rows),
-        verdict(
-            f"At most {MOST_FIRM_ON_LAND} firm ships on land", rows[1][-1] + rows[2][-1] <= MOST_FIRM_ON_LAND
-        )
-        + ".",
-        Table(("AUROC against SSDD's true ships", "1 − score", "Epistemic", "Novelty"), ranks),
+        "The land is real, unmasked and was not trained on. MSTAR's chips, from the sensor of "
+        "`mstar-scenes`, guided the simulated land. AUROCs are against SSDD's ships.",
+        Table(
+            ("Data", "Unfamiliar scenes", "Detections", "Firm", "AUROC, 1 − score", "AUROC, epistemic"), rows
+        ),
+        f"{verdict(f'At most {MOST_FIRM_ON_LAND} firm on land', on_land[:, 2].sum() <= MOST_FIRM_ON_LAND)}. "
+        f"{verdict(f'AUROC on land ({land_auroc:.3f}) ≥ {TARGET_AUROC}', land_auroc >= TARGET_AUROC)}. "
+        f"{verdict('Better than 1 − score on false alarms', by_epistemic > by_score)}.",
     ]

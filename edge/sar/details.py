@@ -16,25 +16,11 @@ _Positive = Annotated[float, msgspec.Meta(gt=0)]
 _DETECTOR_CORE_PX = 64
 
 
-class Gaussian(msgspec.Struct, frozen=True):
-    """A Gaussian over 16 statistics. (x − mean) @ whitening, stored row by row, has unit covariance."""
-
-    mean: Annotated[tuple[float, ...], msgspec.Meta(min_length=16, max_length=16)]
-    whitening: Annotated[tuple[float, ...], msgspec.Meta(min_length=256, max_length=256)]
-
-
-class Familiarity(msgspec.Struct, frozen=True):
-    """A patch is familiar within `max_distance` of any Gaussian."""
-
-    gaussians: Annotated[tuple[Gaussian, ...], msgspec.Meta(min_length=1)]
-    max_distance: _Positive
-
-
 class SarDetails(msgspec.Struct, frozen=True, kw_only=True):
     """Window (row, column) is centred on ((column + 0.5) × step, (row + 0.5) × step).
 
     `classes` starts with clutter. A detection whose epistemic term exceeds `undecided_above` is undecided.
-    A scan restores amplitude, resamples to `pixel_m` and judges familiarity only if the card says so.
+    A scan restores amplitude, resamples to `pixel_m` and judges novelty only if the card says so.
     """
 
     network: NetworkName
@@ -49,7 +35,7 @@ class SarDetails(msgspec.Struct, frozen=True, kw_only=True):
     undecided_above: float = 1.0
     restores_amplitude: bool = False
     pixel_m: _Positive | None = None
-    familiarity: Familiarity | None = None
+    judges_novelty: bool = False
 
     @property
     def dense(self) -> bool:

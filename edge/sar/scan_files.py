@@ -53,11 +53,14 @@ class ScanSummary(msgspec.Struct):
     seconds: dict[str, float]
     unfamiliar: bool = False
     scanned_share: float = 1.0
+    guessed_zoom: float = 1.0
 
     def line(self) -> str:
         text = f"{Path(self.scene).name}: {self.detections} detected, {self.undecided} undecided"
         if self.scanned_share < _NEARLY_ALL:
             text += f"; {self.scanned_share:.0%} scanned, and the rest is masked or blank"
+        if self.guessed_zoom != 1:
+            text += f"; scanned at {self.guessed_zoom:.1f}× to suit its targets, as no --pixel-m was given"
         return text + "; the scene is unlike the model's training scenes" * self.unfamiliar
 
 
@@ -118,8 +121,9 @@ def scan_file(image: Path, out: Path, options: ScanOptions, truth: Labelled | No
         "write": time.perf_counter() - scanned_s,
     }
     counts = len(result.detections), int(undecided.sum())
+    zoom = 1.0 if scene.pixel_m else float(scan.zoom[0])
     return ScanSummary(
-        printable(str(image)), *counts, model.provider, seconds, scan.unfamiliar, result.scanned_share
+        printable(str(image)), *counts, model.provider, seconds, scan.unfamiliar, result.scanned_share, zoom
     )
 
 

@@ -95,7 +95,7 @@ def test_a_real_scene_gives_its_three_ships_however_it_was_saved(shipped, real_d
 
 
 def test_a_stored_model_reads_as_it_did_and_still_asks_for_the_scale(shipped, sea, write_tiff, tmp_path):
-    added = ("restores_amplitude", "pixel_m", "familiarity")
+    added = ("restores_amplitude", "pixel_m", "judges_novelty")
     kept = {key: value for key, value in msgspec.to_builtins(shipped.details).items() if key not in added}
     stored = replace(shipped, details=msgspec.convert(kept, type(shipped.details)))
     path = write_tiff(tmp_path / "a.tif", sea[0].astype(np.float32))
@@ -103,7 +103,6 @@ def test_a_stored_model_reads_as_it_did_and_still_asks_for_the_scale(shipped, se
         scan(stored, path)
     scanned = scan(stored, path, scale="amplitude", pixel_m=1)
     assert scanned.zoom.tolist() == [1, 1]
-    assert np.isnan(scanned.novelty).all()
     assert_found(scanned, sea[1])
 
 
@@ -113,6 +112,23 @@ def test_boxes_are_in_the_files_pixels_at_any_spacing(shipped, sea, tmp_path, zo
     scanned = scan(shipped, tmp_path / "a.png", pixel_m=10 / zoom)
     assert (scanned.seen.width, scanned.seen.height) == (296, 200)
     assert_found(scanned, sea[1] * zoom)
+
+
+@pytest.mark.parametrize(("zoom", "guessed"), [(0.35, (1.5, 3.1)), (1, (1, 1)), (4, (0.3, 0.67))])
+def test_without_a_spacing_the_targets_size_sets_the_zoom(shipped, sea, tmp_path, zoom, guessed):
+    Image.fromarray(sea[0]).resize((round(296 * zoom), round(200 * zoom))).save(tmp_path / "a.png")
+    scanned = scan(shipped, tmp_path / "a.png")
+    assert guessed[0] <= scanned.zoom[0] <= guessed[1]
+    assert_found(scanned, sea[1] * zoom)
+
+
+def test_a_mask_holds_at_a_guessed_zoom(shipped, sea):
+    twice = np.tile(np.asarray(Image.fromarray(sea[0]).resize((83, 56)), np.float32), (2, 1))
+    masked = np.zeros((14, 11), bool)
+    masked[7:] = True
+    scanned = shipped.scan(Scene.of(twice), masked=masked)
+    assert scanned.zoom[0] > 1.5
+    assert_found(scanned, sea[1] * 0.28)
 
 
 @pytest.mark.parametrize("pixel_m", [(3.3, 3.3), (23, 6)])

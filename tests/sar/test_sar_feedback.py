@@ -14,7 +14,8 @@ from edge.errors import RadarEdgeError
 from edge.runtime import ModelStore, read_card
 from edge.runtime.card import write_card
 from edge.sar import SHIPPED_MODEL, Scene
-from edge.sar.evaluate.scoring import score_detections
+from edge.sar.evaluate.scoring import Matches, score_detections
+from edge.sar.scanning.detections import Detections
 from trainer.sar.data.atlas import Example
 from trainer.sar.feedback import comparison
 from trainer.sar.feedback import rounds as feedback
@@ -22,9 +23,10 @@ from trainer.sar.feedback.comparison import cross_validate
 from trainer.sar.feedback.rounds import FeedbackSettings, feed_back
 from trainer.sar.feedback.selection import METHODS, ScannedScene, scan_examples, select_windows, window_truth
 from trainer.sar.model.draws import detector_of
+from trainer.sar.novelty import adapted
 from trainer.sar.settings import settings_for
 from trainer.sar.training import load_trained, new_network
-from trainer.sar.validation import keep_recall, match_examples
+from trainer.sar.validation import match_examples, share_gain
 
 
 def scene(seed, labelled=True):
@@ -78,7 +80,7 @@ def test_cross_validation_never_trains_on_a_scene_that_it_scores(kind, monkeypat
         return select_windows(scenes, *rest)
 
     def spy_on_fit(model, objective, schedule):
-        assert schedule.learning_rate == network.details.learning_rate / 25
+        assert schedule.learning_rate == network.details.learning_rate / feedback.LEARNING_RATE_DIVISOR
         return fit(model, objective, schedule)
 
     def spy_on_scoring(detector, held_out):
@@ -107,14 +109,15 @@ def loosen_boxes(labels):
 
 def test_the_gate_deploys_a_model_that_learned_the_new_labels(sar, tmp_path):
     site, base = (
-        loosen_boxes(write_coco(tmp_path / name, 10, seed)) for name, seed in [("site", 0), ("base", 50)]
+        loosen_boxes(write_coco(tmp_path / name, count, seed))
+        for name, count, seed in [("site", 15, 0), ("base", 4, 50)]
     )
     options = ["--method", "all", "--folds", 0, "--rounds", 1, "--steps", 30, "--batch-size", 2]
     output = sar("feedback", site, "--store", tmp_path / "store", "--base", base, *options)
     assert "Deployed 0001" in output
     card = read_card(ModelStore(tmp_path / "store").current())
-    # Two of the ten scenes were kept for the gate.
-    assert len(card.training_data_sha256) == len(read_card(SHIPPED_MODEL).training_data_sha256) + 8
+    # Three of the 15 scenes were kept for the gate.
+    assert len(card.training_data_sha256) == len(read_card(SHIPPED_MODEL).training_data_sha256) + 12
     assert card.scores == {"base_lost": 0}
 
 
@@ -148,7 +151,7 @@ def test_the_gate_never_takes_fed_back_scenes_as_its_base(sar, tmp_path):
 
 
 def test_scores_are_raised_until_the_old_targets_are_found_again():
-    original, examples = load_trained(None).network, [scene(seed) for seed in range(3)]
+    original, examples = load_trained(None).network.with_novelty(None), [scene(seed) for seed in range(3)]
     timid = copy.deepcopy(original)
 
     def found(network):
@@ -157,5 +160,32 @@ def test_scores_are_raised_until_the_old_targets_are_found_again():
     scores = [detector_of(original).scan(Scene.of(one.amplitude)).detections.scores[0] for one in examples]
     timid.calibration[1] -= float(logit(min(scores))) + 1
     assert found(timid) < found(original) == 3
-    keep_recall(timid, original, examples)
+    share_gain(timid, *(match_examples(detector_of(one), examples) for one in (original, timid)))
     assert found(timid) == 3
+
+
+def test_a_gain_is_shared_between_hits_and_false_alarms():
+    def matches(hits, alarms):
+        scores = np.array([*hits, *alarms])
+        found = Detections(np.zeros((len(scores), 4)), np.ones(len(scores), int), scores, scores, scores)
+        return [Matches(found, np.r_[range(len(hits)), [-1] * len(alarms)].astype(int), np.ones(4, int))]
+
+    network = new_network(settings_for("detector", width=1).details(("clutter", "ship")))
+    hits, alarms = np.array([0.9, 0.45, 0.3, 0.02]), np.array([0.35, 0.15, 0.1])
+    share_gain(network, matches([0.9, 0.8], [0.7, 0.6]), matches(hits, alarms))
+    kept = [(logit(scores) + network.calibration[1].item() >= 0).sum() for scores in (hits, alarms)]
+    assert kept == [3, 1]
+
+
+def test_scenes_that_are_fed_back_become_familiar():
+    def novelty(network):
+        return detector_of(network).scan(Scene.of(on_land(99).amplitude)).novelty[0]
+
+    def on_land(seed):
+        example = scene(seed)
+        x0, y0, x1, _ = example.boxes[0].astype(int)
+        example.amplitude[: y0 + 4, x0:x1] *= 0.3
+        return example
+
+    network = load_trained(None).network
+    assert novelty(network) > 0.5 > novelty(adapted(network, [on_land(seed) for seed in range(6)], 30))

@@ -72,7 +72,9 @@ def test_the_shipped_export_has_the_statistics_of_torch(shipped, sea):
     torch.manual_seed(0)
     scale, offset = network.calibration
     logits = network.head(network.trunk(torch.from_numpy(image)).expand(200, -1, -1, -1))[:, :2] * scale
-    logits[:, 1] += offset
+    margin = network.novelty.margin_px
+    novelty = network.novelty(torch.from_numpy(image)[..., margin:-margin, margin:-margin]).sigmoid()[0]
+    logits[:, 1] += offset + 3 * torch.randn(200, 1, 1) * (2 * novelty - 1).relu()
     mean, aleatoric, epistemic = (value.numpy() for value in predictive_moments(logits.softmax(1)[None]))
     exported = shipped.run(image)
     np.testing.assert_allclose(exported["probability"], mean, atol=0.08)

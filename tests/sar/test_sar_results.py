@@ -8,27 +8,16 @@ import pytest
 import rasterio
 import shapely
 from PIL import Image
-from scipy.ndimage import gaussian_filter
 
-from benchmarks.sar_scenes import sea_with_ships, write_coco
-from edge.sar import Detector, Scene, load_sar_model
+from benchmarks.sar_scenes import sea_with_ships
 from edge.sar.georeference import WGS84, Georeference
 from edge.sar.masks.coastline import land_mask
 from edge.sar.outputs.results import ReportedTarget, write_geojson
-from edge.sar.scanning.familiarity import novelty_at
 from edge.sar.scanning.spacing import WindowGrid
-from trainer.sar.familiarity import extended, scene_statistics
 
 
 def degrees(west, north, step):
     return rasterio.Affine(step, 0, west, 0, -step, north)
-
-
-def blotches(seed):
-    """Bright and dark patches, like no sea."""
-    random = np.random.default_rng(seed)
-    ground = np.where(gaussian_filter(random.normal(size=(104, 200)), 3) > 0.08, 3, 90)
-    return (ground * random.uniform(0.9, 1.1, ground.shape)).astype(np.float32)
 
 
 @pytest.mark.parametrize("turn_deg", [0, 100])
@@ -81,34 +70,24 @@ def test_an_inland_scene_has_no_firm_ships_unless_land_is_kept(sar, sea, write_t
     assert caplog.text.count("lies inland") == 1
 
 
-def test_ships_on_unfamiliar_ground_are_undecided(sar, sea, tmp_path):
-    model = tmp_path / "model"
-    sar("familiarise", write_coco(tmp_path / "scenes", 30), "--out", model)
-    familiar = sea_with_ships(104, 200, 1, seed=99)[0]
-    strange = np.where(familiar > 90, familiar, blotches(0) / 3 + 1).astype(np.uint8)
-    for name, pixels, unfamiliar, label in [
-        ("a", familiar, False, "ship"),
-        ("b", strange, True, "undecided"),
-    ]:
-        Image.fromarray(pixels).save(tmp_path / f"{name}.png")
-        options = [
-            "--model",
-            model,
-            "--scale",
-            "amplitude",
-            "--undecided-above",
-            0.9,
-            "--out",
-            tmp_path / "out",
-        ]
-        sar("scan", tmp_path / f"{name}.png", *options)
-        result = json.loads((tmp_path / "out" / f"{name}.json").read_text())
-        assert result["unfamiliar"] is unfamiliar
-        assert {found["label"] for found in result["detections"]} == {label}
+def scan_result(sar, path, out):
+    sar("scan", path, "--out", out)
+    return json.loads((out / f"{path.stem}.json").read_text())
 
-    before = Detector.of(load_sar_model(model)).details.familiarity
-    after = extended(
-        before, [scene_statistics(Scene.of(blotches(n)), np.empty((0, 4))) for n in range(30)], 0
-    )
-    novelty = [novelty_at(Scene.of(blotches(99)), np.array([[100, 52]]), one)[0] for one in (before, after)]
-    assert novelty[0] > 1 > novelty[1]
+
+def test_bright_objects_with_shadows_are_undecided(sar, sea, tmp_path):
+    pixels = sea[0].copy()
+    for x0, y0, x1, y1 in sea[1].astype(int):
+        behind = pixels[max(0, y0 - 30) : y1, x0:x1]
+        behind[np.maximum.accumulate(behind[::-1] > 90)[::-1] & (behind <= 90)] //= 3
+    Image.fromarray(pixels.clip(min=1)).save(tmp_path / "a.png")
+    result = scan_result(sar, tmp_path / "a.png", tmp_path / "out")
+    assert result["unfamiliar"]
+    assert [found["label"] for found in result["detections"]] == ["undecided"] * 3
+    assert min(found["epistemic"] for found in result["detections"]) > 10 * result["undecided_above"]
+
+
+def test_real_ships_from_outside_the_training_set_are_firm(sar, real_data, tmp_path):
+    result = scan_result(sar, real_data / "field" / "three_ships.tif", tmp_path)
+    assert not result["unfamiliar"]
+    assert [found["label"] for found in result["detections"]] == ["ship"] * 3

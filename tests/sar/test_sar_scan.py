@@ -91,6 +91,14 @@ def test_a_wide_scene_shrinks_to_the_mean_of_each_block():
     assert result.overview[1, 400] == pytest.approx(amplitude[3:6, 1200:1203].mean() / result.level, rel=2e-3)
 
 
+def test_a_long_ship_has_one_box_and_its_tug_and_moored_ships_keep_theirs(shipped):
+    ship, bow, tug = [0, 0, 300, 120], [150, 40, 290, 130], [5, 90, 45, 110]
+    moored = [[0, 300, 80, 330], [10, 305, 70, 320]]
+    scores = np.array([0.7, 0.9, 0.8, 0.95, 0.6])
+    found = Detections(np.array([ship, bow, tug, *moored], float), np.ones(5, int), scores, scores, scores)
+    np.testing.assert_allclose(merge(found, shipped.details, 0.5).boxes, [moored[0], tug, ship, moored[1]])
+
+
 def test_merging_averages_one_targets_windows_and_keeps_another_apart():
     details = SarDetails(network="compact", classes=("clutter", "tank"), window_px=60, step_px=20, width=4)
     corners = np.array([[0, 220], [0, 240], [100, 220], [300, 300]])

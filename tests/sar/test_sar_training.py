@@ -2,17 +2,21 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
-from benchmarks.sar_scenes import write_coco
+from benchmarks.sar_scenes import sea_with_ships, write_coco
 from edge.errors import RadarEdgeError
 from edge.runtime import read_card
-from edge.sar import ReadOptions
+from edge.sar import ReadOptions, Scene
 from edge.sar.labels import read_labelled
 from trainer.sar import search
+from trainer.sar.data.atlas import Example
 from trainer.sar.data.corpus import class_names, read_examples
+from trainer.sar.model.draws import detector_of
+from trainer.sar.novelty import familiarised
 from trainer.sar.settings import settings_for
-from trainer.sar.training import train
+from trainer.sar.training import load_trained, train
 
 SHAPES = {"long": (6, 26), "square": (14, 14)}
 
@@ -66,6 +70,23 @@ def test_a_detector_learns_from_boxes(tmp_path):
         settings = settings_for("detector", width=2, epochs=epochs, batch_size=2, learning_rate=0.02)
         losses.append(train(*examples_of(labels, settings), settings).scores["validation_loss"])
     assert losses[1] < 0.8 * losses[0]
+
+
+def test_familiarising_leaves_most_held_out_targets_familiar_and_the_detector_alone():
+    examples = []
+    for seed in range(4):
+        pixels, boxes = sea_with_ships(290, 380, 12, seed)
+        examples.append(
+            Example((pixels / pixels.mean()).astype(np.float32), boxes, np.ones(12, int), str(seed))
+        )
+    first = load_trained(None).network
+    network = familiarised(first, examples[:2], examples[2:], steps=3)
+    novelty = np.concatenate(
+        [detector_of(network).scan(Scene.of(one.amplitude)).novelty for one in examples[2:]]
+    )
+    assert (len(novelty), (novelty > 0.5).sum()) == (24, 1)
+    assert all(map(torch.equal, first.trunk.parameters(), network.trunk.parameters()))
+    assert not familiarised(first, examples[:2], examples[3:], steps=3).details.judges_novelty
 
 
 def test_training_stops_early_when_nothing_improves(tmp_path):

@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 commands = typer.Typer(name="sar")
 
 _NETWORK, _SCHEDULE = "Network", "Schedule"
-_GATE_SHARE = 0.2
 
 Seed = Annotated[int, typer.Option(min=0, max=2**31, help="Seeds the split, the training and the draws.")]
 
@@ -183,7 +182,7 @@ def feedback(
             "The model was trained on %d of these scenes, so none of those is scored.",
             len(examples) - len(new),
         )
-    held_out = split_examples(new, _GATE_SHARE, seed)[1] if store else []
+    held_out = split_examples(new, release.GATE_SHARE, seed)[1] if store else []
     logging.getLogger("trainer.loop").setLevel(logging.WARNING)
     scenes, notes = scan_examples(first.network, examples), []
     if folds:
@@ -212,12 +211,14 @@ def familiarise(
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
     model: sar_options.Model = None,
     images: sar_options.Images = None,
-    seed: Seed = 0,
+    steps: Annotated[int | None, typer.Option(min=1, help="Training steps.", show_default="3000")] = None,
     force: options.Force = False,
     *,
     read: "ReadOptions",
 ) -> None:
-    """Copy a detector, with a card that says what its training scenes look like. `train` does this itself."""
+    """Copy a detector, and teach the copy which scenes are unfamiliar. `train` does this itself."""
+    import msgspec
+
     from edge.runtime import model_folder
     from edge.sar import SHIPPED_MODEL
     from edge.sar.labels import read_labelled
@@ -225,9 +226,21 @@ def familiarise(
     items, source = read_labelled(data, images), model_folder(model or SHIPPED_MODEL)
     _check_out(out, force, items, [model, source])
 
-    from trainer.sar.familiarity import write_familiarised
+    from trainer.sar import training
+    from trainer.sar.data.corpus import read_examples
+    from trainer.sar.settings import SarSettings
 
-    typer.echo(f"Saved {write_familiarised(source, out, items, read, seed).identity} in {out}")
+    first = training.load_trained(source)
+    details = first.network.details
+    if not details.regresses_boxes:
+        raise RadarEdgeError(f"{source} is a window classifier, and only a detector can judge novelty.")
+    first.network.details = details = msgspec.structs.replace(
+        details, restores_amplitude=True, pixel_m=read.pixel_m or details.pixel_m
+    )
+    trained = training.familiarise(
+        first, read_examples(items, details, read), steps or SarSettings.novelty_steps
+    )
+    typer.echo(f"Saved {trained.export(out).identity} in {out}")
 
 
 def _check_out(out: Path, force: bool, items: "list[Labelled]", models: Sequence[Path | None] = ()) -> None:

@@ -24,6 +24,7 @@ class SarSettings:
     decoy_share: float = 0.0
     bayesian: bool = True
     draws: int = 20
+    novelty_steps: int = 3000
     patience: int | None = None
     max_seconds: float = math.inf
     validation_share: float = 0.1

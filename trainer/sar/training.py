@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -14,16 +14,14 @@ from edge.recordings.splits import split_by_group
 from edge.runtime import ModelCard
 from edge.sar.details import RECIPE, TASK, SarDetails
 from edge.sar.scanning.detector import Detector, load_sar_model
-from edge.sar.scanning.familiarity import Statistics
-from edge.sar.scene import Scene
 from trainer.export import export_model, load_weights
 from trainer.loop import Schedule, fit, training_device
 from trainer.sar.data.atlas import Atlas, Example
-from trainer.sar.familiarity import fit_familiarity, scene_statistics
 from trainer.sar.model.draws import graph_of
 from trainer.sar.model.elbo import elbo_objective
 from trainer.sar.model.losses import batch_loss
 from trainer.sar.model.networks import SarNetwork
+from trainer.sar.novelty import familiarised
 from trainer.sar.settings import SarSettings
 from trainer.sar.validation import calibrate, validate
 
@@ -122,15 +120,23 @@ def train(
     log.info("Scoring the %d held-out images with fixed draws", len(held_out))
     if not held_out[0].is_chip:
         calibrate(network, held_out)
-        familiarity = fit_familiarity(statistics_of(examples), settings.seed)
-        network.details = msgspec.structs.replace(network.details, familiarity=familiarity)
+    if network.details.regresses_boxes and settings.novelty_steps:
+        # A short training is not followed by a long one.
+        network = familiarised(
+            network, rest, held_out, min(settings.novelty_steps, steps * state.epochs_done)
+        )
     assert state.best_score is not None
     scores = validate(network, held_out) | {"validation_loss": -state.best_score, "epochs": state.epochs_done}
     return Trained(network, [example.sha256 for example in examples], scores)
 
 
-def statistics_of(examples: Sequence[Example]) -> list[Statistics]:
-    return [scene_statistics(Scene.of(example.amplitude), example.boxes) for example in examples]
+def familiarise(first: Trained, examples: Sequence[Example], steps: int) -> Trained:
+    """The last stage of `train` alone, on the same split, for a detector that was trained on `examples`."""
+    network = first.network
+    rest, held_out = split_examples(examples, SarSettings.validation_share, network.details.seed)
+    network = familiarised(network, rest, held_out, steps)
+    sha256 = [*first.sha256, *(example.sha256 for example in examples)]
+    return replace(first, network=network, sha256=sha256, scores=first.scores | validate(network, held_out))
 
 
 def _steps(examples: Sequence[Example], settings: SarSettings) -> int:

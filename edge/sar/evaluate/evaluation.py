@@ -56,7 +56,7 @@ def truth_of(item: Labelled, scene: Scene, details: SarDetails) -> tuple[Boxes, 
 
 
 def match_scene(detector: Detector, scene: Scene, boxes: Boxes, classes: Int[np.ndarray, " box"]) -> Matches:
-    found = detector.without_familiarity().scan(scene, LOWEST_SCORE).detections
+    found = detector.scan(scene, LOWEST_SCORE).detections
     return match(found, boxes, classes, by_centre=not detector.details.regresses_boxes)
 
 

@@ -1,1 +1,1 @@
-"""From a scene to detections: brightness, spacing, tiles, merged boxes and familiarity."""
+"""From a scene to detections: brightness, spacing, tiles and merged boxes."""

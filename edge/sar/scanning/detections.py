@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from jaxtyping import Float, Int
 
-from edge.sar.boxes import Boxes, centres, iou, neighbours, sizes
+from edge.sar.boxes import Boxes, centres, iou, neighbours, overlaps, sizes
 from edge.sar.details import SarDetails
 from edge.sar.scanning.windows import Tile
 
@@ -16,6 +16,8 @@ LOWEST_SCORE = 0.01
 # Moored ships overlap, whereas windows a diagonal step apart show one target.
 _MERGE_IOU = {True: 0.45, False: 0.2}
 LOG_SIZE_RANGE = (-2, 6)
+# A box is a piece of a long target if this much of it lies in that one's box, unless it is as small as a tug.
+_PIECE_OVERLAP, _SHORTEST_PIECE_SHARE = 0.6, 0.25
 
 
 @dataclass(frozen=True)
@@ -79,4 +81,21 @@ def merge(found: Detections, details: SarDetails, min_score: float) -> Detection
         boxes.append(np.average(found.boxes[group], 0, found.scores[group] ** 2))
     merged = found[np.array(leaders, int)]
     merged.boxes[:] = np.reshape(boxes, (-1, 4))
-    return merged
+    return _without_pieces(merged, details.window_px / 2) if details.regresses_boxes else merged
+
+
+def _without_pieces(found: Detections, long_px: float) -> Detections:
+    """Windows near the ends of a long target do not see all of it, and box a piece.
+
+    Shorter boxes that nest are left, because they are mostly ships moored side by side.
+    """
+    areas, lengths = sizes(found.boxes).prod(1), sizes(found.boxes).max(1)
+    around = neighbours(found.boxes, centres(found.boxes), sizes(found.boxes) / 2)
+    kept = np.ones(len(found), bool)
+    for whole in np.flatnonzero(lengths > long_px).tolist():
+        near = around(whole)
+        inside = overlaps(found.boxes[[whole]], found.boxes[near])[0] > _PIECE_OVERLAP * areas[near]
+        sized = (areas[near] < areas[whole]) & (lengths[near] > _SHORTEST_PIECE_SHARE * lengths[whole])
+        believed = found.scores[whole] >= found.scores[near].clip(max=DEFAULT_MIN_SCORE)
+        kept[near[inside & sized & believed]] = False
+    return found[kept]

@@ -1,4 +1,4 @@
-"""Resamples a scene to the pixel spacing that a model was trained on."""
+"""Resamples a scene to the pixel spacing that a model was trained on, or guesses one from its targets."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,8 +7,10 @@ import numpy as np
 from jaxtyping import Float
 from PIL import Image
 
+from edge.sar.boxes import sizes
 from edge.sar.details import SarDetails
 from edge.sar.model_input import Amplitude
+from edge.sar.scanning.detections import Detections
 from edge.sar.scanning.windows import grid_shape
 from edge.sar.scene import Scene
 
@@ -17,6 +19,10 @@ _TOLERATED_ZOOM = 1.5
 # Shrinking further would lose the boats that a fine scene shows, and enlarging further shows nothing more.
 _MAX_ZOOM = 4.0
 _FILTER_REACH_PX = 2
+# The targets of nine in ten validation scenes are about this long. Others are zoomed to well within that.
+_USUAL_LENGTHS_PX, _ZOOMED_LENGTHS_PX = (16, 120), (32, 56)
+_MAX_GUESSED_ZOOM = 3.0
+TELLING_SCORE = 0.3
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,24 @@ def window_grid(scene: Scene, details: SarDetails) -> WindowGrid:
     seen = resampled(scene, details)
     cell_px = details.step_px * np.array([scene.width / seen.width, scene.height / seen.height])
     return WindowGrid(grid_shape(seen, details), cell_px)
+
+
+def zoom_to_suit(found: Detections) -> float:
+    """The zoom at which the detector would see these targets better, or 1."""
+    found = found[found.scores >= TELLING_SCORE]
+    if not len(found):
+        return 1.0
+    length_px = np.exp(np.average(np.log(sizes(found.boxes).max(1)), weights=found.scores))
+    if _USUAL_LENGTHS_PX[0] <= length_px <= _USUAL_LENGTHS_PX[1]:
+        return 1.0
+    zoom = np.clip(length_px, *_ZOOMED_LENGTHS_PX) / length_px
+    return float(np.clip(zoom, 1 / _MAX_GUESSED_ZOOM, _MAX_GUESSED_ZOOM))
+
+
+def confidence(found: Detections) -> float:
+    """The mean score, weighted by score."""
+    scores = found.scores[found.scores >= TELLING_SCORE]
+    return float(np.average(scores, weights=scores)) if len(scores) else 0.0
 
 
 def _resampled_size(scene: Scene, details: SarDetails) -> Float[np.ndarray, " 2"]:

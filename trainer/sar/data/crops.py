@@ -37,8 +37,8 @@ class Crops:
     edge_normal: Float[Tensor, "batch 2"]
     edge_distance_px: Float[Tensor, "batch 1"]
 
-    def sample(self, rasters: Rasters, x: Offsets, y: Offsets, cell_px: int = 1) -> Offsets:
-        matrix, centre = self.to_scene[..., None] / cell_px, self.centre[..., None] / cell_px
+    def sample(self, rasters: Rasters, x: Offsets, y: Offsets) -> Offsets:
+        matrix, centre = self.to_scene[..., None], self.centre[..., None]
         scene_x = centre[:, 0] + matrix[:, 0, 0] * x + matrix[:, 0, 1] * y
         scene_y = centre[:, 1] + matrix[:, 1, 0] * x + matrix[:, 1, 1] * y
         return rasters.at(self.scene, scene_x, scene_y) * self.shows(x, y)
@@ -91,8 +91,19 @@ def place_crops(
 def render(
     atlas: Atlas, crops: Crops, size_px: int, change: Augmentation
 ) -> Float[Tensor, "batch 1 row column"]:
-    amplitude = crops.sample(atlas.pixels, *lattice(size_px, 1, atlas.device)).float()
-    amplitude = amplitude ** factor(change.contrast, amplitude, 1)
-    speckle = torch.randn_like(amplitude) * (change.speckle * spread(amplitude, 1).clamp(min=0))
-    amplitude = amplitude * speckle.exp() * factor(change.gain, amplitude, 1)
-    return (INPUT_GAIN * amplitude.clamp(max=MAX_RELATIVE_AMPLITUDE)).log1p().view(-1, 1, size_px, size_px)
+    return augmented_input(crop_amplitude(atlas, crops, size_px), change)
+
+
+def crop_amplitude(atlas: Atlas, crops: Crops, size_px: int) -> Float[Tensor, "batch 1 row column"]:
+    return (
+        crops.sample(atlas.pixels, *lattice(size_px, 1, atlas.device)).float().view(-1, 1, size_px, size_px)
+    )
+
+
+def augmented_input(
+    amplitude: Float[Tensor, "batch 1 row column"], change: Augmentation
+) -> Float[Tensor, "batch 1 row column"]:
+    amplitude = amplitude ** factor(change.contrast, amplitude, 1, 1, 1)
+    speckle = torch.randn_like(amplitude) * (change.speckle * spread(amplitude, 1, 1, 1).clamp(min=0))
+    amplitude = amplitude * speckle.exp() * factor(change.gain, amplitude, 1, 1, 1)
+    return (INPUT_GAIN * amplitude.clamp(max=MAX_RELATIVE_AMPLITUDE)).log1p()

@@ -33,7 +33,7 @@ def compare_methods(
     settings: FeedbackSettings,
 ) -> dict[str, list[Matches]]:
     """The held-out scenes' matches before feedback, and after each method."""
-    results = {BEFORE: match_examples(detector_of(network), held_out)}
+    results = {BEFORE: match_examples(detector_of(network.with_novelty(None)), held_out)}
     for method in METHODS:
         log.info("  %s", METHOD_TITLES[method])
         tuned = feed_back(network, without(scenes, held_out), method, settings)

@@ -1,54 +1,52 @@
-"""Fine-tunes a network in rounds on selected windows: Algorithm 1 of the paper in docs/sar.md."""
+"""Fine-tunes a network in rounds on selected windows: after Algorithm 1 of the paper in docs/sar.md."""
 
 import copy
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 import torch
 from jaxtyping import Float, Int
 
+from edge.recordings.splits import split_by_group
 from edge.sar.details import SarDetails
+from edge.sar.evaluate.scoring import Matches, score_detections
+from edge.sar.scanning.detections import DEFAULT_MIN_SCORE
 from edge.sar.scanning.windows import WindowFlags
 from trainer.loop import Schedule, fit
-from trainer.sar.data.atlas import Atlas, Example, Rasters
-from trainer.sar.data.crops import lattice, place_crops, spread
-from trainer.sar.familiarity import extended
+from trainer.sar.data.atlas import Atlas, Example
+from trainer.sar.data.crops import place_crops, spread
 from trainer.sar.feedback.selection import ScannedScene, WindowChoice, scan_examples, select_windows, without
+from trainer.sar.model.draws import detector_of
 from trainer.sar.model.elbo import elbo_objective
 from trainer.sar.model.losses import (
     CHIP_CHANGES,
     CROP_PX,
     SHIP_CHANGES,
-    CellLosses,
     crop_losses,
     window_losses,
 )
 from trainer.sar.model.networks import SarNetwork
-from trainer.sar.training import Trained, statistics_of
-from trainer.sar.validation import keep_recall
+from trainer.sar.novelty import adapted
+from trainer.sar.training import Trained
+from trainer.sar.validation import match_examples, share_gain
 
 log = logging.getLogger(__name__)
 
-LEARNING_RATE_DIVISOR = 25
+LEARNING_RATE_DIVISOR = 6
+_VALIDATION_SHARE, _FEWEST_TO_VALIDATE = 0.2, 20
 
 
 @dataclass(frozen=True)
 class FeedbackSettings:
-    """`steps` is per round. `anchor` weights a loss that keeps correct windows at their old outputs.
-
-    It also restores the recall. At 0, as in the paper, training on misses makes a detector call anything
-    bright a ship.
-    """
+    """`steps` is per round."""
 
     confident_share: float = 0.5
     rounds: int = 3
     steps: int = 80
     batch_size: int = 8
     seed: int = 0
-    anchor: float = 1.0
 
 
 def feedback_settings(details: SarDetails, **changes: int | None) -> FeedbackSettings:
@@ -60,27 +58,36 @@ def feedback_settings(details: SarDetails, **changes: int | None) -> FeedbackSet
 def feed_back(
     network: SarNetwork, scenes: Sequence[ScannedScene], method: WindowChoice, settings: FeedbackSettings
 ) -> SarNetwork:
-    """A copy of `network`, trained further on the labels of the chosen windows alone.
+    """A copy of `network` without its novelty network, trained further on crops around chosen windows.
 
     Each round scans again and adds to the choice, so that errors which a round has caused are fed back too.
+    Validation scenes pick the round to keep and the threshold. With few scenes, the training scenes do.
     """
-    original, network = network.eval(), copy.deepcopy(network)
+    original = network.with_novelty(None).eval()
+    network, validation = copy.deepcopy(original), [scene.example for scene in scenes]
+    if len({example.group for example in validation}) >= _FEWEST_TO_VALIDATE:
+        validation = split_by_group(validation, _VALIDATION_SHARE, settings.seed)[1]
+        scenes = without(scenes, validation)
     latest, chosen = scenes, [np.zeros_like(scene.target) for scene in scenes]
+    results: list[tuple[SarNetwork, list[Matches]]] = []
     for number in range(settings.rounds):
         if number and method != "all":
             latest = scan_examples(network, [scene.example for scene in scenes])
         seed = settings.seed * settings.rounds + number
         more = select_windows(latest, method, settings.confident_share, seed)
         chosen = [old | new for old, new in zip(chosen, more, strict=True)]
-        _learn(network, original, scenes, chosen, replace(settings, seed=seed))
-    if settings.anchor:
-        keep_recall(network, original, [scene.example for scene in scenes])
-    return network
+        _learn(network, scenes, chosen, replace(settings, seed=seed))
+        results.append((copy.deepcopy(network), match_examples(detector_of(network), validation)))
+    # Of equal rounds, the last.
+    best, matches = max(
+        reversed(results), key=lambda pair: score_detections(pair[1], DEFAULT_MIN_SCORE).ap50 or 0
+    )
+    share_gain(best, match_examples(detector_of(original), validation), matches)
+    return best
 
 
 def _learn(
     network: SarNetwork,
-    original: SarNetwork,
     scenes: Sequence[ScannedScene],
     chosen: Sequence[WindowFlags],
     settings: FeedbackSettings,
@@ -88,12 +95,8 @@ def _learn(
     details, device = network.details, network.calibration.device
     if not any(flags.any() for flags in chosen):
         return
-    places, odds = _places(scenes, chosen, bool(settings.anchor))
-    examples, held = (
-        [scene.example for scene in scenes],
-        [~(scene.misses | scene.false_alarms) for scene in scenes],
-    )
-    atlas, flags, anchored = Atlas(examples, device), Rasters(chosen, device), Rasters(held, device)
+    places, odds = _places(scenes, chosen)
+    atlas = Atlas([scene.example for scene in scenes], device)
     bounds = torch.tensor(odds.cumsum(), dtype=torch.float32, device=device)
     scene_of = torch.tensor(places[:, 0], device=device)
     centre_of = torch.tensor((places[:, :0:-1] + 0.5) * details.step_px, dtype=torch.float32, device=device)
@@ -102,11 +105,9 @@ def _learn(
         (CROP_PX, SHIP_CHANGES) if details.regresses_boxes else (details.window_px, CHIP_CHANGES)
     )
     if details.regresses_boxes:
-        windows = lattice(CROP_PX // details.step_px, details.step_px, device)
         jitter_px = torch.full((settings.batch_size, 1), CROP_PX / 4, device=device)
     else:
-        # A crop is one window here, so every second one is moved to a neighbour for the anchor loss.
-        windows = lattice(1, details.step_px, device)
+        # A crop is one window here, so every second one is moved to a neighbour.
         jitter_px = torch.arange(settings.batch_size, device=device)[:, None] % 2 * 3.0 * size_px
 
     def loss() -> torch.Tensor:
@@ -115,12 +116,8 @@ def _learn(
         )
         crops = place_crops(scene_of[picks], centre_of[picks] + spread(picks, 2) * jitter_px, size_px, change)
         cells = (crop_losses if details.regresses_boxes else window_losses)(network, atlas, crops)
-        picked = crops.sample(flags, *windows, details.step_px).float()
-        losses = picked * cells.loss
-        if settings.anchor:
-            kept = (1 - picked) * crops.sample(anchored, *windows, details.step_px)
-            losses = losses + settings.anchor * kept * _drift(original, cells)
-        return (losses * cells.weight).sum() / (picked * cells.weight).sum().clamp(min=1)
+        # Every window of a crop is learned: on its errors alone, a detector calls anything bright a ship.
+        return (cells.loss * cells.weight).sum() / (cells.weight * cells.is_target).sum().clamp(min=1)
 
     # Batch-norm statistics from a few selected crops would not represent the scenes.
     network.norms_frozen = True
@@ -134,7 +131,7 @@ def _learn(
 
 
 def _places(
-    scenes: Sequence[ScannedScene], chosen: Sequence[WindowFlags], with_found: bool
+    scenes: Sequence[ScannedScene], chosen: Sequence[WindowFlags]
 ) -> tuple[Int[np.ndarray, "place 3"], Float[np.ndarray, " place"]]:
     """The scene, row and column of the windows to crop around, and the chance of each.
 
@@ -145,7 +142,7 @@ def _places(
     kinds = [
         [flags & scene.target for scene, flags in pairs],
         [flags & ~scene.target for scene, flags in pairs],
-        [scene.target & scene.alarm & with_found for scene in scenes],
+        [scene.target & scene.alarm for scene in scenes],
     ]
     groups = [
         np.concatenate([np.insert(np.argwhere(flags), 0, index, 1) for index, flags in enumerate(kind)])
@@ -155,16 +152,6 @@ def _places(
     return np.concatenate(groups), odds / odds.sum()
 
 
-def _drift(original: SarNetwork, cells: CellLosses) -> torch.Tensor:
-    """How far each window's classes, and its box if it shows a target, are from the first training's."""
-    classes = len(original.details.classes)
-    with torch.no_grad():
-        before = original(cells.image).flatten(2).transpose(1, 2)
-    probability = before[..., :classes].softmax(-1)
-    class_drift = -(probability * cells.output[..., :classes].log_softmax(-1)).sum(-1)
-    return class_drift + (1 - probability[..., 0]) * (before - cells.output)[..., classes:].square().sum(-1)
-
-
 def fed_back_model(
     first: Trained,
     scenes: Sequence[ScannedScene],
@@ -172,12 +159,10 @@ def fed_back_model(
     method: WindowChoice,
     settings: FeedbackSettings,
 ) -> Trained:
-    """Fine-tune on all but `held_out`. The calibration and undecided threshold stay; the scores go."""
+    """Fine-tune on all but `held_out`. The undecided threshold stays; the scores go."""
     scenes = without(scenes, held_out)
     log.info("Feeding back %d scenes in %d rounds", len(scenes), settings.rounds)
-    network = feed_back(first.network, scenes, method, settings)
-    if familiarity := network.details.familiarity:
-        familiarity = extended(familiarity, statistics_of([scene.example for scene in scenes]), settings.seed)
-        network.details = msgspec.structs.replace(network.details, familiarity=familiarity)
+    network = feed_back(first.network, scenes, method, settings).with_novelty(first.network.novelty)
+    network = adapted(network, [scene.example for scene in scenes], settings.rounds * settings.steps)
     sha256 = [*first.sha256, *(scene.example.sha256 for scene in scenes)]
     return replace(first, network=network, sha256=sha256, scores={})

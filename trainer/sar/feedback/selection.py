@@ -42,7 +42,7 @@ class ScannedScene:
 
 
 def scan_examples(network: SarNetwork, examples: Sequence[Example]) -> list[ScannedScene]:
-    detector = detector_of(network)
+    detector = detector_of(network.with_novelty(None))
     return [_scan_example(detector, example) for example in examples]
 
 

@@ -13,10 +13,17 @@ from trainer.sar.model.networks import SarNetwork
 
 _NOISE_SHIFT = 7919
 _GPU_SHAPE_PX = 128
+# The prior's standard deviation, in logits. Much more would turn plain ground into candidates.
+_UNFAMILIAR_SIGMA = 3.0
 
 
 class MonteCarloNetwork(nn.Module):
-    """Runs the trunk once, and the head once per draw. `outputs` names what `forward` returns."""
+    """Runs the trunk once, and the head once per draw. `outputs` names what `forward` returns.
+
+    The head's posterior is narrow even on input like none that it was fitted to. So the targets' logits get
+    one more term: a feature that is zero on familiar input, times a weight that is drawn from its prior,
+    since no training data bears on it.
+    """
 
     def __init__(self, network: SarNetwork) -> None:
         super().__init__()
@@ -24,17 +31,28 @@ class MonteCarloNetwork(nn.Module):
         network = network.for_inference()
         self.classes = len(details.classes)
         self.outputs = ["probability", "aleatoric", "epistemic", *["box"] * details.regresses_boxes]
-        self.trunk = network.trunk
+        self.outputs += ["novelty"] * details.judges_novelty
+        self.trunk, self.novelty = network.trunk, network.novelty
         random = torch.Generator().manual_seed(details.seed)
         self.head = _RepeatedHead(network.head, details.draws, random)
         self.scale, offset = network.calibration.tolist()
-        self.offsets = nn.Buffer(torch.tensor([0.0] + [offset] * (self.classes - 1)).view(-1, 1, 1))
+        is_target = torch.tensor([0.0] + [1.0] * (self.classes - 1)).view(-1, 1, 1)
+        self.offsets = nn.Buffer(offset * is_target)
+        # Evenly spaced quantiles, so that a few draws still have the prior's mean and spread.
+        weights = _UNFAMILIAR_SIGMA * torch.special.ndtri((torch.arange(details.draws) + 0.5) / details.draws)
+        self.novelty_weights = nn.Buffer(weights.view(-1, 1, 1, 1) * is_target)
         self.eval()
 
     def forward(self, image: FeatureMaps) -> tuple[Tensor, ...]:
         draws = self.head(self.trunk(image))
-        moments = predictive_moments((draws[:, :, : self.classes] * self.scale + self.offsets).softmax(2))
-        return (*moments, draws[:, :, self.classes :].mean(1)) if "box" in self.outputs else moments
+        logits = draws[:, :, : self.classes] * self.scale + self.offsets
+        others = [draws[:, :, self.classes :].mean(1)] if "box" in self.outputs else []
+        if self.novelty is not None:
+            margin = self.novelty.margin_px
+            novelty = self.novelty(image[:, :, margin:-margin, margin:-margin]).sigmoid()
+            logits = logits + self.novelty_weights * (2 * novelty - 1).relu()[:, None]
+            others.append(novelty[:, 0])
+        return *predictive_moments(logits.softmax(2)), *others
 
 
 def graph_of(network: SarNetwork) -> Graph:

@@ -32,17 +32,15 @@ class CellLosses:
     loss: Float[Tensor, "batch cell"]
     weight: Float[Tensor, "batch cell"]
     is_target: Tensor
-    image: Float[Tensor, "batch 1 row column"]
-    output: Float[Tensor, "batch cell channel"]
 
 
 def batch_loss(network: SarNetwork, atlas: Atlas, batch_size: int, decoy_share: float = 0.0) -> Tensor:
     details = network.details
     if details.regresses_boxes:
-        scene, centre = _pick_places(atlas, batch_size, _AIMED_CROPS, 0.4 * CROP_PX)
+        scene, centre = pick_places(atlas, batch_size, _AIMED_CROPS, 0.4 * CROP_PX)
         cells = crop_losses(network, atlas, place_crops(scene, centre, CROP_PX, SHIP_CHANGES))
         return (cells.loss * cells.weight).sum() / (cells.weight * cells.is_target).sum().clamp(min=1)
-    scene, centre = _pick_places(atlas, batch_size, _AIMED_WINDOWS, details.step_px / 2)
+    scene, centre = pick_places(atlas, batch_size, _AIMED_WINDOWS, details.step_px / 2)
     crops = place_crops(scene, centre, details.window_px, CHIP_CHANGES)
     # With only one type, a distorted target would still be of that type.
     decoys = round(decoy_share * batch_size) if len(details.classes) > 2 else 0
@@ -82,7 +80,7 @@ def crop_losses(network: SarNetwork, atlas: Atlas, crops: Crops) -> CellLosses:
     # A long ship covers many windows, and must not outweigh small boats.
     weight = torch.where(near, CORE_STEPS * step_px / (core[..., 0] * core[..., 1]).sqrt(), 1.0)
     weight = torch.where(near & ~is_target, 0.25 * weight, weight)
-    return CellLosses(class_loss + _BOX_WEIGHT * near * box_loss, weight, is_target, image, output)
+    return CellLosses(class_loss + _BOX_WEIGHT * near * box_loss, weight, is_target)
 
 
 def window_losses(network: SarNetwork, atlas: Atlas, crops: Crops, decoys: int = 0) -> CellLosses:
@@ -105,7 +103,7 @@ def window_losses(network: SarNetwork, atlas: Atlas, crops: Crops, decoys: int =
         functional.cross_entropy(logits, wanted, reduction="none"),
         (is_target | is_clutter).float(),
     )
-    return CellLosses(loss[:, None], weight[:, None], is_target[:, None], image, logits[:, None])
+    return CellLosses(loss[:, None], weight[:, None], is_target[:, None])
 
 
 def _with_decoys(
@@ -128,7 +126,7 @@ def _with_decoys(
     )
 
 
-def _pick_places(
+def pick_places(
     atlas: Atlas, count: int, aimed_share: float, jitter_px: float
 ) -> tuple[Int[Tensor, " batch"], Float[Tensor, "batch 2"]]:
     """Near a target for the first of the batch, anywhere for the rest."""

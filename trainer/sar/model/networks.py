@@ -1,8 +1,12 @@
-"""The three networks. Each is a deterministic trunk, then a head that is Bayesian or plain."""
+"""The three networks. Each is a deterministic trunk, then a head that is Bayesian or plain.
+
+A detector may also have a small network that judges novelty.
+"""
 
 import copy
 from typing import Any
 
+import msgspec
 import torch
 from torch import nn
 from torch.nn import functional
@@ -18,6 +22,8 @@ DEFAULT_WIDTHS: dict[NetworkName, int] = {"detector": 16, "compact": 16, "paper"
 _DILATIONS = (1, 1, 2, 3, 4, 2, 1, 1)
 DETECTOR_STEP_PX = 8
 DETECTOR_WINDOW_PX = 42 + 2 * DETECTOR_STEP_PX * sum(_DILATIONS)
+_NOVELTY_DILATIONS = (1, 2, 3)
+_NOVELTY_WINDOW_PX = 30 + 2 * DETECTOR_STEP_PX * sum(_NOVELTY_DILATIONS)
 _COMPACT_STRIDE_PX = 4
 _COMPACT_SHRINK_PX = 32
 _MIN_WINDOW_PX = 40
@@ -37,6 +43,7 @@ class SarNetwork(nn.Module):
         self.norms_frozen = False
         build = {"detector": _detector, "compact": _compact, "paper": _paper}[details.network]
         self.trunk, self.head = build(details)
+        self.novelty = NoveltyNetwork() if details.judges_novelty else None
         for block in self._blocks():
             block.padded = details.regresses_boxes  # so that training spends nothing on a crop's context
         # A scale for all logits and an offset for the targets', fitted after training and applied on export.
@@ -52,6 +59,13 @@ class SarNetwork(nn.Module):
         self.trunk.train(mode and not self.norms_frozen)
         return self
 
+    def with_novelty(self, novelty: "NoveltyNetwork | None") -> "SarNetwork":
+        """A copy with another novelty network, or with none."""
+        network = copy.deepcopy(self)
+        network.novelty = novelty
+        network.details = msgspec.structs.replace(self.details, judges_novelty=novelty is not None)
+        return network
+
     def for_inference(self) -> "SarNetwork":
         """A copy on the CPU, unpadded. Batch norms are folded in, which also speeds up the export."""
         network = copy.deepcopy(self).cpu().eval()
@@ -61,7 +75,30 @@ class SarNetwork(nn.Module):
         return network.requires_grad_(False)
 
     def _blocks(self) -> list[Any]:
-        return [layer for layer in self.trunk if isinstance(layer, _Block)]
+        return [layer for layer in self.modules() if isinstance(layer, _Block)]
+
+
+class NoveltyNetwork(nn.Module):
+    """For each of a detector's windows, a logit that is high if its middle is unlike the training scenes.
+
+    It reads the image itself, because the trunk has learned to ignore whatever is not a target.
+    """
+
+    margin_px = (DETECTOR_WINDOW_PX - _NOVELTY_WINDOW_PX) // 2
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocks = nn.Sequential(
+            _Block(1, 8, stride=2),
+            _Block(8, 16, stride=2),
+            _Block(16, 16),
+            _Block(16, 32, stride=2),
+            *(_Block(32, 32, dilation=dilation) for dilation in _NOVELTY_DILATIONS),
+        )
+        self.logit = nn.Conv2d(32, 1, 1)
+
+    def forward(self, image: FeatureMaps) -> FeatureMaps:
+        return self.logit(self.blocks(image))
 
 
 class _Block(nn.Module):
@@ -73,7 +110,7 @@ class _Block(nn.Module):
         self.norm: nn.Module = nn.BatchNorm2d(outputs)
         self.residual = inputs == outputs and stride == 1
         self.trim = dilation
-        self.padded = False
+        self.padded = True
 
     def forward(self, maps: FeatureMaps) -> FeatureMaps:
         conv, trim = self.conv, self.trim
