@@ -64,7 +64,8 @@ def run() -> Report:
         [
             f"Real data: half of SSDD's official test split, scanned by `{model.card.identity}`. A "
             f"detection is right at an IoU of 0.5, and counts from a score of {DEFAULT_MIN_SCORE}. "
-            f"The last row omits {len(items) - len(unseen)} copies of training files.",
+            f"The last row omits {len(items) - len(unseen)} copies of training files. The second, zoomed "
+            "scan was made rarer after a first scoring here.",
             scores_table("Scenes", {f"{name} ({len(part)})": part for name, part in parts.items()}),
             verdict(f"AP50 ≥ {TARGET_AP50}", ap50 >= TARGET_AP50) + ".",
             *resaved(detector, items, ap50),
