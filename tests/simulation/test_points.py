@@ -9,7 +9,7 @@ import edge
 from edge.cli.app import build_app
 from edge.radar import Mount, PointProfile
 from edge.recordings.labels import read_labels
-from edge.simulation import ONLY_BREATHING, WALKING, random_site, simulate_points
+from edge.simulation import ONLY_BREATHING, WALKING, Habits, random_site, simulate_points
 from edge.simulation.floor_plan import FloorPlan
 from edge.simulation.people.traffic import Crowd
 
@@ -81,3 +81,37 @@ def test_the_command_writes_points_with_their_counts(tmp_path):
     assert isinstance(recording.profile, PointProfile)
     assert sum(len(frame.points) for frame in recording) > 100
     assert [label.count for label in read_labels(tmp_path / "room.labels.csv")] == [1, 2]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_someone_who_exercises_stays_in_place_and_gives_moving_points_throughout(seed):
+    frames = list(
+        room_of(20, seed, 1, Habits(exercise=1), points_per_s=300, speed_step_m_s=0.05, speed_spill=0)
+    )
+    range_m = np.array([frame.places[0, 0] for frame in frames])
+    assert np.ptp(range_m) < 1
+    for part in np.split(np.arange(200), 4):
+        points = np.concatenate([frames[index].points for index in part])
+        is_near = abs(np.linalg.norm(points[:, :3], axis=1) - range_m.mean()) < 0.6
+        assert np.sum(is_near & (abs(points[:, 3]) > 0.07)) > 20
+
+
+def test_without_peak_grouping_a_slow_mover_spills_into_both_neighbouring_speeds():
+    def shares(speed_spill):
+        room = room_of(
+            20,
+            1,
+            1,
+            ONLY_BREATHING,
+            silent_share=0,
+            sitter_activity=0.5,
+            clutter_removal=True,
+            reports_zero_speed=True,
+            points_per_s=900,
+            speed_step_m_s=0.35,
+            speed_spill=speed_spill,
+        )
+        speeds_m_s = np.concatenate([frame.points[:, 3] for frame in room])
+        return np.mean(speeds_m_s < 0), np.mean(speeds_m_s > 0)
+
+    assert max(shares(0)) < 0.15 < 0.25 < min(shares(1))

@@ -30,7 +30,13 @@ class Fan:
             0.98, 1.02
         )
         lines = rng.rayleigh(0.7, len(_HARMONICS)) / np.abs(_HARMONICS) ** rng.uniform(0, 1)
-        paths = choose_paths(legs, rng, np.append(lines, 1.0) * 10 ** (rng.uniform(-26, -6) / 20), share=0.2)
+        strength = np.append(lines, 1.0) * 10 ** (rng.uniform(-26, -6) / 20)
+        other_kinds = np.random.default_rng([plan.site.seed, 12, index])
+        if other_kinds.random() < 0.4:  # a small machine that hums, or a metal fan, with a few strong lines
+            blade_hz = np.exp(other_kinds.uniform(np.log(3), np.log(400)))
+            self._offsets_m *= other_kinds.random()
+            strength *= np.exp(other_kinds.normal(0, 1, len(strength)))
+        paths = choose_paths(legs, rng, strength, share=0.2)
         self.paths = paths._replace(tone_hz=np.append(_HARMONICS, 0)[paths.part] * blade_hz)
 
     def motion(self, times_s: Float64[np.ndarray, " time"]) -> Motion:

@@ -11,12 +11,13 @@ import numpy as np
 from edge.errors import RadarEdgeError
 from edge.simulation.curves import STEP_S
 from edge.simulation.floor_plan import FloorPlan, Lane, Obstacle, Place
+from edge.simulation.people.exercise import Exercise, Movement
 
 OUTSIDE_S = 2.0
 _TURN_RAD_S = 3.0
 _ACCELERATION_M_S2 = 1.4
 _RISING_S = 1.25
-_BOUT_S = {"walk": 8.0, "stand": 10.0, "sit": 30.0}
+_BOUT_S = {"walk": 8.0, "stand": 10.0, "sit": 30.0, "exercise": 25.0}
 _LOOK_AHEAD_M = 0.9
 _SHORTEST_WALK_M = 1.5
 _PATIENCE_S = 25.0
@@ -24,9 +25,9 @@ _PATIENCE_S = 25.0
 
 @dataclass(frozen=True)
 class Habits:
-    """`walk`, `stand` and `sit` are rough shares of the time. `fidget` runs from 0 (only breathing) to 1.
+    """`walk`, `stand`, `sit` and `exercise` (on the spot) are rough shares of the time.
 
-    With `in_lanes`, people walk to and fro side by side, as in a corridor.
+    `fidget` runs from 0 (only breathing) to 1. With `in_lanes`, people walk to and fro side by side.
     """
 
     walk: float = 0.0
@@ -34,9 +35,10 @@ class Habits:
     sit: float = 0.0
     fidget: float = 0.5
     in_lanes: bool = False
+    exercise: float = 0.0
 
     def __post_init__(self) -> None:
-        shares = (self.walk, self.stand, self.sit)
+        shares = (self.walk, self.stand, self.sit, self.exercise)
         if min(shares) < 0 or not sum(shares) > 0 or not 0 <= self.fidget <= 1:
             raise RadarEdgeError(f"{self} needs a share above 0, none below, and fidget from 0 to 1.")
 
@@ -52,13 +54,15 @@ def random_habits(rng: np.random.Generator) -> Habits:
 
 
 class Stance(NamedTuple):
-    """`seated` runs from 0 (upright) to 1."""
+    """`seated` runs from 0 (upright) to 1. `reach_m` and `march` are an exercise's."""
 
     x_m: float
     y_m: float
     heading_rad: float
     seated: float
     speed_m_s: float
+    reach_m: float
+    march: float
 
 
 class Behaviour:
@@ -87,13 +91,14 @@ class Behaviour:
         self._activity = "walk"
         self._arrived = self._begun = False
         self._haste = 1.0
+        self._exercise: Exercise | None = None
 
     def step(self, time_s: float, obstacles: Sequence[Obstacle]) -> Stance:
         """Move on by STEP_S, to `time_s`."""
         if not self._begun:
             self._begin(time_s)
         plan, pace_m_s = self._plan, self._pace_m_s
-        left_s = self.leave_s - time_s
+        left_s, movement = self.leave_s - time_s, Movement()
         if time_s < self.enter_s + 0.6 and left_s > 0:
             self.place = plan.door + plan.outward * pace_m_s * (self.enter_s - time_s)
             self._speed_m_s = pace_m_s
@@ -108,7 +113,12 @@ class Behaviour:
             self.place += cmath.rect(self._speed_m_s * STEP_S, cmath.phase(way))
         else:
             self._follow_habits(time_s, obstacles)
-        return Stance(self.place.real, self.place.imag, self._heading, self._seated, self._speed_m_s)
+            if self._exercise and self._arrived:
+                movement = self._exercise.step()
+        place, seated = self.place + movement.sway_m, max(self._seated, movement.squat)
+        return Stance(
+            place.real, place.imag, self._heading, seated, self._speed_m_s, movement.reach_m, movement.march
+        )
 
     def _begin(self, time_s: float) -> None:
         self._begun = True
@@ -130,7 +140,7 @@ class Behaviour:
             self._seated = 0.0
 
     def _follow_habits(self, time_s: float, obstacles: Sequence[Obstacle]) -> None:
-        if self._arrived and time_s >= self._until_s:
+        if self._arrived and time_s >= self._until_s and (not self._exercise or self._exercise.is_at_rest):
             self._choose(time_s)
         elif self._activity == "walk" if self._arrived else time_s > self._give_up_s:
             self._choose_goal(time_s)
@@ -167,6 +177,7 @@ class Behaviour:
         activity = list(_BOUT_S)[int(np.searchsorted(odds, self._rng.random() * odds[-1], "right"))]
         stays = self._arrived and activity == self._activity != "walk"
         self._activity = activity
+        self._exercise = Exercise(self._rng) if activity == "exercise" else None
         self._until_s = time_s + _BOUT_S[activity] * (0.3 + self._rng.exponential(0.7))
         if not stays:
             self._choose_goal(time_s)

@@ -24,6 +24,9 @@ def poses(
     gait, breath = rng.uniform(0, 2 * math.pi, 2)
     gestures, targets = np.zeros(_GESTURES), np.zeros(_GESTURES)
     arousal, gesturing = 0.0, rng.random() < 0.4 * restlessness
+    # The way that each hand goes in an exercise.
+    reaching = np.zeros(_GESTURES)
+    reaching[:6] = rng.spawn(1)[0].normal(0, 0.6, 6)
     for stance in stances:
         noise = rng.standard_normal(2 * _GESTURES + 1)
         if rng.random() < STEP_S * (0.5 if gesturing else 0.3 * restlessness):
@@ -34,6 +37,7 @@ def poses(
         gestures = gestures + 0.5 * (targets - gestures) + sway * noise[_GESTURES:-1] * 0.05
         arousal = 0.97 * arousal + 0.24 * noise[-1]
         breath += 2 * math.pi * breaths_hz * STEP_S * math.exp(0.15 * arousal)
-        gait += 2 * math.pi * STEP_S * cadence_hz * math.sqrt(stance.speed_m_s)
-        stride = min(1.3, math.sqrt(stance.speed_m_s))
-        yield np.concatenate([[*stance[:4], gait, stride, breath, -0.2 * arousal], gestures])
+        pace = math.sqrt(stance.speed_m_s + stance.march)
+        gait += 2 * math.pi * STEP_S * cadence_hz * pace
+        columns = [*stance[:4], gait, min(1.3, pace), breath, -0.2 * arousal]
+        yield np.concatenate([columns, gestures + stance.reach_m * reaching])

@@ -20,6 +20,8 @@ class FirmwareTraits:
 
     `sitter_activity` is the share of that rate that someone at rest gives, and `silent_share` is the share
     of the time in which they give none. With `clutter_removal` off, still things give points too.
+    Without peak grouping an echo spills into the speeds beside its own, by `speed_spill` steps.
+    `clumping` runs from 0, for independent points, to 1, for a few clumps a frame.
     """
 
     points_per_s: float
@@ -37,6 +39,13 @@ class FirmwareTraits:
     widest_azimuth: float
     speed_step_m_s: float
     max_speed_m_s: float
+    speed_spill: float
+    clumping: float
+    # Above 0, most walls give ghosts, each with about this share of a person's points.
+    wall_ghosts: float
+    # Below 1, only this share of the other ghosts give points, and a body's number of points varies less.
+    ghost_share: float = 1.0
+    flicker: float = 1.0
 
     def measure(self, echoes: Echoes, rng: np.random.Generator) -> tuple[Points, np.ndarray]:
         """The points that it reports, and which of the echoes they are."""
@@ -45,6 +54,9 @@ class FirmwareTraits:
         azimuth = _rounded(azimuth + self.azimuth_error * noise[0], self.angle_step)
         elevation = _rounded(elevation + self.elevation_error * noise[1], self.angle_step)
         range_m = _rounded(range_m, self.range_step_m)
+        speed_m_s = speed_m_s + self.speed_spill * self.speed_step_m_s * jitter * rng.standard_normal(
+            len(echoes)
+        )
         aliased_m_s = (speed_m_s + self.max_speed_m_s) % (2 * self.max_speed_m_s) - self.max_speed_m_s
         speed_m_s = _rounded(aliased_m_s, self.speed_step_m_s)
         if not self.reports_zero_speed:
@@ -67,10 +79,11 @@ def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -
 
     tracking = rng.random() < 0.45
     clutter_removal = tracking or rng.random() < 0.6
+    wall_ghosts = rng.uniform(0.06, 0.25) * (rng.random() < 0.45)
     return FirmwareTraits(
         points_per_s=spread(100, 1200)
         if tracking
-        else spread(40, 400)
+        else spread(40, 500)
         if rng.random() < 0.75
         else spread(12, 50),
         range_falloff=rng.uniform(0, 1.6),
@@ -80,13 +93,16 @@ def random_firmware(view_rad: float, reach_m: float, rng: np.random.Generator) -
         reports_zero_speed=not tracking or rng.random() < 0.4,
         most_points=int(spread(150, 800) if tracking else spread(35, 250)),
         range_step_m=spread(0.035, 0.13),
-        max_range_m=max(reach_m, rng.uniform(3, 8)) + rng.uniform(0.3, 2.5),
+        max_range_m=max(reach_m, rng.uniform(3, 8)) + rng.uniform(0.3, 5 if wall_ghosts else 2.5),
         angle_step=0.01 if tracking else 1 / 32,
         azimuth_error=spread(0.008, 0.06),
         elevation_error=spread(0.03, 0.3),
         widest_azimuth=math.sin(min(1.45, view_rad + rng.uniform(-0.08, 0.5))),
-        speed_step_m_s=spread(0.04, 0.15) if tracking else spread(0.06, 0.35),
+        speed_step_m_s=spread(0.04, 0.15) if tracking else spread(0.08, 0.65),
         max_speed_m_s=spread(2, 5) if tracking or rng.random() < 0.7 else spread(0.65, 2),
+        speed_spill=rng.uniform(0.3, 1.4) * (rng.random() < 0.55),
+        clumping=rng.random(),
+        wall_ghosts=wall_ghosts,
     )
 
 

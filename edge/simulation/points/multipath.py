@@ -12,6 +12,7 @@ from edge.simulation.points.movers import Moves
 _TRACED, _SIDELOBE, _SCATTERED, _SHADOW, _LIT_SPOT, _TAIL = range(6)
 _SHADOW_WIDTH_M = 0.28
 _FLOOR_AND_CEILING = MIRRORS[2::3]
+_WALLS = [int(leg) for leg in MIRRORS if leg not in _FLOOR_AND_CEILING]
 
 
 class Multipath:
@@ -38,34 +39,57 @@ class Multipath:
         ]
         table = np.array([(DIRECT, DIRECT, _TRACED, 1, 1), *options])
         table[np.isin(table[:, :2], _FLOOR_AND_CEILING).any(axis=1), 3] *= 0.35
-        table = table[rng.random(len(table)) < table[:, 3]]
+        by_walls = (table[:, :2] != DIRECT).any(axis=1) & np.isin(
+            table[:, :2], np.array([DIRECT, *_WALLS])
+        ).all(axis=1)
+        table[by_walls, 3] += 0.35 * bool(firmware.wall_ghosts)
+        present = rng.random(len(table)) < table[:, 3]
+        table, by_walls = table[present], by_walls[present]
         self.paths = len(table)
         self._out, self._back, self._kind = table[:, :3].T.astype(int)
         self._share = np.minimum(
-            table[:, 4] * np.exp(rng.normal(rng.normal(-0.7, 0.8), 0.9, self.paths)), 0.8
+            table[:, 4] * np.exp(rng.normal(rng.normal(-0.9, 0.9), 0.9, self.paths)), 0.8
         )
-        self._fading = rng.uniform(0.4, 1.4, self.paths)
+        self._share *= rng.random(self.paths) < firmware.ghost_share
+        least = firmware.wall_ghosts * rng.uniform(0.3, 1.3, self.paths)
+        self._share = np.maximum(self._share, by_walls * least)
+        # Of a ghost, often only the trunk is strong enough to be detected.
+        self._body_share = np.minimum(rng.uniform(0.3, 1.2, self.paths), 1)
+        self._bursts = 2 * rng.random(self.paths) ** 2
+        self._body_share[0], self._bursts[0] = 1, 0.4
+        self._fading = rng.uniform(0.3, 1.3, self.paths)
         self._threshold = rng.uniform(0.9, 1.8, self.paths)  # a ghost needs a strong source to be detected
         self._weaker = rng.uniform(0, 1.5, self.paths)
         self._blur = np.exp(rng.uniform(-4.5, -2.3, self.paths))
         self._share[0], self._fading[0], self._threshold[0] = 1, rng.uniform(0.15, 0.6), 1
         self._weaker[0] = self._blur[0] = 0
+        self._fading[0] *= firmware.flicker
         self._offset = rng.uniform(0.3, 1, self.paths) * rng.choice([-1, 1], self.paths)
         # A wall is a mirror only in places, so a ghost comes and goes with where its source is.
         self._patches_rad_m = rng.normal(0, 1.0, (3, self.paths)) * (np.arange(self.paths) > 0)
         self._patches_rad = rng.uniform(0, 2 * np.pi, self.paths) * (np.arange(self.paths) > 0)
         self._level_falloff, self._beam = rng.uniform(0, 1.5), rng.uniform(0, 2.5)
-        self._masking = rng.uniform(0, 0.8)
+        self._masking, self._flatness = rng.uniform(0, 0.8), max(0.0, rng.uniform(-0.2, 0.65))
 
     def echoes(
         self, moves: Moves, period_s: float, rng: np.random.Generator
     ) -> tuple[Echoes, Int64[np.ndarray, " echo"]]:
         """`moves` are stacked by mover. Returns the echoes, and the index of each one's frame."""
         legs = self._legs
-        counts = rng.poisson(self._rates_per_s(moves) * period_s)
+        # An echo fades from frame to frame, and a ghost's, which lies near the threshold, comes in bursts.
+        clumping, rates_per_s = self._firmware.clumping, self._rates_per_s(moves)
+        variance = 0.01 + clumping * self._bursts
+        counts = rng.poisson(rates_per_s * rng.gamma(1 / variance, variance, rates_per_s.shape) * period_s)
         mover, frame, path = (axis.repeat(counts[counts > 0]) for axis in np.nonzero(counts))
-        size = len(path)
-        places_m = moves.centre_m[mover, frame] + moves.size_m[mover, frame] * rng.standard_normal((size, 3))
+        size, shared = len(path), 0.7 * clumping
+        clumps = rng.standard_normal((np.count_nonzero(counts), 3)).repeat(counts[counts > 0], axis=0)
+        scatter = shared * clumps + np.sqrt(1 - shared**2) * rng.standard_normal((size, 3))
+        scatter *= self._body_share[path, None]
+        places_m, scatter_m = moves.centre_m[mover, frame], moves.size_m[mover, frame] * scatter
+        # Only the side that faces the sensor echoes, so a body is thinner in range than it is wide.
+        sight = places_m - self._plan.sensor_m
+        depth = np.vecdot(scatter_m, sight) / (np.vecdot(sight, sight) + 1e-6)
+        places_m = places_m + scatter_m - self._flatness * depth[:, None] * sight
         range_m, speed_m_s = np.zeros((2, size))
         for leg in (self._back[path], self._out[path]):
             offsets_m = places_m - legs.anchor_m[leg]
@@ -75,7 +99,7 @@ class Multipath:
             speed_m_s += legs.trips[leg] * np.vecdot(outward, moves.velocity_m_s[mover, frame]) / 2
         direction = outward * legs.flip[leg] + legs.aim[leg]
         azimuth, elevation, ahead = self._plan.axes @ direction.T
-        speed_m_s += moves.limb_speed_m_s[mover, frame] * rng.standard_t(5, size)
+        speed_m_s += self._body_share[path] * moves.limb_speed_m_s[mover, frame] * rng.standard_t(5, size)
         level = rng.exponential(1, size) - self._weaker[path] - self._level_falloff * np.log(range_m + 0.5)
         level += 0.5 * np.log(moves.activity[mover, frame])
         azimuth += self._blur[path] * rng.standard_normal(size)

@@ -115,7 +115,7 @@ class _Scene:
             each = (mover.moves(times_s) for mover in self._movers.values())
             moves = Moves(*map(np.stack, zip(*each, strict=True)))
             sources.append(self._multipath.echoes(moves, self._period_s, self._rng))
-            centres_m = moves.centre_m[: len(people)]
+            centres_m = moves.trunk_m[: len(people)]
         echoes, frame = map(np.concatenate, zip(*sources, strict=True))
         points, kept = self._firmware.measure(echoes, self._rng)
         order = np.lexsort((-points[:, INTENSITY], frame[kept]))
