@@ -8,7 +8,6 @@ import numpy as np
 from benchmarks.harness import Report, Table
 from benchmarks.real_people import DATA, FOLDS, SCORING, Tallies, cross_validate, score_table
 from edge.counting import SHIPPED_MODEL
-from edge.errors import RadarEdgeError
 from edge.recordings.labels import Label
 from trainer.counting.data.recorded import recorded_spans
 from trainer.counting.workflows.calibrate import calibrate_room, effort_of
@@ -22,6 +21,8 @@ def run() -> Report:
             f"{DATA} `calibrate` with its defaults, {FOLDS} folds by group. Each fold is given 100 s of the "
             "empty room and 100 s of one person, and no recording of two. "
             f"{SCORING} The energy baseline is fitted to all three counts.",
+            f"The gate let a model through for {len({group for group, _ in tallies})} of the 18 groups, "
+            "and only those are scored.",
             score_table("calibrate", tallies, target=0.93),
             _by_group(tallies),
         ],
@@ -30,9 +31,7 @@ def run() -> Report:
 
 def _calibrate(labels: list[Label], folder: Path) -> None:
     spans = recorded_spans(label for label in labels if label.count < 2)
-    decision = calibrate_room(spans, SHIPPED_MODEL, folder, effort_of(processes=1)).decision
-    if not decision.passed:
-        raise RadarEdgeError(f"The calibration was refused:\n{decision}")
+    calibrate_room(spans, SHIPPED_MODEL, folder, effort_of(processes=1))
 
 
 def _by_group(tallies: Tallies) -> Table:

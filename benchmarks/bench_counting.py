@@ -104,10 +104,13 @@ def behaviour(profile) -> list[str]:
         )
         for seed in seeds
     ]
-    nuisances = [{"fans": 1}, {"curtains": 1}, {"pets": 1}]
     empty = [
-        Played.of(room_of(profile, 60, seed + 100, 0, **nuisances[seed % 3])).reported
-        for seed in range(1000, 1000 + 3 * ROOMS)
+        [
+            Played.of(room_of(profile, 60, seed + 100, 0, **{name: 1})).reported.max() > 0
+            for seed in range(1000, 1000 + 3 * ROOMS)
+            if seed % 3 == index
+        ]
+        for index, name in enumerate(("fans", "curtains", "pets"))
     ]
     visits = [
         Played.of(room_of(profile, 30, seed + 200, [(0, 0), (8, 1), (20, 0)], WALKING)) for seed in seeds
@@ -118,12 +121,30 @@ def behaviour(profile) -> list[str]:
     ]
     return [
         f"{sum((each.reported == 0).any() for each in sitters)} of {ROOMS}",
-        f"{sum((each > 0).any() for each in empty)} of {len(empty)}",
+        f"{', '.join(str(sum(each)) for each in empty)} of {ROOMS} each",
         f"{sum(each.after(10).reported[0] == 1 for each in visits)} of {ROOMS}",
         f"{sum(not each.after(25).reported.any() for each in visits)} of {ROOMS}",
         f"{sum(np.count_nonzero(np.diff(each)) for each in meetings) * 10 / ROOMS:.0f}",
         f"{cost_ms(profile):.1f} ms",
     ]
+
+
+def long_runs() -> str:
+    rooms = (
+        room_of(POINTS, 120, seed, 0, fans=0, curtains=0, pets=0) for seed in range(1400, 1400 + 2 * ROOMS)
+    )
+    cluttered = [
+        Played.of(
+            replace(room, firmware=replace(room.firmware, clutter_removal=False, reports_zero_speed=True))
+        )
+        for room in rooms
+    ]
+    breathing = Played.of(room_of(REFERENCE_PROFILE, 1800, 1500, 1, ONLY_BREATHING)).reported
+    return (
+        f"In one Infineon room, someone who breathes for 30 minutes reads as empty in "
+        f"{np.sum(breathing == 0)} steps. Of {len(cluttered)} empty rooms whose furniture gives points, "
+        f"{sum(each.reported.max() > 0 for each in cluttered)} ever read occupied in two minutes."
+    )
 
 
 def cost_ms(profile) -> float:
@@ -198,12 +219,12 @@ def run() -> Report:
     parts = [
         f"Simulated: {9 * ROOMS_A_COUNT} rooms a sensor, each with 0 to 8 people who walk, stand and sit "
         f"for {SECONDS} s, scored after {SETTLING_S} s with unknown as wrong. Training saw neither the body "
-        "model nor the corner bounces of these rooms; the tracker was tuned on other rooms that have them. "
+        "model nor the corner bounces of these rooms; the tracker's thresholds were set on others that do. "
         "Errors come by the room, so a figure is uncertain by about 10 points.",
         *accuracy(),
         Table(["Behaviour", *PROFILES], list(zip(measures, *map(behaviour, PROFILES.values()), strict=True))),
         "A sitter only breathes, for a minute from start-up; with points, they walk in and sit for five "
-        "minutes.",
+        f"minutes. {long_runs()}",
     ]
     try:
         parts += [published_configs(), real_clips()]

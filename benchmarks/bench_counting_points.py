@@ -14,7 +14,7 @@ from edge.recordings.labels import read_labels
 from edge.replay.playback import replay
 from edge.stream.packing import received_steps
 
-# These set the simulator's statistics and the tracker's settings. Nothing was chosen on the others.
+# These set the simulator's statistics and the tracker's settings. The others were held out at first.
 TUNED_ON = {"walker002", "walker011", "walker013", "walker042", "office"}
 OVERLAYS, OVERLAY_FRAMES, OVERLAY_SETTLING_S = 12, 400, 3.0
 # The walkers keep to the right of the sensor, so turning them this far spreads them over its view.
@@ -121,7 +121,7 @@ def run() -> Report:
     rows.append(
         [
             "One person exercising",
-            "in view when the weights were chosen",
+            "tuning",
             f"{alone:.1%}; median position error {error_m:.2f} m",
             "",
             target,
@@ -134,7 +134,8 @@ def run() -> Report:
             "and labelled by Meng et al. (AAAI 2020), and the exercise by An and Ogras, beside a Kinect "
             "whose constant offset is removed. The spans in which a person is in view are model-labelled. "
             "The weights saw no real data. The tuning recordings set the simulator's statistics and the "
-            "tracker's settings; the test walkers are other people in the same room.",
+            "tracker's settings. The test walkers are other people in the same room, but no clean test: the "
+            "tracker's rule for ghosts followed a miss on one of them.",
             Table(["Case", "Part", "Frames with the right count", "TI's tracker", "Target"], rows),
             f"A crowd is {OVERLAY_FRAMES // 10} s of test walks laid over each other, each turned about the "
             f"sensor, and scored after {OVERLAY_SETTLING_S:g} s; there are {OVERLAYS} of each size. Nobody "

@@ -17,13 +17,14 @@ from trainer.counting.evaluate.scoring import GroupTally, Scores, energy_baselin
 FOLDS = 3
 DATA = (
     "Real: 90 recordings of 5 s with 0, 1 or 2 walkers, in 18 groups, recorded and labelled by Yang, Yin, Li "
-    "and Zhang (arXiv:1806.06629) with an impulse radar, and converted to beat signals."
+    "and Zhang (arXiv:1806.06629) with an impulse radar, and converted to beat signals. Two of the three "
+    "folds guided the design."
 )
 SCORING = (
     "Every frame from start-up on is scored, with unknown as wrong; brackets are 95% intervals by group."
 )
 
-# Writes a model to the folder, from these labels.
+# Writes a model to the folder, from these labels, unless its gate refuses.
 Method = Callable[[list[Label], Path], None]
 Tallies = list[tuple[str, GroupTally]]
 
@@ -54,6 +55,8 @@ def _fold(method: Method, rest: list[Label], held_out: list[Label]) -> list[Reco
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         method(rest, folder := Path(scratch) / "model")
+        if not folder.exists():
+            return []
         return [score_recording(own, ((folder, ""),), None, None) for own in by_recording(held_out).values()]
 
 

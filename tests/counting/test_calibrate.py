@@ -18,9 +18,12 @@ from tests.clips.streams import clip_ending, open_log
 from tests.counting import ghost_site
 from trainer.counting.data.crowds import crowds_of
 from trainer.counting.data.recorded import recorded_spans
+from trainer.counting.data.split import split
 from trainer.counting.data.takes import Take, takes_of
 from trainer.counting.learning.room import learn_room
-from trainer.counting.learning.tracking import Detected, with_places, with_shortest_wait
+from trainer.counting.learning.testing import lacking
+from trainer.counting.learning.thresholds import with_thresholds
+from trainer.counting.learning.tracking import Detected, accuracy, with_places, with_shortest_wait
 from trainer.counting.workflows.calibrate import calibrate_room, effort_of
 
 PERSON, GHOST, FAN = Detection(2.0, 0.1, 1.0), Detection(5.0, -0.4, 0.9), Detection(1.0, 0.7, 0.6)
@@ -45,6 +48,32 @@ def test_the_room_takes_away_its_clutter_and_a_ghost_only_while_its_source_is_th
     assert room.corrected([beyond])[0].score == 0.5
 
 
+def test_a_door_is_where_a_walk_began_or_ended_beside_an_empty_label():
+    walk = [[Detection(5 - 0.1 * step, 0.3, 1.0)] for step in range(30)]
+    visit = run_of(0, [], 70)._replace(detections=[[]] * 20 + walk + [[]] * 20)
+
+    def doors(counts):
+        return learn_room([visit._replace(take=replace(visit.take, counts=counts))], TrackerSettings()).doors
+
+    np.testing.assert_allclose(doors([0] * 20 + [1] * 30 + [0] * 20), [[5, 0.3], [2.1, 0.3]], atol=0.1)
+    assert doors([0] * 20 + [1] * 50) == [(5, 0.3)]
+    assert doors([1] * 70) == []
+
+
+def test_thresholds_follow_the_site_unless_the_base_set_loses():
+    ghost, settings = GHOST._replace(score=0.62), TrackerSettings(further_score=0.5, keep_score=0.5)
+    site, base = [run_of(1, [PERSON, ghost], 200)], [run_of(2, [PERSON, ghost], 200)]
+    assert accuracy(site, settings) < 0.5
+    assert accuracy(site, with_thresholds(site, settings)) > 0.95
+    assert with_thresholds(site, settings, base) == settings
+
+
+def test_short_recordings_are_enough_for_a_test(tmp_path):
+    short = read_labels(ghost_site.record(tmp_path, [(0, 5)] * 12 + [(1, 5)] * 12))
+    grouped = [replace(label, group=str(index // 3)) for index, label in enumerate(short)]
+    assert lacking(split(recorded_spans(grouped), seed=0)) is None
+
+
 def test_places_come_from_agreeing_tracks_or_clear_detections_and_are_otherwise_unknown():
     def last_places(count, detections):
         places = with_places(run_of(count, detections), TrackerSettings()).places[-1]
@@ -60,9 +89,9 @@ def test_places_come_from_agreeing_tracks_or_clear_detections_and_are_otherwise_
 def test_the_wait_is_shortened_only_on_the_evidence_of_many_occupied_start_ups():
     start_up = run_of(1, [PERSON])
     late = start_up._replace(detections=[[], [], *start_up.detections[2:]])
-    assert with_shortest_wait([late] * 20, TrackerSettings()).settle_s == 0.5
+    assert with_shortest_wait([late] * 10, TrackerSettings()).settle_s == 0.5
     assert (
-        with_shortest_wait([late] * 19 + [run_of(0, [])] * 50, TrackerSettings(settle_s=4.5)).settle_s == 4.5
+        with_shortest_wait([late] * 9 + [run_of(0, [])] * 50, TrackerSettings(settle_s=4.5)).settle_s == 4.5
     )
 
 

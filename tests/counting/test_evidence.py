@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from edge.counting.evidence.from_points import POINT_RECIPE, PointEvidence
-from edge.counting.evidence.from_rdis import RDI_RECIPE, RdiEvidence
+from edge.counting.evidence.from_rdis import LEVELS_PER_NEPER, RDI_RECIPE, RdiEvidence
 from edge.counting.evidence.grid import AZIMUTH_AXIS, NO_ANGLE_COLUMN, RANGE_AXIS_M
 from edge.counting.tracking.detections import Detection
 from edge.counting.tracking.floor import elevation_near
@@ -118,3 +120,19 @@ def test_points_that_are_gated_too_far_or_at_the_sensor_leave_no_trace():
     points = [[0, 3, 0, 1, 1], [0, 1e6, 0, 1, 1], [0, 0, 0, 0, 1]]
     assert not point_levels(points, excluded_ranges_m=[(2.5, 3.5)]).any()
     assert not point_levels([]).any()
+
+
+def test_strong_walls_do_not_make_a_walker_look_faint():
+    walker = [[0, 3, 0, 1, intensity] for intensity in (5, 6, 7)]
+    walls = [[2, 5, 0, 0, 900]] * 20
+    near = np.s_[..., :25]
+    np.testing.assert_array_equal(point_levels(walker + walls)[near], point_levels(walker)[near])
+
+
+def test_the_floor_of_a_slow_profile_does_not_rise_when_a_walker_fills_every_row():
+    profile = profile_of(ROW, [(0, 0)], chirp_period_s=2e-3)
+    rdi = rdi_of(profile, profile.antenna_positions_m, 3.0, 0.0, 0.0, 0.3)
+    filled = replace(rdi, macro_scale=10 * rdi.macro_scale, micro_scale=10 * rdi.micro_scale)
+    evidence = RdiEvidence(profile, profile.range_bins)
+    before, after = (int(evidence.snapshot(each).levels.max()) for each in (rdi, filled))
+    assert (after - before) / LEVELS_PER_NEPER == pytest.approx(np.log(100), abs=0.3)

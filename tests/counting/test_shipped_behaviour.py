@@ -75,9 +75,7 @@ def test_it_follows_people_in_and_out(profile):
         assert np.mean(played.reported[span] == people) >= 0.9
 
 
-@pytest.mark.parametrize(
-    "profile", [missed(TI, because="a wall's ghost is counted"), POINTS], ids=["TI", "points"]
-)
+@pytest.mark.parametrize("profile", [TI, POINTS], ids=["TI", "points"])
 def test_people_are_reported_where_they_are(profile):
     played = Played.of(room_of(profile, 20, 1, 3)).after(5)
     assert all(len(count.people) == count.count for count in played.counts)
@@ -107,7 +105,7 @@ def test_a_range_gate_hides_the_person_inside_it_and_no_other():
     assert ranges_m([(far_m - 0.5, 100)]) == pytest.approx([near_m], abs=0.3)
 
 
-@pytest.mark.parametrize("seed", [missed(0, because="a reflector is counted"), 1, 2, 3])
+@pytest.mark.parametrize("seed", range(4))
 def test_walls_and_furniture_that_give_points_leave_a_room_empty(seed):
     room = room_of(POINTS, 40, seed, 0)
     room = replace(room, firmware=replace(room.firmware, clutter_removal=False, reports_zero_speed=True))

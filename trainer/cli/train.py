@@ -38,7 +38,7 @@ def train(
         ),
     ] = None,
     scenes: Annotated[
-        int | None, _option("Data", "Rooms to simulate: 1000, or 8000 for 'shipped'.", min=1, max=10**7)
+        int | None, _option("Data", "Rooms to simulate: 1000, or 10000 for 'shipped'.", min=1, max=10**7)
     ] = None,
     profile: Profile = None,
     board: Board = None,
@@ -65,7 +65,7 @@ def train(
         ),
     ] = 4,
     epochs: Annotated[
-        int | None, _option("Schedule", "The most epochs: 12, or 36 for 'shipped'.", min=1)
+        int | None, _option("Schedule", "The most epochs: 12, or 46 for 'shipped'.", min=1)
     ] = None,
     steps: Annotated[
         int | None, _option("Schedule", "Batches an epoch; by default, set by the data.", min=1)

@@ -1,6 +1,7 @@
 """Evidence from point clouds: how many points each cell gave, and how fast and strong they were."""
 
 import numpy as np
+from jaxtyping import Float
 
 from edge.counting.evidence.grid import (
     AZIMUTH_CELLS,
@@ -54,24 +55,34 @@ class PointEvidence:
         range_cell = np.fmin(range_m / RANGE_STEP_M + 0.5, RANGE_CELLS).astype(int)
         kept = self._is_watched[range_cell] & (range_m > 0)
         points, range_m = step.points[kept], range_m[kept]
-        column = np.minimum((points[:, X_M] / range_m + 1) / AZIMUTH_STEP, AZIMUTH_CELLS - 1).astype(int)
+        azimuth = points[:, X_M] / range_m
+        column = np.minimum((azimuth + 1) / AZIMUTH_STEP, AZIMUTH_CELLS - 1).astype(int)
         place = column * RANGE_CELLS + range_cell[kept]
         speed_m_s = points[:, DOPPLER_M_S]
         motion = (
             (speed_m_s > -_SLOW_M_S).astype(int) + (speed_m_s > _SLOW_M_S) + 2 * (abs(speed_m_s) < _STILL_M_S)
         )
-        # Intensity comes in any unit, so only its rank is used. Equal values share their mean rank.
-        ordered = np.sort(points[:, INTENSITY])
-        rank = sum(ordered.searchsorted(points[:, INTENSITY], side) for side in ("left", "right"))
+        # Still points are ranked apart, or strong walls would make every walker look like a faint ghost.
+        rank, is_still = np.zeros(len(points)), abs(speed_m_s) < _STILL_M_S
+        for own in (is_still, ~is_still):
+            rank[own] = _ranks(points[own, INTENSITY])
         sums = [
             np.bincount(place + motion * GRID_CELLS, minlength=4 * GRID_CELLS),
             np.bincount(place, np.minimum(abs(speed_m_s), _FASTEST_M_S), GRID_CELLS),
-            np.bincount(place, (rank / (2 * max(len(points), 1))) ** 2 * 3, GRID_CELLS),
+            np.bincount(place, rank**2 * 3, GRID_CELLS),
         ]
         planes = np.concatenate(sums, dtype=np.float32)
         planes *= _COUNTED_OVER_S / (max(step.frames, 1) * self._profile.frame_period_s)
         snapshot = snapshot_of(planes, LEVELS_PER_NEPER, least=0.02)
+        snapshot = snapshot._replace(places=np.column_stack([range_m, azimuth]))
         if self._with_elevation:
             sums = [np.bincount(place, weight, GRID_CELLS) for weight in (None, points[:, Z_M] / range_m)]
             return snapshot._replace(elevation=np.reshape(sums, (2, *GRID_SHAPE)))
         return snapshot
+
+
+def _ranks(intensities: Float[np.ndarray, " point"]) -> Float[np.ndarray, " point"]:
+    """From 0 to 1, since intensity comes in any unit. Equal values share their mean rank."""
+    ordered = np.sort(intensities)
+    twice = ordered.searchsorted(intensities, "left") + ordered.searchsorted(intensities, "right")
+    return twice / (2 * max(len(ordered), 1))

@@ -36,7 +36,7 @@ _MICRO_SLOW_M_S = 0.002
 
 
 class RdiEvidence:
-    """Turns the RDIs of one profile and crop into snapshots. It keeps nothing from step to step."""
+    """Turns the RDIs of one profile and crop into snapshots. The steps must come in order."""
 
     recipe = RDI_RECIPE
 
@@ -52,7 +52,10 @@ class RdiEvidence:
         edges_m = (np.arange(RANGE_CELLS + 1) - 0.5) * RANGE_STEP_M
         to_cells = overlaps(profile.range_axis_m[: self._bins], profile.range_resolution_m, edges_m)
         self._to_cells = np.ascontiguousarray(to_cells.T) * open_ranges(excluded_ranges_m)
-        self._gate, self._beamformer = NoiseGate(profile, _NOISE_PASS_SHARE), Beamformer(profile)
+        self._gate, self._beamformer = (
+            NoiseGate(profile, _NOISE_PASS_SHARE, in_sequence=True),
+            Beamformer(profile),
+        )
         self._speeds_m_s = profile.velocity_axis_m_s
         micro_m_s = abs(profile.micro_velocity_axis_m_s)
         self._micro_is_fast = micro_m_s > max(_MICRO_SLOW_M_S, 1.5 * micro_m_s[profile.chirps // 2 - 1])

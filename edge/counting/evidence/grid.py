@@ -26,11 +26,17 @@ class Snapshot(NamedTuple):
     """One step's evidence. Most cells are empty, so it lists the others by their flat index in the planes.
 
     `elevation` holds each cell's weight, and its weighted sum of elevation sines, if they were asked for.
+    `places` are those of a point cloud's points: range in metres, and the sine of the azimuth.
     """
 
     cells: UInt16[np.ndarray, " entry"]
     levels: UInt8[np.ndarray, " entry"]
     elevation: Float[np.ndarray, "2 azimuth range"] | None = None
+    places: Float[np.ndarray, "point 2"] | None = None
+
+    def for_history(self) -> "Snapshot":
+        """Without what only the newest step needs."""
+        return Snapshot(self.cells, self.levels)
 
 
 def snapshot_of(

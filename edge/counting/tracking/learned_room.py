@@ -25,12 +25,14 @@ Spot = tuple[_Number, _Number, _Number]
 class LearnedRoom(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """`clutter` has the false detections of the empty room, and `ghosts` those of a person in each cell.
 
-    `walls_m` has the range of the wall in each `sector` where one is known.
+    `walls_m` has the range of the wall in each `sector` where one is known. `doors` have the range and
+    azimuth at which someone came in or went out.
     """
 
     clutter: list[Spot] = []
     ghosts: dict[str, list[Spot]] = {}
     walls_m: dict[str, _Number] = {}
+    doors: list[tuple[_Number, _Number]] = []
 
     def corrected(self, detections: Sequence[Detection]) -> list[Detection]:
         """Each score less what the room alone gives there. A ghost lies beyond its source."""

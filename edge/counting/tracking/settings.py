@@ -14,18 +14,22 @@ class TrackerSettings(msgspec.Struct, frozen=True, kw_only=True):
     # The farthest that a detection may lie from its track's predicted place.
     gate_m: Positive = 1.15
     # The threshold for the first person in a room, for a further one, and for one who is already counted.
-    first_score: Weight = 0.52
-    further_score: Weight = 0.4
-    keep_score: Weight = 0.45
+    first_score: Weight = 0.47
+    further_score: Weight = 0.52
+    keep_score: Weight = 0.52
     # Added to the threshold of a newcomer who has not moved: a fan or a curtain never walked in.
     unmoved_score: Weight = 0.17
+    # Added for a newcomer who lies beyond everyone, as their ghosts do.
+    ghost_score: Weight = 0.15
     # Lowers the thresholds when the whole map holds more people than are counted, and raises them if fewer.
     surplus_weight: Weight = 0.02
     surplus_memory_s: Positive = 4.0
     # The evidence at which the first and a further person are counted, and the most that a track can store.
     first_evidence_s: Positive = 0.25
     further_evidence_s: Positive = 1.0
-    most_evidence_s: Positive = 1.13
+    most_evidence_s: Positive = 0.85
+    # A ghost flickers, so a newcomer who has been clear without a break for this long is counted at once.
+    clear_s: Positive = 2.25
     # A track that is this near another, or behind it, loses its evidence this many times more slowly.
     merged_m: Positive = 0.85
     hidden_patience: Annotated[float, msgspec.Meta(ge=1, le=100)] = 4.4

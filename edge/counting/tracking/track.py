@@ -10,7 +10,7 @@ _PLACE_GAIN, _SPEED_GAIN = 0.85, 0.35
 _ELEVATION_GAIN = 0.4
 _COASTING_S = 0.8
 _STILL_WITHIN_M = 0.45
-_STRONG_SCORE, _SUPPORTING_SCORE = 0.75, 0.3
+_CLEAR_SCORE, _STRONG_SCORE, _SUPPORTING_SCORE = 0.88, 0.75, 0.3
 _MOVED_M = 0.6
 
 
@@ -27,23 +27,30 @@ class Track:
     range_m_s: float = 0.0
     azimuth_per_s: float = 0.0
     elevation: float | None = None
+    # How far the trunk's azimuth lies from the detections', which an outstretched arm draws aside.
+    trunk_offset: float = 0.0
     evidence_s: float = 0.0
     # How long it has been detected strongly, been detected near `anchor`, and gone without a detection.
     strong_s: float = 0.0
     still_s: float = 0.0
     unseen_s: float = 0.0
+    clear_s: float = 0.0  # without a break
     has_moved: bool = False
     last_speed_m_s: float = math.inf  # at its last strong detection
 
     @classmethod
     def born_at(cls, detection: Detection, from_start_up: bool) -> "Track":
-        place = _on_plane(detection.range_m, detection.azimuth)
+        place = on_plane(detection.range_m, detection.azimuth)
         return cls(detection.range_m, detection.azimuth, place, place, from_start_up)
 
     @property
     def place(self) -> complex:
         """In the plane through the sensor and the person: metres to the right, plus j times metres ahead."""
-        return _on_plane(self.range_m, self.azimuth)
+        return on_plane(self.range_m, self.azimuth)
+
+    @property
+    def trunk(self) -> Detection:
+        return Detection(self.range_m, max(-1.0, min(1.0, self.azimuth + self.trunk_offset)), 1.0)
 
     @property
     def speed_m_s(self) -> float:
@@ -67,6 +74,7 @@ class Track:
             self.azimuth += _PLACE_GAIN * trust * azimuth_error
             self.range_m_s += _SPEED_GAIN * trust**2 * range_error_m / elapsed_s
             self.azimuth_per_s += _SPEED_GAIN * trust**2 * azimuth_error / elapsed_s
+        self.clear_s = (self.clear_s + elapsed_s) * (detection is not None and detection.score > _CLEAR_SCORE)
         if detection is None or detection.score < _SUPPORTING_SCORE:
             self.unseen_s += elapsed_s
             return
@@ -76,7 +84,7 @@ class Track:
             self.last_speed_m_s = self.speed_m_s
         self.still_s += elapsed_s * (detection.score - _SUPPORTING_SCORE) / (1 - _SUPPORTING_SCORE)
         if abs((place := self.place) - self.anchor) > _STILL_WITHIN_M:
-            self.anchor, self.still_s = place, 0.0
+            self.anchor, self.still_s, self.trunk_offset = place, 0.0, 0.0
             self.has_moved |= abs(place - self.birthplace) > _MOVED_M
 
     def note_elevation(self, elevation: float | None) -> None:
@@ -98,5 +106,5 @@ class Track:
         )
 
 
-def _on_plane(range_m: float, azimuth: float) -> complex:
+def on_plane(range_m: float, azimuth: float) -> complex:
     return range_m * complex(azimuth, math.sqrt(max(0.0, 1 - azimuth**2)))

@@ -3,12 +3,13 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from itertools import chain, starmap
 
 import numpy as np
 
 from edge.counting.tracking.detections import Detection, separation_m
 from edge.counting.tracking.settings import TrackerSettings
-from edge.counting.tracking.track import Track
+from edge.counting.tracking.track import Track, on_plane
 
 _START_UP_S = 3.0
 # A step after a gap shows no more than any other, so it counts for this long at most.
@@ -19,6 +20,7 @@ _RECOVERY_EVIDENCE_S = 0.15
 _WALKING_M_S = 0.5
 _SAME_PERSON_M = 1.0
 _SHADOW_M = 0.35
+_GHOST_BEYOND_M = 0.7
 _DOOR_M, _EDGE_AZIMUTH = 0.9, 0.85
 # Someone may stop to open a door, so there it takes this many times as long to count as having settled.
 _DOOR_PATIENCE = 3.0
@@ -29,10 +31,14 @@ _DOORS = 8
 
 
 class Tracker:
-    """Its state suits any detector, so it survives a change of model."""
+    """Its state suits any detector, so it survives a change of model.
+
+    `known_doors` have a range and an azimuth. It finds other doors by itself.
+    """
 
     def __init__(self) -> None:
         self.tracks: list[Track] = []
+        self.known_doors: Sequence[tuple[float, float]] = ()
         self.age_s = 0.0
         self._last_id = 0
         self._doors: deque[complex] = deque(maxlen=_DOORS)
@@ -46,7 +52,8 @@ class Tracker:
     def confidence_features(self) -> tuple[float, float, float, float]:
         """A constant, the map's distance from the count, the detections' ambiguity, and the count."""
         count = len(self.counted)
-        return 1.0, min(abs(self._expected - count), 2.0), math.sqrt(self._ambiguity), math.log1p(count)
+        ambiguity = math.sqrt(self._ambiguity / (1 + count))
+        return 1.0, math.sqrt(min(abs(self._expected - count), 2.0)), ambiguity, math.log1p(count)
 
     def confidence(self, settings: TrackerSettings) -> float:
         return 0.5 + math.tanh(float(np.dot(settings.confidence_weights, self.confidence_features)) / 2) / 2
@@ -95,9 +102,12 @@ class Tracker:
         seen = sum(not other.unseen_s for other in others)
         threshold = settings.further_score if seen else settings.first_score
         threshold += settings.unmoved_score * (not track.has_moved and not track.from_start_up)
+        threshold += settings.ghost_score * self._is_beyond_everyone(track)
         threshold -= settings.surplus_weight * max(-1.0, min(1.0, self._expected - seen - 0.5))
         track.evidence_s += (score - threshold) * elapsed_s
         needed_s = settings.further_evidence_s if others else settings.first_evidence_s
+        if track.clear_s >= settings.clear_s:
+            track.evidence_s = max(track.evidence_s, needed_s + elapsed_s)
         if track.evidence_s < _DROPPED_EVIDENCE_S:
             self.tracks.remove(track)
         elif track.evidence_s > min(_RECOVERY_EVIDENCE_S, needed_s * self._start_up_share) and (
@@ -136,9 +146,8 @@ class Tracker:
 
     def _weigh_counted(self, track: Track, score: float, settings: TrackerSettings, elapsed_s: float) -> None:
         count = len(self.counted)
-        threshold = settings.keep_score - settings.surplus_weight * max(
-            -1.0, min(1.0, self._expected - count + 0.5)
-        )
+        threshold = settings.keep_score if count > 1 else min(settings.keep_score, settings.first_score)
+        threshold -= settings.surplus_weight * max(-1.0, min(1.0, self._expected - count + 0.5))
         change_s = (score - max(threshold, 0.05)) * elapsed_s
         if change_s < 0 and count > 1 and not (track.unseen_s and self._is_at_door(track)):
             patience = settings.crowd_patience * (
@@ -150,6 +159,10 @@ class Tracker:
         track.evidence_s = min(settings.most_evidence_s, track.evidence_s + change_s)
         if track.evidence_s < 0:
             self.tracks.remove(track)
+
+    def _is_beyond_everyone(self, track: Track) -> bool:
+        others = [other for other in self.counted if not other.unseen_s]
+        return track.range_m > _GHOST_BEYOND_M + max((other.range_m for other in others), default=math.inf)
 
     def _is_hidden(self, track: Track, settings: TrackerSettings) -> bool:
         """Whether someone who is detected stands next to this track, or between it and the sensor."""
@@ -181,4 +194,5 @@ class Tracker:
 
     def _is_at_door(self, track: Track) -> bool:
         """A door is where someone walked into the empty room."""
-        return any(abs(track.place - door) < _DOOR_M for door in self._doors)
+        doors = chain(self._doors, starmap(on_plane, self.known_doors))
+        return any(abs(track.place - door) < _DOOR_M for door in doors)

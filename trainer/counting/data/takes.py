@@ -68,7 +68,7 @@ def _takes(setup: Setup, steps: Iterable[LabelledStep]) -> Iterator[Take]:
         for step, span in steps:
             if repeats := memory.advance(step, STEP_S, locates=True):
                 evidence = memory.counter.evidence  # type: ignore[union-attr]
-                snapshot = evidence.snapshot(step)._replace(elevation=None)  # type: ignore[arg-type]
+                snapshot = evidence.snapshot(step).for_history()  # type: ignore[arg-type]
                 yield from [(evidence, snapshot, span.count if span else None)] * repeats
 
     for evidence, own in itertools.groupby(rows(), lambda row: row[0]):

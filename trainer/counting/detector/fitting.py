@@ -5,14 +5,15 @@ from pathlib import Path
 
 import torch
 
-from trainer.counting.detector.examples import Batch, batches, plain_batch
+from trainer.counting.detector.augment import batches
+from trainer.counting.detector.examples import Batch, plain_batch
 from trainer.counting.detector.loss import map_loss
 from trainer.counting.detector.network import Detector
 from trainer.counting.detector.scenes import Scene
 from trainer.loop import Objective, Schedule, fit
 from trainer.precision import fast_maths
 
-BATCH_SIZE = 32
+BATCH_SIZE = 64
 
 
 def fit_detector(

@@ -17,7 +17,9 @@ class Detector(nn.Module):
         super().__init__()
         self.width, wide = width, 2 * width
         self.fine = nn.Sequential(
-            nn.Conv2d(channels, width, 2, stride=2),
+            nn.Conv2d(channels, wide, 2, stride=2),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(wide, width, 1),
             nn.ReLU(inplace=True),
             nn.Conv2d(width, width, 3, padding=1),
         )

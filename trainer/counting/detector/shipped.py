@@ -1,24 +1,19 @@
-"""Builds the shipped detectors from the simulator alone."""
+"""Builds a shipped model from the simulator alone."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
-import numpy as np
 import torch
 
-from edge.counting.tracking.detections import detect
 from edge.counting.tracking.settings import TrackerSettings
-from edge.counting.tracking.tracker import Tracker
-from edge.processes import map_ahead
-from edge.radar.step import STEP_S
 from edge.runtime import ModelCard
-from trainer.counting.detector.examples import step_input
+from trainer.counting.detector.confidence import with_confidence
 from trainer.counting.detector.fitting import fit_detector
 from trainer.counting.detector.folders import TrainableDetector, save_detector
 from trainer.counting.detector.network import Detector
 from trainer.counting.detector.profiles import CHIRP_COVERAGE, POINT_COVERAGE
+from trainer.counting.detector.scene_store import stored_scenes
 from trainer.counting.detector.scenes import Kind, Scene, SceneSeries
 from trainer.loop import Schedule, training_device
 
@@ -29,15 +24,17 @@ log = logging.getLogger(__name__)
 TRACKERS = {
     "points": TrackerSettings(),
     "chirps": TrackerSettings(
-        first_score=0.5,
+        first_score=0.36,
         further_score=0.42,
-        keep_score=0.42,
+        keep_score=0.49,
+        ghost_score=0.08,
         surplus_weight=0.2,
         further_evidence_s=0.95,
-        most_evidence_s=0.85,
+        clear_s=1.75,
+        most_evidence_s=0.5,
         merged_m=1.2,
         crowd_patience=2.5,
-        recovery_m=1.4,
+        recovery_m=1.8,
         settled_m_s=0.25,
         still_s=3.0,
         hold_alone_s=90.0,
@@ -47,79 +44,51 @@ TRACKERS = {
     ),
 }
 _DESCRIPTION = {"chirps": "range-Doppler images", "points": "point clouds"}
-_STEPS_PER_EPOCH = 1000
-_VALIDATION_SHARE = 0.04
-_FEWEST_STEPS = 8
-_SCENES_AHEAD = 256
+_STEPS_PER_EPOCH = 500
+# As shares of the detector's scenes.
+_VALIDATION_SHARE, _CONFIDENCE_SHARE = 0.025, 0.015
+_FEWEST_SCENES = 4
 
 
 @dataclass(frozen=True)
 class Effort:
     """`epochs` have 32,000 examples each."""
 
-    scenes: int = 8000
-    epochs: int = 36
+    scenes: int = 10_000
+    epochs: int = 46
     max_seconds: float = float("inf")
     seed: int = 0
     processes: int | None = None
 
 
-def build_shipped(
-    kind: Kind, out: Path, effort: Effort | None = None, checkpoint: Path | None = None
-) -> ModelCard:
-    effort = effort or Effort()
-    held_out = max(8, round(effort.scenes * _VALIDATION_SHARE))
-    scenes = _simulated(SceneSeries(kind, effort.seed), effort.scenes, effort.processes)
-    validation = _simulated(SceneSeries(kind, effort.seed, held_out=True), held_out, effort.processes)
+def build_shipped(kind: Kind, out: Path, effort: Effort, work: Path) -> ModelCard:
+    """`work` is a folder for the scenes and the checkpoint, from which a stopped build goes on."""
+    series = SceneSeries(kind, effort.seed)
+
+    def scenes(name: str, share: float, held_out: bool = False, long: bool = False) -> list[Scene]:
+        count = max(_FEWEST_SCENES, round(effort.scenes * share))
+        log.info("Simulating %d scenes for %s", count, name)
+        own = replace(series, held_out=held_out, long=long)
+        return list(stored_scenes(own, count, work / name, effort.processes))
+
+    training, validation = scenes("training", 1), scenes("validation", _VALIDATION_SHARE, held_out=True)
+    recipe = training[0].recipe
     torch.manual_seed(effort.seed)
-    network = Detector(scenes[0].recipe.input_shape[0]).to(training_device())
+    network = Detector(recipe.input_shape[0]).to(training_device())
     schedule = Schedule(
         effort.epochs,
         _STEPS_PER_EPOCH,
-        learning_rate=4e-3,
+        learning_rate=5e-3,
         weight_decay=0.06,
         max_seconds=effort.max_seconds,
         seed=effort.seed,
         orthogonal=True,
     )
-    fit_detector(network, scenes, validation, schedule, checkpoint)
-    return save_shipped(kind, network.cpu(), validation, out)
+    fit_detector(network, training, validation, schedule, work / "detector.checkpoint")
 
-
-def save_shipped(kind: Kind, network: Detector, validation: list[Scene], out: Path) -> ModelCard:
-    """With the tracker's confidence fitted on `validation`."""
-    tracker, exact = _calibrated(network, TRACKERS[kind], validation)
+    unseen = scenes("confidence", _CONFIDENCE_SHARE, held_out=True, long=True)
+    tracker, exact = with_confidence(network, unseen, TRACKERS[kind])
     covers = [POINT_COVERAGE if kind == "points" else CHIRP_COVERAGE]
-    model = TrainableDetector(
-        network, validation[0].recipe, covers, tracker, scores={"simulated_exact": exact}
-    )
+    model = TrainableDetector(network.cpu(), recipe, covers, tracker, scores={"simulated_exact": exact})
     description = f"Locates people in {_DESCRIPTION[kind]}. Trained on simulated rooms only."
     return save_detector(model, out, f"shipped-{kind}", description)
-
-
-def _simulated(series: SceneSeries, count: int, processes: int | None) -> list[Scene]:
-    log.info("Simulating %d scenes", count)
-    scenes = map_ahead(series.scene, range(count), processes, _SCENES_AHEAD)
-    return [scene for scene in scenes if len(scene.snapshots) > _FEWEST_STEPS]
-
-
-@torch.no_grad()
-def _calibrated(
-    network: Detector, settings: TrackerSettings, scenes: list[Scene]
-) -> tuple[TrackerSettings, float]:
-    """The settings with a confidence that fits these scenes, and the share of their counts that is right."""
-    from sklearn.linear_model import LogisticRegression
-
-    features, right = [], []
-    for scene in scenes:
-        inputs = np.stack([step_input(scene, step) for step in range(len(scene.snapshots))])
-        tracker = Tracker()
-        for people_map, places in zip(network(torch.from_numpy(inputs)).numpy(), scene.places, strict=True):
-            tracker.update(detect(people_map), settings, STEP_S)
-            if tracker.age_s > settings.settle_s:
-                features.append(tracker.confidence_features)
-                right.append(len(tracker.counted) == len(places))
-    if len(set(right)) == 2:
-        weights = LogisticRegression(fit_intercept=False).fit(features, right).coef_[0]
-        settings = msgspec.structs.replace(settings, confidence_weights=tuple(weights.round(3).tolist()))
-    return settings, round(float(np.mean(right)), 3)

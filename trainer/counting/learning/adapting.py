@@ -17,6 +17,7 @@ from trainer.counting.detector.network import Detector
 from trainer.counting.learning.fitting import Curriculum, objective
 from trainer.counting.learning.losses import Losses
 from trainer.counting.learning.room import learn_room
+from trainer.counting.learning.thresholds import with_thresholds
 from trainer.counting.learning.tracking import Detected, accuracy, corrected, detected, with_places
 from trainer.counting.learning.weighting import miscounted, weighted
 from trainer.gate import MAX_BASE_LOSS
@@ -40,6 +41,8 @@ class Tuning:
     learning_rate: float = 5e-4
     seed: int = 0
     learns_room: bool = False
+    # The network has never met such a profile, so simulated scenes teach their true maps and not its own.
+    new_profile: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def adapt(start: TrainableDetector, material: AdaptingData, tuning: Tuning) -> t
         crowds = crowds_among(start, material.validation, random)
         material = replace(material, validation=[*material.validation, *crowds])
     trials = list(_with_rooms("The network unchanged", start, material, tuning))
-    rounds = list(_rounds(max(trials, key=_accuracy).model, material, tuning, random))
+    rounds = list(_rounds(start, max(trials, key=_accuracy).model, material, tuning, random))
     tuned = max(rounds, key=_accuracy)
     trials += rounds
     eligible = trials[: -len(rounds)]
@@ -90,11 +93,18 @@ def placed(model: TrainableDetector, runs: Sequence[Detected]) -> list[Take]:
 
 
 def _rounds(
-    start: TrainableDetector, material: AdaptingData, tuning: Tuning, random: np.random.Generator
+    start: TrainableDetector,
+    model: TrainableDetector,
+    material: AdaptingData,
+    tuning: Tuning,
+    random: np.random.Generator,
 ) -> Iterator[Trial]:
-    """Each round places the people anew with the latest network, and weights what that gets wrong."""
-    model, weightings = start, tuning.weightings
-    replay = Curriculum(simulated=material.replayed, teacher=start.network, losses=tuning.losses)
+    """Each round places the people anew, at first with `model`, and weights the steps that are miscounted."""
+    weightings = tuning.weightings
+    # A room that was learnt from the old network's mistakes would correct them twice.
+    start = replace(start, room=None) if tuning.learns_room else start
+    teacher = None if tuning.new_profile else start.network
+    replay = Curriculum(simulated=material.replayed, teacher=teacher, losses=tuning.losses)
     for number in range(1, tuning.rounds + 1):
         runs, seed = detected(model.network, material.training), int(random.integers(2**31))
         errors, takes = miscounted(runs), placed(model, runs)
@@ -103,11 +113,18 @@ def _rounds(
         trials = {}
         for method in weightings:
             network = copy.deepcopy(model.network)
-            schedule = Schedule(1, tuning.steps, tuning.learning_rate, weight_decay=0, seed=seed)
+            schedule = Schedule(
+                1,
+                tuning.steps,
+                tuning.learning_rate,
+                weight_decay=0,
+                seed=seed,
+                orthogonal=tuning.new_profile,
+            )
             fit(network, objective(network, weighted(curriculum, network, errors, method, seed)), schedule)
             runs = detected(network, material.validation)
             trials[method] = _trial(
-                f"Round {number}, {method} weights", replace(model, network=network), runs
+                f"Round {number}, {method} weights", replace(start, network=network), runs
             )
         yield from trials.values()
         best = max(trials, key=lambda method: trials[method].accuracy)
@@ -117,16 +134,27 @@ def _rounds(
 def _with_rooms(
     name: str, model: TrainableDetector, material: AdaptingData, tuning: Tuning
 ) -> Iterator[Trial]:
-    runs = detected(model.network, material.validation)
+    """The network with each room that can be learnt, and the best of those with thresholds of its own."""
+    runs, training = detected(model.network, material.validation), detected(model.network, material.training)
     rooms: dict[str, LearnedRoom | None] = {"": model.room}
     if tuning.learns_room:
-        room = learn_room(detected(model.network, material.training), model.tracker)
+        room = learn_room(training, model.tracker)
         rooms = {
             "": None,
-            ", with the room's clutter and ghosts": msgspec.structs.replace(room, walls_m={}),
-            ", with the room's clutter, ghosts and walls": room,
+            ", with the room's clutter, ghosts and doors": msgspec.structs.replace(room, walls_m={}),
+            ", with those and its walls": room,
         }
-    return (_trial(name + suffix, replace(model, room=room), runs) for suffix, room in rooms.items())
+        training += detected(
+            model.network,
+            crowds_of(placed(model, training), MOST_IN_CROWD, np.random.default_rng(tuning.seed)),
+        )
+    trials = [_trial(name + suffix, replace(model, room=room), runs) for suffix, room in rooms.items()]
+    yield from trials
+    best = max(trials, key=_accuracy)
+    base = detected(model.network, material.base)
+    tracker = with_thresholds(corrected(training, best.model.room), model.tracker, base)
+    if tracker != model.tracker:
+        yield _trial(f"{best.name}, and fitted thresholds", replace(best.model, tracker=tracker), runs)
 
 
 def _trial(name: str, model: TrainableDetector, runs: Sequence[Detected]) -> Trial:

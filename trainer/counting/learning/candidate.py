@@ -81,12 +81,15 @@ def build_candidate(
     start.network.to(training_device())
     uncovered = [each for each in profiles if shortfalls(start.covers, each)]
     if uncovered:
-        tuning = replace(tuning, learning_rate=tuning.learning_rate * _UNCOVERED_RATE_FACTOR)
+        tuning = replace(
+            tuning, learning_rate=tuning.learning_rate * _UNCOVERED_RATE_FACTOR, new_profile=True
+        )
     covers = [envelope_of([each]) for each in profiles] if tuning.learns_room or uncovered else start.covers
     series = series_for(_base_profiles(profiles, covers), _BASE_SERIES + tuning.seed)
-    scenes = [] if uncovered else simulated_takes(series, range(effort.scenes), effort.processes)
-    base_test, base_validation = scenes[1::3], scenes[5::6]
-    replayed = scenes[::3] + scenes[2::6]
+    scenes = simulated_takes(series, range(effort.scenes // (2 if uncovered else 1)), effort.processes)
+    replayed, base_test, base_validation = scenes[::3] + scenes[2::6], scenes[1::3], scenes[5::6]
+    if uncovered:  # there is nothing to lose, and much to learn that a few recordings do not show
+        replayed, base_test, base_validation = scenes, [], []
     material = AdaptingData(takes_of(split.training), takes_of(split.validation), replayed, base_validation)
     best, trials = adapt(start, material, tuning)
 
@@ -116,7 +119,7 @@ def build_candidate(
     roomless = (replace(each, room=None) for each in (start, model))
     evidence = GateScores(
         held_out=Comparison.of(units),
-        base=Comparison.of(take_units(base_test, *roomless)) if scenes else None,
+        base=Comparison.of(take_units(base_test, *roomless)) if base_test else None,
         sensors=parts,
         base_lost_before=origin.card.scores.get(BASE_LOST, 0.0),
         latency_budget_s=effort.latency_budget_s,

@@ -16,6 +16,7 @@ from edge.counting.evidence.history import DetectorInput
 from edge.errors import RadarEdgeError
 from trainer.counting.data.takes import Take
 from trainer.counting.detector import examples
+from trainer.counting.detector.augment import augmented
 from trainer.counting.detector.loss import map_loss
 from trainer.counting.detector.network import Detector
 from trainer.counting.learning.losses import Losses
@@ -23,6 +24,7 @@ from trainer.loop import Objective
 from trainer.precision import fast_maths
 
 _MOST_SHIFT_CELLS, _MOST_TURN_CELLS = 2, 1
+_MOST_SHIFT_CELLS_WITHOUT_ANGLE = 4
 _COUNT_WEIGHT = 3.0
 
 
@@ -96,10 +98,10 @@ def _simulated_rows(curriculum: Curriculum) -> int:
 
 
 def _simulated(curriculum: Curriculum, random: np.random.Generator) -> _Example:
+    scene = curriculum.simulated[int(random.integers(len(curriculum.simulated)))]
     if curriculum.augment:
-        evidence, target = examples.example(curriculum.simulated, random)
+        evidence, target = augmented(scene, curriculum.simulated, random)
     else:
-        scene = curriculum.simulated[int(random.integers(len(curriculum.simulated)))]
         step = int(random.integers(len(scene.counts)))
         evidence = examples.step_input(scene, step)
         target = examples.target_map(examples.people_at(scene, step), scene.has_angle)
@@ -114,7 +116,8 @@ def _recorded(
     turn, shift = 0, 0
     if curriculum.augment:
         turn = int(random.integers(-_MOST_TURN_CELLS, _MOST_TURN_CELLS + 1)) * take.has_angle
-        shift = int(random.integers(-_MOST_SHIFT_CELLS, _MOST_SHIFT_CELLS + 1))
+        most = _MOST_SHIFT_CELLS if take.has_angle else _MOST_SHIFT_CELLS_WITHOUT_ANGLE
+        shift = int(random.integers(-most, most + 1))
     windows = np.roll(examples.step_windows(take, step), (turn, shift), axis=(2, 3)) * take.watched
     evidence = take.recipe.detector_input(windows, step + 1, take.watched, take.resolution)
     target = None

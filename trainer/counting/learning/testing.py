@@ -71,4 +71,4 @@ def _has_enough_groups(test: Sequence[Span]) -> bool:
 
 
 def _units(test: Sequence[Span]) -> int:
-    return max(len({span.group for span in test}), sum(round(span.seconds / _BLOCK_S) for span in test))
+    return sum(max(1, round(span.seconds / _BLOCK_S)) for span in test)

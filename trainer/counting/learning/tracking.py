@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
 from edge.counting.tracking.detections import Detection, detect
 from edge.counting.tracking.learned_room import LearnedRoom
@@ -16,31 +15,23 @@ from edge.counting.tracking.track import Track
 from edge.counting.tracking.tracker import Tracker
 from edge.radar.step import STEP_S
 from trainer.counting.data.takes import Take
-from trainer.counting.detector.examples import step_input
+from trainer.counting.detector.confidence import calibrated
 from trainer.counting.detector.network import Detector
-from trainer.precision import fast_maths
+from trainer.counting.detector.running import maps_at, tracked
 
-_BATCH_SIZE = 32
 _SURE_SCORE = 0.4
 # A ghost lies beyond its source, so of two equal detections the nearer is the person.
 _SCORE_PER_M, _CLEAR_MARGIN = 0.08, 0.1
-_FEWEST_TO_CALIBRATE = 20
-_FEWEST_START_UPS, _TOLERATED_MISSES = 20, 0.05
+_FEWEST_START_UPS, _TOLERATED_MISSES = 10, 0.05
 
 
 class Detected(NamedTuple):
     take: Take
     detections: Sequence[Sequence[Detection]]
+    doors: Sequence[tuple[float, float]] = ()
 
-
-@torch.no_grad()
-def maps_at(network: Detector, take: Take, steps: Sequence[int]) -> Float[np.ndarray, "step azimuth range"]:
-    device, maps = next(network.parameters()).device, []
-    for first in range(0, len(steps), _BATCH_SIZE):
-        inputs = np.stack([step_input(take, step) for step in steps[first : first + _BATCH_SIZE]])
-        with fast_maths(device):
-            maps.append(network(torch.from_numpy(inputs).to(device)).cpu().numpy())
-    return np.concatenate(maps) * take.watched
+    def tracked(self, settings: TrackerSettings) -> Iterator[Tracker]:
+        return tracked(self.detections, settings, self.doors)
 
 
 def detected(network: Detector, takes: Sequence[Take]) -> list[Detected]:
@@ -56,9 +47,9 @@ def detected(network: Detector, takes: Sequence[Take]) -> list[Detected]:
 
 
 def corrected(runs: Sequence[Detected], room: LearnedRoom | None) -> Sequence[Detected]:
-    return (
-        [Detected(take, [room.corrected(each) for each in found]) for take, found in runs] if room else runs
-    )
+    if not room:
+        return runs
+    return [Detected(run.take, list(map(room.corrected, run.detections)), room.doors) for run in runs]
 
 
 def hits(run: Detected, settings: TrackerSettings) -> Bool[np.ndarray, " step"]:
@@ -73,7 +64,7 @@ def accuracy(runs: Sequence[Detected], settings: TrackerSettings) -> float:
 def with_places(run: Detected, settings: TrackerSettings) -> Take:
     """Tracks that agree with the label give the places. Failing that, detections that stand out do."""
     places = []
-    for tracker, found, count in zip(_tracked(run, settings), run.detections, run.take.counts, strict=True):
+    for tracker, found, count in zip(run.tracked(settings), run.detections, run.take.counts, strict=True):
         people: Sequence[Track | Detection] | None = tracker.counted
         if len(tracker.counted) != count:
             people = None if count is None else _clearest(found, count)
@@ -84,18 +75,12 @@ def with_places(run: Detected, settings: TrackerSettings) -> Take:
 
 def with_confidence(runs: Sequence[Detected], settings: TrackerSettings) -> TrackerSettings:
     """The confidence calibrated on held-out takes, which changes no count."""
-    from sklearn.linear_model import LogisticRegression
-
     rows = [
         (tracker.confidence_features, len(tracker.counted) == count)
         for run in runs
         for tracker, count in _labelled(run, settings)
     ]
-    right = [row[1] for row in rows]
-    if min(right.count(True), right.count(False)) < _FEWEST_TO_CALIBRATE:
-        return settings
-    weights = LogisticRegression(fit_intercept=False).fit([row[0] for row in rows], right).coef_[0]
-    return msgspec.structs.replace(settings, confidence_weights=tuple(weights.round(3).tolist()))
+    return calibrated(rows, settings)
 
 
 def with_shortest_wait(runs: Sequence[Detected], settings: TrackerSettings) -> TrackerSettings:
@@ -103,7 +88,7 @@ def with_shortest_wait(runs: Sequence[Detected], settings: TrackerSettings) -> T
     early = round(settings.settle_s / STEP_S)
     occupied, missed = np.zeros((2, early))
     for run in runs:
-        for step, tracker, count in zip(range(early), _tracked(run, settings), run.take.counts, strict=False):
+        for step, tracker, count in zip(range(early), run.tracked(settings), run.take.counts, strict=False):
             occupied[step] += bool(count)
             missed[step] += bool(count) and not tracker.counted
     in_doubt = (occupied < _FEWEST_START_UPS) | (missed > _TOLERATED_MISSES * occupied)
@@ -111,15 +96,8 @@ def with_shortest_wait(runs: Sequence[Detected], settings: TrackerSettings) -> T
     return msgspec.structs.replace(settings, settle_s=settle_s)
 
 
-def _tracked(run: Detected, settings: TrackerSettings) -> Iterator[Tracker]:
-    tracker = Tracker()
-    for found in run.detections:
-        tracker.update(found, settings, STEP_S)
-        yield tracker
-
-
 def _labelled(run: Detected, settings: TrackerSettings) -> Iterator[tuple[Tracker, int]]:
-    pairs = zip(_tracked(run, settings), run.take.counts, strict=True)
+    pairs = zip(run.tracked(settings), run.take.counts, strict=True)
     return ((tracker, count) for tracker, count in pairs if count is not None)
 
 

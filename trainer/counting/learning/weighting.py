@@ -41,7 +41,7 @@ def miscounted(runs: Sequence[Detected]) -> list[StepIndex]:
     """The steps whose detections do not add up to their label."""
     return [
         StepIndex(index, step)
-        for index, (take, found) in enumerate(runs)
+        for index, (take, found, _) in enumerate(runs)
         for step in take.labelled
         if round(sum(each.score for each in found[step])) != take.counts[step]
     ]

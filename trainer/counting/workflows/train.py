@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -28,6 +29,7 @@ from trainer.counting.data.takes import Take, simulated_takes, takes_of
 from trainer.counting.detector.folders import load_detector, save_detector
 from trainer.counting.detector.network import Detector
 from trainer.counting.detector.profiles import CHIRP_COVERAGE, POINT_COVERAGE, random_profile
+from trainer.counting.detector.running import maps_at
 from trainer.counting.detector.scenes import Kind, SceneSeries
 from trainer.counting.detector.shipped import Effort, build_shipped
 from trainer.counting.learning import tracking
@@ -35,6 +37,7 @@ from trainer.counting.learning.adapting import placed
 from trainer.counting.learning.candidate import detector_to_start_from, series_for
 from trainer.counting.learning.fitting import Curriculum, objective
 from trainer.counting.learning.losses import Losses
+from trainer.counting.learning.thresholds import with_thresholds
 from trainer.counting.two_branch import fitting as raw
 from trainer.counting.two_branch.network import TWO_BRANCH, TwoBranchNetwork, save_two_branch
 from trainer.export import load_weights
@@ -139,9 +142,9 @@ def rebuild_shipped(
     if distributed.world_size() > 1:
         raise RadarEdgeError("The shipped model is built in one process. Run this without torchrun.")
     effort = Effort(scenes or Effort.scenes, epochs or Effort.epochs, plan.max_seconds, plan.seed)
-    checkpoint = checkpoint_beside(folder, (kind, effort))
-    card = build_shipped(kind, folder, replace(effort, processes=processes), checkpoint)
-    checkpoint.unlink(missing_ok=True)
+    work = checkpoint_beside(folder, (kind, effort))
+    card = build_shipped(kind, folder, replace(effort, processes=processes), work)
+    shutil.rmtree(work)
     return card
 
 
@@ -244,9 +247,8 @@ def _train_detector(run: _Run) -> ModelCard | None:
         return None
     runs = tracking.detected(network, validation)
     if not material.simulated:  # simulated rooms have people who only breathe, and that takes time to show
-        model.tracker = tracking.with_shortest_wait(
-            runs + tracking.detected(network, training), model.tracker
-        )
+        every = runs + tracking.detected(network, training)
+        model.tracker = tracking.with_shortest_wait(every, with_thresholds(every, model.tracker))
     if runs:
         model.tracker = tracking.with_confidence(runs, model.tracker)
         model.scores = {"validation_accuracy": round(tracking.accuracy(runs, model.tracker), 4)}
@@ -259,9 +261,7 @@ def _closeness(network: Detector, takes: Sequence[Take]) -> float:
     errors = []
     for take in takes:
         steps = take.labelled[::stride]
-        errors += list(
-            tracking.maps_at(network, take, steps).sum((1, 2)) - [take.counts[step] for step in steps]
-        )
+        errors += list(maps_at(network, take, steps).sum((1, 2)) - [take.counts[step] for step in steps])
     return -float(np.abs(errors).mean())
 
 
