@@ -61,7 +61,8 @@ def test_a_door_is_where_a_walk_began_or_ended_beside_an_empty_label():
 
 
 def test_thresholds_follow_the_site_unless_the_base_set_loses():
-    ghost, settings = GHOST._replace(score=0.62), TrackerSettings(further_score=0.5, keep_score=0.5)
+    ghost = GHOST._replace(score=0.62)
+    settings = TrackerSettings(further_score=0.5, keep_score=0.5, ghost_score=0)
     site, base = [run_of(1, [PERSON, ghost], 200)], [run_of(2, [PERSON, ghost], 200)]
     assert accuracy(site, settings) < 0.5
     assert accuracy(site, with_thresholds(site, settings)) > 0.95
@@ -121,7 +122,6 @@ def test_too_little_data_and_two_sensors_are_refused_with_the_cause(labels, tmp_
             calibrate_room(recorded_spans(some), SHIPPED_MODEL, tmp_path / "model", effort_of())
 
 
-@pytest.mark.xfail(reason="validation rises from 34% to 81%, but the gate refuses the result", strict=True)
 def test_one_walker_cures_a_mirror_for_other_walkers_and_a_gain_is_needed(radaredge, labels, tmp_path):
     out = tmp_path / "model"
     radaredge("calibrate", labels, "--out", out, "--effort", 0.04, "--jobs", 1)
