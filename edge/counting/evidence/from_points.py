@@ -59,11 +59,10 @@ class PointEvidence:
         column = np.minimum((azimuth + 1) / AZIMUTH_STEP, AZIMUTH_CELLS - 1).astype(int)
         place = column * RANGE_CELLS + range_cell[kept]
         speed_m_s = points[:, DOPPLER_M_S]
-        motion = (
-            (speed_m_s > -_SLOW_M_S).astype(int) + (speed_m_s > _SLOW_M_S) + 2 * (abs(speed_m_s) < _STILL_M_S)
-        )
+        is_still = abs(speed_m_s) < _STILL_M_S
+        motion = (speed_m_s > -_SLOW_M_S).astype(int) + (speed_m_s > _SLOW_M_S) + 2 * is_still
         # Still points are ranked apart, or strong walls would make every walker look like a faint ghost.
-        rank, is_still = np.zeros(len(points)), abs(speed_m_s) < _STILL_M_S
+        rank = np.zeros(len(points))
         for own in (is_still, ~is_still):
             rank[own] = _ranks(points[own, INTENSITY])
         sums = [

@@ -49,6 +49,12 @@ def snapshot_of(
     return Snapshot(cells.astype(np.uint16), levels.astype(np.uint8))
 
 
+def cells_near(range_m: float, azimuth: float, reach: int) -> tuple[slice, slice]:
+    """The columns and the range cells within `reach` cells of a place."""
+    column, cell = int((azimuth + 1) / AZIMUTH_STEP), round(range_m / RANGE_STEP_M)
+    return slice(max(0, column - reach), column + reach + 1), slice(max(0, cell - reach), cell + reach + 1)
+
+
 def open_ranges(excluded_ranges_m: RangeGates) -> Float32[np.ndarray, " range"]:
     """1 for each range cell that no gate touches, and 0 for the others."""
     is_open = np.ones(RANGE_CELLS, np.float32)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Float
 
-from edge.counting.evidence.grid import AZIMUTH_STEP, RANGE_STEP_M
+from edge.counting.evidence.grid import cells_near
 from edge.counting.result import Person
 from edge.counting.tracking.detections import Detection
 from edge.counting.tracking.track import Track
@@ -78,9 +78,6 @@ def elevation_near(
     """The mean elevation of the echoes around a place, from a snapshot's `elevation`."""
     if sums is None:
         return None
-    cell = int((seen.azimuth + 1) / AZIMUTH_STEP), round(seen.range_m / RANGE_STEP_M)
-    azimuths, ranges = (
-        slice(max(0, index - _ELEVATION_CELLS), index + _ELEVATION_CELLS + 1) for index in cell
-    )
+    azimuths, ranges = cells_near(seen.range_m, seen.azimuth, _ELEVATION_CELLS)
     weight, weighted = sums[:, azimuths, ranges].sum(axis=(1, 2)).tolist()
     return weighted / weight if weight > 0 else None

@@ -19,6 +19,7 @@ from edge.counting.evidence.grid import (
     RANGE_CELLS,
     RANGE_STEP_M,
     GridMap,
+    cells_near,
 )
 from edge.counting.evidence.history import LEVELS_PER_UNIT, DetectorInput, Windows
 from trainer.counting.detector.examples import Batch, People, batch_of, people_at, step_windows, target_map
@@ -124,13 +125,8 @@ def _moved(scene: Scene, step: int, random: np.random.Generator) -> tuple[Window
 
 def _with_points(people: People, windows: Windows) -> People:
     """Labelling someone who has given no point would teach the network to make up for them with ghosts."""
-    near = (_cells_near(range_m, azimuth, reach=2) for range_m, azimuth in people.tolist())
+    near = (cells_near(range_m, azimuth, reach=2) for range_m, azimuth in people.tolist())
     return people[[bool(windows[..., columns, cells].any()) for columns, cells in near]]
-
-
-def _cells_near(range_m: float, azimuth: float, reach: int) -> tuple[slice, slice]:
-    column, cell = int((azimuth + 1) / AZIMUTH_STEP), round(range_m / RANGE_STEP_M)
-    return slice(max(0, column - reach), column + reach + 1), slice(max(0, cell - reach), cell + reach + 1)
 
 
 def _turned(windows: Windows, people: People, random: np.random.Generator) -> tuple[Windows, People]:
@@ -149,7 +145,7 @@ def _turned(windows: Windows, people: People, random: np.random.Generator) -> tu
 def _stand_out(people: People, own: Windows, other: Windows, has_angle: bool) -> bool:
     """Whether each person's recent echo is at least as strong as the other scene's in that place."""
     for range_m, azimuth in people.tolist():
-        near = _cells_near(range_m, azimuth if has_angle else AZIMUTH_AXIS[NO_ANGLE_COLUMN], reach=1)
+        near = cells_near(range_m, azimuth if has_angle else AZIMUTH_AXIS[NO_ANGLE_COLUMN], reach=1)
         if own[:3, :, *near].max(initial=0) < other[:3, :, *near].max(initial=0):
             return False
     return True

@@ -1,6 +1,5 @@
 """A step of a scene as the detector's input, and the map that it should give."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -45,9 +44,8 @@ def plain_batch(scenes: Sequence[Scene]) -> Batch:
 
 
 def batch_of(examples: Iterable[tuple[DetectorInput, GridMap]], size: int, recipe: Recipe) -> Batch:
-    for_inputs, for_targets = itertools.tee(examples)
-    inputs = stacked_inputs((evidence for evidence, _ in for_inputs), size, recipe)
-    return Batch(inputs, torch.from_numpy(np.array([target for _, target in for_targets], np.float32)))
+    inputs, targets = zip(*examples, strict=True)
+    return Batch(stacked_inputs(inputs, size, recipe), torch.from_numpy(np.array(targets, np.float32)))
 
 
 def stacked_inputs(

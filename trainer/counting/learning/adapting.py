@@ -70,17 +70,19 @@ def adapt(start: TrainableDetector, material: AdaptingData, tuning: Tuning) -> t
     if tuning.learns_room:  # the labels show no crowd, so ghosts must not be cured by counting too few
         crowds = crowds_among(start, material.validation, random)
         material = replace(material, validation=[*material.validation, *crowds])
-    trials = list(_with_rooms("The network unchanged", start, material, tuning))
+    base = detected(start.network, material.base)
+    trials = list(_with_rooms("The network unchanged", start, material, base, tuning))
     rounds = list(_rounds(start, max(trials, key=_accuracy).model, material, tuning, random))
     tuned = max(rounds, key=_accuracy)
     trials += rounds
     eligible = trials[: -len(rounds)]
-    base_before = accuracy(detected(start.network, material.base), start.tracker)
+    base_before = accuracy(base, start.tracker)
     for share in _KEPT_SHARES:
         model = replace(tuned.model, network=_blended(start.network, tuned.model.network, share))
-        if base_before - accuracy(detected(model.network, material.base), model.tracker) <= MAX_BASE_LOSS:
+        base = detected(model.network, material.base)
+        if base_before - accuracy(base, model.tracker) <= MAX_BASE_LOSS:
             break
-    finished = list(_with_rooms(f"{tuned.name}, {share:.0%} of the change", model, material, tuning))
+    finished = list(_with_rooms(f"{tuned.name}, {share:.0%} of the change", model, material, base, tuning))
     return max(eligible + finished, key=_accuracy), trials + finished
 
 
@@ -132,7 +134,7 @@ def _rounds(
 
 
 def _with_rooms(
-    name: str, model: TrainableDetector, material: AdaptingData, tuning: Tuning
+    name: str, model: TrainableDetector, material: AdaptingData, base: Sequence[Detected], tuning: Tuning
 ) -> Iterator[Trial]:
     """The network with each room that can be learnt, and the best of those with thresholds of its own."""
     runs, training = detected(model.network, material.validation), detected(model.network, material.training)
@@ -151,7 +153,6 @@ def _with_rooms(
     trials = [_trial(name + suffix, replace(model, room=room), runs) for suffix, room in rooms.items()]
     yield from trials
     best = max(trials, key=_accuracy)
-    base = detected(model.network, material.base)
     tracker = with_thresholds(corrected(training, best.model.room), model.tracker, base)
     if tracker != model.tracker:
         yield _trial(f"{best.name}, and fitted thresholds", replace(best.model, tracker=tracker), runs)

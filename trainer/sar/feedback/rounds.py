@@ -117,7 +117,7 @@ def _learn(
         crops = place_crops(scene_of[picks], centre_of[picks] + spread(picks, 2) * jitter_px, size_px, change)
         cells = (crop_losses if details.regresses_boxes else window_losses)(network, atlas, crops)
         # Every window of a crop is learned: on its errors alone, a detector calls anything bright a ship.
-        return (cells.loss * cells.weight).sum() / (cells.weight * cells.is_target).sum().clamp(min=1)
+        return cells.per_target()
 
     # Batch-norm statistics from a few selected crops would not represent the scenes.
     network.norms_frozen = True

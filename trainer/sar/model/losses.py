@@ -33,13 +33,16 @@ class CellLosses:
     weight: Float[Tensor, "batch cell"]
     is_target: Tensor
 
+    def per_target(self) -> Tensor:
+        return (self.loss * self.weight).sum() / (self.weight * self.is_target).sum().clamp(min=1)
+
 
 def batch_loss(network: SarNetwork, atlas: Atlas, batch_size: int, decoy_share: float = 0.0) -> Tensor:
     details = network.details
     if details.regresses_boxes:
         scene, centre = pick_places(atlas, batch_size, _AIMED_CROPS, 0.4 * CROP_PX)
         cells = crop_losses(network, atlas, place_crops(scene, centre, CROP_PX, SHIP_CHANGES))
-        return (cells.loss * cells.weight).sum() / (cells.weight * cells.is_target).sum().clamp(min=1)
+        return cells.per_target()
     scene, centre = pick_places(atlas, batch_size, _AIMED_WINDOWS, details.step_px / 2)
     crops = place_crops(scene, centre, details.window_px, CHIP_CHANGES)
     # With only one type, a distorted target would still be of that type.
